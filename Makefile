@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint
+
+demo: .venv/.user
+	$(BIN)/zoo demo
+
+test: .venv/.dev
+	$(BIN)/pytest -n 2 --dist loadfile
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	@# mypy finds a package by its folder's name, and plugins/ is installed as zoo_plugins.
+	mkdir -p build/typed && ln -sfn ../../plugins build/typed/zoo_plugins
+	MYPYPATH=build/typed $(BIN)/mypy -p zoo -p zoo_plugins
+	PYTHONPATH=build/typed $(BIN)/lint-imports
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.user: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install -e .
+	touch $@
+
+.venv/.dev: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install -e ".[dev]"
+	touch $@ .venv/.user

@@ -1,0 +1,1 @@
+"""Examples, and reading them from users' files. Nothing here imports torch."""

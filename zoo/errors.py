@@ -1,0 +1,38 @@
+"""What the zoo raises and warns, and the wording that its messages share."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+from pydantic import BaseModel, ValidationError
+
+
+class ZooError(Exception):
+    """A mistake that the user can mend. The message says how."""
+
+
+class ZooWarning(UserWarning):
+    """The work goes on, but its result may not be what the user expects."""
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known words, or all of them where none is near."""
+    choices = sorted(set(known))
+    near = get_close_matches(word, choices, n=3)
+    if near:
+        return f"Did you mean {' or '.join(map(repr, near))}?"
+    return f"Choose from: {', '.join(choices)}." if choices else "There is none to choose from."
+
+
+def explain(error: ValidationError, schema: type[BaseModel]) -> str:
+    """pydantic's complaints as plain sentences, with a suggestion for each unknown key."""
+    sentences = []
+    for problem in error.errors():
+        key = ".".join(map(str, problem["loc"]))
+        message = problem["msg"].removeprefix("Value error, ").rstrip(".")
+        if problem["type"] == "extra_forbidden":
+            sentences.append(f"There is no option {key!r}. {suggest(key, schema.model_fields)}")
+        elif problem["type"] == "missing":
+            sentences.append(f"{key!r} is required.")
+        else:
+            sentences.append(f"{key}={problem['input']!r}: {message}." if key else f"{message}.")
+    return " ".join(sentences)

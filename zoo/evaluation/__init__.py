@@ -1,0 +1,1 @@
+"""Scoring answers, and saying how far the scores can be trusted."""

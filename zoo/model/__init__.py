@@ -1,0 +1,1 @@
+"""Four parts as one model: building, answering, caching features, saving and loading."""

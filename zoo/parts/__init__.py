@@ -1,0 +1,1 @@
+"""The four interfaces, their specs and the records they exchange."""

@@ -1,0 +1,25 @@
+"""Progress for people. It goes to standard error, so that standard output holds results alone."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def say(message: str) -> None:
+    console.print(message)
+
+
+@contextmanager
+def progress_bar(
+    label: str, total: int, *, done: int = 0, show: bool = True
+) -> Iterator[Callable[[int], None]]:
+    """A bar with the time left, on terminals and in notebooks. Yields the function that advances it."""
+    columns = TextColumn(label, markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    visible = show and (console.is_terminal or console.is_jupyter)
+    with Progress(*columns, console=console, transient=True, disable=not visible) as bar:
+        task = bar.add_task(label, total=total, completed=done)
+        yield lambda steps: bar.advance(task, steps)
