@@ -1,0 +1,104 @@
+"""Finding installed plugins, and asking each what it adds."""
+
+import os
+from dataclasses import dataclass, field
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+from typing import Any
+
+import pluggy
+import yaml
+from pydantic import ValidationError
+
+from zoo.catalog.entry import Entry
+from zoo.errors import ZooError, explain
+from zoo.files import PathLike
+
+DISTRIBUTION = "vqa-zoo"
+hookspec = pluggy.HookspecMarker("zoo")
+hookimpl = pluggy.HookimplMarker("zoo")
+
+
+class Registry:
+    """What a plugin's `zoo_register` hook is handed."""
+
+    def __init__(self, plugin: str) -> None:
+        self._plugin = plugin
+        self._entries: dict[tuple[str, str], Entry] = {}
+
+    def add(self, kind: str, name: str, target: str | type | None = None, **fields: Any) -> None:
+        """Add one entry. `target` is `"module:Class"`, and is imported only when the entry is used."""
+        given = {"summary": "", **fields, "kind": kind, "name": str(name).lower(), "target": target}
+        try:
+            entry = Entry.model_validate({**given, "plugin": self._plugin})
+        except ValidationError as error:
+            raise ZooError(f"The entry {name!r} is not valid. {explain(error, Entry)}") from error
+        if self._entries.setdefault((entry.kind, entry.name), entry) is not entry:
+            raise ZooError(f"The {kind} {name!r} is added twice.")
+
+    def add_file(self, path: PathLike) -> None:
+        """Add the entries of a YAML file laid out as `kind: {name: {field: value}}`."""
+        for kind, entries in yaml.safe_load(Path(path).read_bytes()).items():
+            for name, fields in entries.items():
+                self.add(kind, name, **fields)
+
+
+class _Hooks:
+    @hookspec
+    def zoo_register(self, registry: Registry) -> None:
+        """Add this plugin's entries. The module that holds the hook should not import torch."""
+
+
+@dataclass(kw_only=True)
+class Plugin:
+    """An installed plugin: its entries, or why it has none."""
+
+    name: str
+    package: str
+    version: str
+    entries: dict[tuple[str, str], Entry] = field(default_factory=dict)
+    error: str | None = None
+    enabled: bool = True
+
+
+def discover() -> list[Plugin]:
+    """Load every plugin that ZOO_PLUGINS allows. One that fails disables only itself."""
+    allowed = os.environ.get("ZOO_PLUGINS")
+    plugins: list[Plugin] = []
+    for point in sorted(entry_points(group="zoo"), key=_ours_first):
+        version = point.dist.version if point.dist else ""
+        plugin = Plugin(name=point.name.lower(), package=_package(point), version=version)
+        if allowed is not None and plugin.package != DISTRIBUTION:
+            listed = allowed.lower().replace(",", " ").split()
+            plugin.enabled = plugin.name in listed or plugin.package.lower() in listed
+        namesake = next((other for other in plugins if other.name == plugin.name and other.enabled), None)
+        if plugin.enabled and namesake:
+            plugin.error = f"{namesake.package} already provides a plugin called {plugin.name!r}."
+        elif plugin.enabled:
+            try:
+                plugin.entries = _entries_of(point, plugin.name)
+            except (Exception, SystemExit) as error:
+                plugin.error = f"{type(error).__name__}: {error}"
+        plugins.append(plugin)
+    return plugins
+
+
+def _package(point: EntryPoint) -> str:
+    return point.dist.name if point.dist else ""
+
+
+def _ours_first(point: EntryPoint) -> tuple[bool, str, str]:
+    return _package(point) != DISTRIBUTION, point.name, _package(point)
+
+
+def _entries_of(point: EntryPoint, name: str) -> dict[tuple[str, str], Entry]:
+    # A manager each: pluggy's own loader stops at the first plugin that raises.
+    manager = pluggy.PluginManager("zoo")
+    manager.add_hookspecs(_Hooks)
+    manager.register(point.load(), name)
+    manager.check_pending()
+    if not manager.hook.zoo_register.get_hookimpls():
+        raise ZooError(f"{point.value} has no function zoo_register marked with @zoo.hookimpl.")
+    registry = Registry(name)
+    manager.hook.zoo_register(registry=registry)
+    return registry._entries
