@@ -1,0 +1,34 @@
+"""The `zoo` command's entry point, and how it reports a user's mistake."""
+
+import sys
+import warnings
+from typing import Any
+
+import typer
+
+from zoo.cli import ask, catalog, data, demo, evaluate, train
+from zoo.errors import ZooError
+from zoo.progress import say
+
+app = typer.Typer(
+    help="Build, train and compare models for visual question answering.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for _commands in (demo, catalog, data, train, evaluate, ask):
+    app.add_typer(_commands.app)
+
+
+def main() -> None:
+    warnings.showwarning = _show_warning
+    try:
+        app()
+    except ZooError as error:
+        say(f"error: {error}")
+        sys.exit(2)
+
+
+def _show_warning(message: Warning | str, *where: Any, **more: Any) -> None:
+    say(f"warning: {message}")

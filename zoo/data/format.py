@@ -1,0 +1,22 @@
+"""The interface of a data format."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import ClassVar
+
+from zoo.data.examples import Example
+from zoo.data.source import Source
+
+
+class Format(ABC):
+    """Turns one layout of file into examples."""
+
+    kind: ClassVar[str] = "format"
+
+    @abstractmethod
+    def recognises(self, source: Source) -> bool:
+        """Whether the file has this layout."""
+
+    @abstractmethod
+    def read(self, source: Source) -> Iterable[Example]:
+        """The file's questions, in order. Yield faulty rows too: the core lists their problems together."""
