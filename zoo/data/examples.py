@@ -1,6 +1,5 @@
 """One question about one photo, and a split of them."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import overload
@@ -8,6 +7,7 @@ from typing import overload
 from zoo.parts.photo import Photo
 
 MAX_CHARACTERS = 10_000
+VQA_RESULT_KEYS = ("question_id", "answer")
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -22,19 +22,24 @@ class Example:
     question_type: str | None = None
     row: int | None = None
     """Where the user finds it in their file, counted from 1."""
+    problem: str | None = None
+    """What the format found wrong with this row. It is listed with the core's own findings."""
 
     @property
     def answer(self) -> str:
         """The commonest reference; of equals, the first."""
-        return Counter(self.answers).most_common(1)[0][0]
+        return max(self.answers, key=self.answers.count)
 
 
 class Dataset(Sequence[Example]):
     """One split, as `zoo.read` returns it. A slice is a `Dataset` too."""
 
-    def __init__(self, examples: Iterable[Example], *, source: str = "") -> None:
+    def __init__(
+        self, examples: Iterable[Example], *, source: str = "", result_keys: tuple[str, str] = VQA_RESULT_KEYS
+    ) -> None:
         self._examples = list(examples)
         self.source = source
+        self.result_keys = result_keys
 
     def __len__(self) -> int:
         return len(self._examples)
@@ -48,11 +53,15 @@ class Dataset(Sequence[Example]):
     def __getitem__(self, index: slice) -> "Dataset": ...
     def __getitem__(self, index: int | slice) -> "Example | Dataset":
         if isinstance(index, slice):
-            return Dataset(self._examples[index], source=self.source)
+            return self.subset(self._examples[index])
         return self._examples[index]
 
     def __repr__(self) -> str:
         return f"<Dataset of {len(self):,} questions from {self.source or 'memory'}>"
+
+    def subset(self, examples: Iterable[Example]) -> "Dataset":
+        """Some of these examples, as a split that remembers where it came from."""
+        return Dataset(examples, source=self.source, result_keys=self.result_keys)
 
     def photos(self) -> list[Photo]:
         """Each photo once, in order of first use."""

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import ClassVar
 
-from zoo.data.examples import Example
+from zoo.data.examples import VQA_RESULT_KEYS, Example
 from zoo.data.source import Source
 
 
@@ -12,6 +12,8 @@ class Format(ABC):
     """Turns one layout of file into examples."""
 
     kind: ClassVar[str] = "format"
+    result_keys: ClassVar[tuple[str, str]] = VQA_RESULT_KEYS
+    """What this data set's leaderboard calls a question's id, and the predicted answer."""
 
     @abstractmethod
     def recognises(self, source: Source) -> bool:

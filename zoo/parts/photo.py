@@ -13,6 +13,8 @@ from zoo.errors import ZooError
 
 MAX_PIXELS = 80_000_000
 _UNREADABLE = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
+# A file that ends as its format should was not cut short, and need not be decoded to find that out.
+_ENDINGS = {"JPEG": b"\xff\xd9", "MPO": b"\xff\xd9", "PNG": b"IEND\xaeB`\x82"}
 
 
 class Photo:
@@ -54,10 +56,17 @@ class Photo:
             return hashlib.file_digest(stream, "sha256").hexdigest()
 
     def check(self) -> None:
-        """Raise `ZooError` if the photo is missing, too large or no image. Only its header is read."""
-        if not isinstance(self.source, Image.Image):
-            with self._stream() as stream:
-                self._header(stream)
+        """Raise `ZooError` if the photo is missing, too large, cut short or no image."""
+        if isinstance(self.source, Image.Image):
+            self._within_limit(self.source)
+            return
+        with self._stream() as stream:
+            ending = _ENDINGS.get(self._header(stream).format or "")
+            if ending:
+                stream.seek(-len(ending), os.SEEK_END)
+                if stream.read() == ending:
+                    return
+        self.image()
 
     def image(self) -> Image.Image:
         """What a person sees: upright, in 8-bit RGB, with transparency over white."""

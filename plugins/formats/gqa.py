@@ -1,0 +1,29 @@
+"""GQA's question files: one JSON object, keyed by question id."""
+
+from collections.abc import Iterator
+
+import zoo
+
+
+class Gqa(zoo.Format):
+    """The structural type (verify, query, ...) stands as the answer type, and the semantic as the question's."""
+
+    result_keys = ("questionId", "prediction")
+
+    def recognises(self, source: zoo.Source) -> bool:
+        first = next(iter(source.parsed.values()), None) if isinstance(source.parsed, dict) else None
+        return not source.columns and isinstance(first, dict) and {"imageId", "question"} <= first.keys()
+
+    def read(self, source: zoo.Source) -> Iterator[zoo.Example]:
+        for row, (id, record) in enumerate(source.parsed.items(), 1):
+            image, answer = source.as_text(record["imageId"]), source.as_text(record.get("answer"))
+            types = record.get("types") or {}
+            yield zoo.Example(
+                id=id,
+                photo=source.photo(image, id=image),
+                question=source.as_text(record.get("question")),
+                answers=(answer,) if answer else (),
+                answer_type=source.as_text(types.get("structural")) or None,
+                question_type=source.as_text(types.get("semantic")) or None,
+                row=row,
+            )

@@ -1,0 +1,104 @@
+"""Everything that is wrong with a split, found in one pass before any work starts."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from zoo.data.examples import MAX_CHARACTERS, Dataset, Example
+from zoo.errors import ZooError, ZooWarning
+from zoo.parts.photo import Photo
+from zoo.progress import progress_bar
+
+PhotoCheck = Callable[[Photo], None]
+_LISTED = 50
+
+
+@dataclass(frozen=True, kw_only=True)
+class Problem:
+    index: int
+    row: int
+    message: str
+
+    def __str__(self) -> str:
+        return f"row {self.row}: {self.message}"
+
+
+def problems(data: Dataset, *, check_photo: PhotoCheck | None, need_answers: bool) -> list[Problem]:
+    """Every problem, in the order of the rows. `check_photo` raises `ZooError` for a photo that will not do."""
+    bad_photos = _bad_photos(data, check_photo) if check_photo else {}
+    first_use: dict[str, int] = {}
+    found = []
+    for index, example in enumerate(data):
+        messages = [example.problem] if example.problem else list(_faults(example, need_answers))
+        if bad_photos and not example.problem and example.photo.key in bad_photos:
+            messages.append(bad_photos[example.photo.key])
+        first = first_use.setdefault(str(example.id), index)
+        if first != index:
+            messages.append(f"The id {example.id!r} is already used in row {data[first].row or first + 1}.")
+        for message in messages:
+            found.append(Problem(index=index, row=example.row or index + 1, message=message))
+    return found
+
+
+def usable(
+    data: Dataset, *, check_photo: PhotoCheck | None, need_answers: bool, skip_bad: bool = False
+) -> Dataset:
+    """`data` if it is sound. Otherwise one error that lists its problems, or with `skip_bad` its sound rows."""
+    name = data.source or "the data"
+    if not data:
+        raise ZooError(f"There are no questions in {name}.")
+    if need_answers and not has_answers(data):
+        raise ZooError(
+            f"There are no answers in {name}. Name a table's answer column with --columns answer=NAME; "
+            "keep VQA's annotations file beside its questions file."
+        )
+    found = problems(data, check_photo=check_photo, need_answers=need_answers)
+    if not found:
+        return data
+    bad = {problem.index for problem in found}
+    count = f"{len(bad):,} of the {len(data):,} questions in {name}"
+    if len(bad) == len(data):
+        advice = "\nIf the photos lie elsewhere, name their folder with --images." if check_photo else ""
+        raise ZooError(f"None of the questions in {name} can be used:\n{_listing(found, 10)}{advice}")
+    if not skip_bad:
+        raise ZooError(
+            f"{count} cannot be used:\n{_listing(found, _LISTED)}\nMend them, or leave them out with --skip-bad."
+        )
+    warnings.warn(f"Skipping {count}:\n{_listing(found, 10)}", ZooWarning, stacklevel=2)
+    return data.subset(example for index, example in enumerate(data) if index not in bad)
+
+
+def has_answers(data: Dataset) -> bool:
+    """False for a test split."""
+    return any(example.answers for example in data)
+
+
+def _faults(example: Example, need_answers: bool) -> Iterator[str]:
+    if not example.question.strip():
+        yield "The question is blank."
+    if len(example.question) > MAX_CHARACTERS:
+        yield f"The question has {len(example.question):,} characters; the limit is {MAX_CHARACTERS:,}."
+    if need_answers and not any(map(str.strip, example.answers)):
+        yield "The answer is blank."
+    if example.answers and max(map(len, example.answers)) > MAX_CHARACTERS:
+        yield f"An answer is over the limit of {MAX_CHARACTERS:,} characters."
+
+
+def _bad_photos(data: Dataset, check_photo: PhotoCheck) -> dict[str, str]:
+    photos = data.photos()
+    bad = {}
+    with progress_bar("Checking photos", len(photos)) as advance:
+        for photo in photos:
+            try:
+                check_photo(photo)
+            except ZooError as error:
+                bad[photo.key] = str(error)
+            advance(1)
+    return bad
+
+
+def _listing(found: list[Problem], most: int) -> str:
+    lines = [f"  {problem}" for problem in found[:most]]
+    if len(found) > most:
+        lines.append(f"  and {len(found) - most:,} more, which `zoo data FILE` lists.")
+    return "\n".join(lines)

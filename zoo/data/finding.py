@@ -1,0 +1,80 @@
+"""Finding a photo's file from its name in a data file, which may have been written on another computer."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from unicodedata import normalize
+
+_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff"}
+
+
+class PhotoFinder:
+    """Looks under `images` if it is given, and otherwise in `home` and its folder `images`."""
+
+    def __init__(self, home: Path, images: Path | None) -> None:
+        self._roots = [str(images)] if images else [str(home), str(home / "images")]
+        self._moved = images is not None
+        self._listings: dict[str, dict[str, list[str]]] = {}
+        self._shortened: dict[str, list[str]] = {}
+
+    def expected(self, name: str) -> Path:
+        """Where a photo that was not found should have been."""
+        return Path(self._roots[0], name.replace("\\", "/"))
+
+    def find(self, name: str) -> Path | None:
+        name = name.replace("\\", "/")
+        if name.startswith("~/"):
+            name = f"{Path.home()}{name[1:]}"
+        absolute = name.startswith("/") or name[1:3] == ":/" or "://" in name
+        if absolute and os.path.isfile(name):  # noqa: PTH113 (Path.is_file raises on an overlong name)
+            return Path(name)
+        steps = [step for step in name.split("/") if step not in ("", ".")]
+        # Leading folders are dropped only where they cannot be meant as they stand.
+        for dropped in range(min(len(steps), 50) if absolute or self._moved else 1):
+            for found in self._matches(steps[dropped:]):
+                if not dropped or self._is_first_claim(found, steps):
+                    return Path(found)
+        return None
+
+    def _is_first_claim(self, found: str, steps: list[str]) -> bool:
+        """cats/1.jpg and dogs/1.jpg are two photos, and must not both become the one 1.jpg."""
+        first = self._shortened.setdefault(found, steps)
+        return all(a.lower() == b.lower() for a, b in zip(first[-2::-1], steps[-2::-1], strict=False))
+
+    def _matches(self, steps: list[str]) -> Iterator[str]:
+        for root in self._roots:
+            place: str | None = root
+            for step in steps:
+                place = place and self._child(place, step)
+            if place and os.path.isfile(place):  # noqa: PTH113
+                yield place
+
+    def _child(self, folder: str, name: str) -> str | None:
+        """The entry with this name; failing that, the only one that differs by letter case or a suffix."""
+        if name == "..":
+            return f"{folder}/.."
+        if folder not in self._listings:
+            self._listings[folder] = _listing(folder)
+        near = self._listings[folder].get(_folded(name), [])
+        if name in near:
+            return f"{folder}/{name}"
+        return f"{folder}/{near[0]}" if len(near) == 1 else None
+
+
+def _listing(folder: str) -> dict[str, list[str]]:
+    try:
+        names = os.listdir(folder)  # noqa: PTH208
+    except (OSError, ValueError):
+        return {}
+    listing: dict[str, list[str]] = {}
+    for name in names:
+        folded = _folded(name)
+        listing.setdefault(folded, []).append(name)
+        stem, dot, suffix = folded.rpartition(".")
+        if dot + suffix in _SUFFIXES:
+            listing.setdefault(stem, []).append(name)
+    return listing
+
+
+def _folded(name: str) -> str:
+    return normalize("NFC", name).lower()

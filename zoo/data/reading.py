@@ -1,0 +1,112 @@
+"""`zoo.read`: whatever the user has, as a `Dataset`."""
+
+import os
+import warnings
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from zoo.catalog.lookup import entries, find, plugin_of
+from zoo.catalog.plugins import DISTRIBUTION
+from zoo.data.examples import Dataset, Example
+from zoo.data.format import Format
+from zoo.data.parsing import collector_paused
+from zoo.data.source import Source
+from zoo.errors import ZooError, ZooWarning
+from zoo.files import PathLike
+
+
+def read(
+    data: Any,
+    *,
+    images: PathLike | None = None,
+    columns: str | Mapping[str, str] | None = None,
+    encoding: str | None = None,
+    format: str | None = None,
+) -> Dataset:
+    """Read one split: a file, records, a Hugging Face dataset, a data frame or `Example`s.
+
+    `images` is the photos' folder, where they are not beside the file. `columns` names a table's own columns,
+    as `{"image": "photo"}` or `"image=photo,answer=a"`. `format` chooses one instead of recognising it.
+    No photo is opened, and faulty rows are kept: training and evaluation list them before they start.
+    """
+    if isinstance(data, Dataset):
+        return data
+    if images is not None and not Path(images).expanduser().is_dir():
+        raise ZooError(f"There is no folder {images} to take photos from.")
+    with collector_paused():
+        content = _existing(data) if isinstance(data, str | os.PathLike) else _records(data)
+        if isinstance(content, list) and content and all(isinstance(item, Example) for item in content):
+            return Dataset(content)
+        source = Source(content, images=images, columns=_column_map(columns), encoding=encoding)
+        layout: Format = find("format", format).load()() if format else _recognise(source)
+        try:
+            dataset = Dataset(
+                layout.read(source), source=str(source.path or ""), result_keys=layout.result_keys
+            )
+        except (KeyError, TypeError, AttributeError, IndexError) as error:
+            fault = f"a record has no field {error}" if isinstance(error, KeyError) else error
+            raise ZooError(f"Cannot read {source} in the {type(layout).__name__} format: {fault}.") from error
+    if not dataset:
+        raise ZooError(f"There are no questions in {source}.")
+    return dataset
+
+
+def _existing(name: PathLike) -> Path:
+    path = Path(name).expanduser()
+    if os.path.isdir(path):  # noqa: PTH112 (Path's own tests raise on an overlong name)
+        raise ZooError(f"{path} is a folder. Name the file that holds the questions: one file is one split.")
+    if not os.path.exists(path):  # noqa: PTH110
+        raise ZooError(f"There is no file {path}.")
+    return path
+
+
+def _records(data: Any) -> Any:
+    if isinstance(data, Mapping):
+        if any(hasattr(split, "features") for split in data.values()):
+            raise ZooError(f"This holds several splits. Choose one, as data[{next(iter(data))!r}].")
+        return data
+    if hasattr(data, "features") and hasattr(data, "with_format"):
+        from zoo.data.arrow import dataset_records
+
+        return dataset_records(data)
+    if hasattr(data, "columns") and hasattr(data, "notna"):
+        return data.astype(object).where(data.notna(), None).to_dict("records")
+    if isinstance(data, Iterable) and not isinstance(data, bytes):
+        if records := list(data):
+            return records
+        raise ZooError("There are no questions in the data.")
+    raise ZooError(f"Data is a path, a list of records or a Hugging Face dataset, not {type(data).__name__}.")
+
+
+def _column_map(columns: str | Mapping[str, str] | None) -> dict[str, str]:
+    if not isinstance(columns, str):
+        return dict(columns or {})
+    pairs = [pair.partition("=") for pair in columns.split(",") if pair.strip()]
+    if not all(equals for _, equals, _ in pairs):
+        raise ZooError(f"Cannot read the columns {columns!r}. Write them as image=photo,question=q,answer=a.")
+    return {role.strip().lower(): name.strip() for role, _, name in pairs}
+
+
+def _recognise(source: Source) -> Format:
+    """Plugins are asked before the built-ins, of which the last takes any table."""
+    built_in = [entry for entry in entries("format") if plugin_of(entry).package == DISTRIBUTION]
+    for entry in (entry for entry in entries("format") if entry not in built_in):
+        try:
+            layout: Format = entry.load()()
+            if _claims(layout, source):
+                return layout
+        except Exception as error:
+            warnings.warn(f"The format {entry.name!r} is passed over: {error}", ZooWarning, stacklevel=3)
+    for entry in built_in:
+        layout = entry.load()()
+        if layout.recognises(source):
+            return layout
+    raise ZooError(f"No format recognises {source}. `zoo list format` shows those installed.")
+
+
+def _claims(layout: Format, source: Source) -> bool:
+    try:
+        return layout.recognises(source)
+    except ZooError:  # it could not decode or parse the file, which is therefore not its own
+        return False

@@ -1,0 +1,100 @@
+"""Finding the table in a file: its header, and its rows with the numbers that the user sees."""
+
+import csv
+import io
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+from zoo.errors import ZooError
+
+Row = tuple[int, Mapping[Any, Any]]
+IsHeader = Callable[[Sequence[str]], bool]
+
+HEADER_WITHIN = 50
+_DELIMITERS = ",;\t|"
+
+
+def grid_rows(grid: Iterable[Sequence[str]], is_header: IsHeader, name: str) -> list[Row] | None:
+    """The rows under the header, or None without one. Cells past its end go under the key None."""
+    lines = enumerate(([cell.strip() for cell in cells] for cells in grid), 1)
+    header = next((cells for _, cells in islice(lines, HEADER_WITHIN) if is_header(cells)), None)
+    if header is None:
+        return None
+    for column in filter(None, header):
+        if header.count(column) > 1:
+            raise ZooError(f"{name} has two columns called {column!r}. Rename or remove one.")
+    rows: list[Row] = []
+    for number, cells in lines:
+        # Files that were joined end to end repeat their header.
+        if any(cells) and cells != header:
+            record: dict[str | None, Any] = dict.fromkeys(header, "")
+            record.update(zip(header, cells, strict=False))
+            if any(cells[len(header) :]):
+                record[None] = cells[len(header) :]
+            rows.append((number, record))
+    return rows
+
+
+def delimited_rows(text: str, is_header: IsHeader, name: str) -> list[Row] | None:
+    """CSV and its kin. The delimiter is the one that makes a header of one of the first lines."""
+    top = [line[:10_000] for line in islice(io.StringIO(text, newline=None), HEADER_WITHIN)]
+    for line in top:
+        for delimiter in _DELIMITERS:
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+            if is_header([cell.strip() for cell in cells]):
+                return grid_rows(_cells(text, delimiter, name), is_header, name)
+    return None
+
+
+def _cells(text: str, delimiter: str, name: str) -> Iterator[list[str]]:
+    # Strict, because an unclosed quote would otherwise swallow the rows after it in silence.
+    reader = csv.reader(
+        io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True
+    )
+    line = 1
+    try:
+        for cells in reader:
+            yield cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise ZooError(
+            f"Cannot read line {line} of {name}: {error}. A cell that starts with a quotation mark must end "
+            'with one, and those inside it are doubled, as in """Stop"" sign".'
+        ) from error
+
+
+def record_rows(parsed: Any, is_header: IsHeader, name: str) -> list[Row] | None:
+    """A list of records; or, as programs also write it, that list under a key, keyed by id, or by column."""
+    for records in _layouts(parsed):
+        columns = {str(key): None for record in records if isinstance(record, Mapping) for key in record}
+        if is_header(list(columns)):
+            rows = [(number, record) for number, record in enumerate(records, 1) if record not in (None, {})]
+            for number, record in rows:
+                if not isinstance(record, Mapping):
+                    raise ZooError(f"Row {number} of {name} is not a record with named fields.")
+            return rows
+    return None
+
+
+def _layouts(parsed: Any) -> Iterator[list[Any]]:
+    if isinstance(parsed, list):
+        yield parsed
+    if not isinstance(parsed, Mapping):
+        return
+    values = list(parsed.values())
+    lists = [value for value in values if isinstance(value, list)]
+    nested = [records for records in lists if records and isinstance(records[0], Mapping)]
+    if len(nested) > 1 and nested[0][0].keys() == nested[1][0].keys():
+        raise ZooError(f"The data holds several splits ({', '.join(map(str, parsed))}). Give one at a time.")
+    yield from nested
+    if all(isinstance(value, Mapping) for value in values):
+        yield [{"id": key, **record} for key, record in parsed.items()]
+        indices = dict.fromkeys(index for column in values for index in column)
+        if len(indices) == len(next(iter(values), ())):
+            yield [{key: column.get(index) for key, column in parsed.items()} for index in indices]
+    elif len(lists) == len(values):
+        if len(set(map(len, lists))) == 1:
+            yield [dict(zip(parsed, cells, strict=True)) for cells in zip(*lists, strict=True)]
+    else:
+        yield [parsed]

@@ -1,0 +1,61 @@
+"""What an evaluation found."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+from zoo.data.examples import Example
+from zoo.evaluation.intervals import Interval
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Prediction:
+    """The answer given to one question."""
+
+    example: Example
+    text: str
+    confidence: float | None = None
+
+    @property
+    def id(self) -> str | int:
+        return self.example.id
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """Accuracies are in percent. For a split without answers there are predictions and no figures."""
+
+    model: str
+    data: str
+    predictions: list[Prediction] = field(repr=False)
+    metrics: dict[str, float] = field(default_factory=dict)
+    intervals: dict[str, Interval] = field(default_factory=dict, repr=False)
+    """95%, clustered by photo, for each figure that is a mean over questions."""
+    by_type: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False)
+    """For each answer type: its figures, its `count`, and their `intervals`."""
+    by_question_type: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False)
+    baselines: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False)
+    """Of `prior`, `shuffled` and `ceiling`, those that are known, each in the form of a type."""
+    training: dict[str, float] = field(default_factory=dict, repr=False)
+    """Where the training data is known: `shared_photos`, `unseen_predictions` and `unseen_references`."""
+    scores: dict[str, list[float]] = field(default_factory=dict, repr=False)
+    """The figures that each question has, in the order of `predictions`."""
+    notes: list[str] = field(default_factory=list, repr=False)
+
+    @property
+    def count(self) -> int:
+        return len(self.predictions)
+
+    def to_dict(self) -> dict[str, Any]:
+        """All but the predictions and their scores, ready for JSON. An undefined figure is None."""
+        names = "model data count metrics intervals by_type by_question_type baselines training notes"
+        return {name: plain(getattr(self, name)) for name in names.split()}
+
+
+def plain(value: Any) -> Any:
+    """As JSON can hold it, which has no NaN."""
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
