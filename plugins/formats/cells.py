@@ -12,7 +12,7 @@ import zoo
 _QUOTED = re.compile(r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'""")
 # As JSON, pandas and NumPy write a list of strings into a cell. NumPy leaves the commas out.
 _LIST_OF_QUOTED = re.compile(rf"\[\s*(?:(?:{_QUOTED.pattern})[,\s]*)+\]")
-_INTEGER = re.compile(r"0|[1-9][0-9]{0,17}")
+_INTEGER = re.compile(r"(0|[1-9][0-9]{0,17})(\.0)?")
 _LONGEST_LIST = 100_000
 
 as_text = zoo.Source.as_text
@@ -32,13 +32,13 @@ def photo_of(cell: Any, source: zoo.Source, id: str | None = None) -> zoo.Photo:
 
 
 def id_of(cell: Any) -> str | int:
-    """Leaderboards want integers, which a CSV file can only spell."""
+    """Leaderboards want integers, which a CSV file can only spell, and pandas may spell as 12.0."""
     text = as_text(cell)
-    return int(text) if _INTEGER.fullmatch(text) else text
+    return int(whole[1]) if (whole := _INTEGER.fullmatch(text)) else text
 
 
 def answers_of(cell: Any, *, listed: bool) -> tuple[str, ...]:
-    """From one answer, a list of them, or VQA's records. `listed` says that the column's name promises lists."""
+    """From one answer, a list of them, or VQA's records. `listed` is for a column named for lists."""
     if isinstance(cell, str):
         cell = _unpacked(cell.strip(), listed)
     if isinstance(cell, Mapping) and "answer" in cell:

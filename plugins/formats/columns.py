@@ -29,7 +29,7 @@ class Columns:
         self._chosen = {"answer" if role == "answers" else role: name for role, name in chosen.items()}
         if unknown := [role for role in self._chosen if role not in USUAL]:
             raise zoo.ZooError(
-                f"There is no role {unknown[0]!r} for a column. Write ROLE=COLUMN, with one of: {', '.join(USUAL)}."
+                f"There is no role {unknown[0]!r} for a column. The roles are: {', '.join(USUAL)}."
             )
         self._nearest: list[str] = []
 

@@ -6,7 +6,7 @@ import zoo
 
 
 class Gqa(zoo.Format):
-    """The structural type (verify, query, ...) stands as the answer type, and the semantic as the question's."""
+    """The structural type (verify, query, ...) is the answer type; the semantic one, the question type."""
 
     result_keys = ("questionId", "prediction")
 

@@ -53,7 +53,7 @@ class _RowReader:
             return zoo.Example(
                 id=id,
                 photo=photo_of(self._cell(record, "image"), self.source, photo_id),
-                question=as_text(self._cell(record, "question")),
+                question=as_text(self._cell(record, "question")).replace("\N{NO-BREAK SPACE}", " "),
                 answers=sum(answers, ()),
                 answer_type=as_text(self._cell(record, "answer_type")) or None,
                 question_type=as_text(self._cell(record, "question_type")) or None,

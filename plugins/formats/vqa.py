@@ -1,5 +1,6 @@
 """The official files of VQA v1 and v2, and of the data sets that copy their layout."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -51,8 +52,12 @@ class Vqa(zoo.Format):
 
 def references(answers: Any) -> tuple[str, ...]:
     """The texts of annotators' answers. Interned, since millions of them say the same few things."""
-    as_text = zoo.Source.as_text
-    return tuple([intern(as_text(item["answer"] if isinstance(item, dict) else item)) for item in answers])
+    if isinstance(answers, str):
+        answers = [answers]
+    try:
+        return tuple(map(intern, map(str.strip, answers)))
+    except TypeError:  # whole records, or numbers
+        return tuple(intern(zoo.Source.as_text(a["answer"] if isinstance(a, dict) else a)) for a in answers)
 
 
 def _first(source: zoo.Source, key: str) -> Mapping[str, Any]:
@@ -68,11 +73,23 @@ def _half(source: zoo.Source, key: str) -> Any:
         return None
     for path in sorted(source.path.parent.iterdir()):
         if key in path.name.lower() and path != source.path and _pair_name(path) == _pair_name(source.path):
-            document = zoo.Source(path, encoding=source.encoding).parsed
+            document = _document(zoo.Source(path, encoding=source.encoding))
             if not isinstance(document, dict) or key not in document:
                 raise zoo.ZooError(f"{path} should hold the {key} for {source}, and has no {key!r} list.")
             return document
     return None
+
+
+def _document(source: zoo.Source) -> Any:
+    """Each annotator's record is cut down to its answer as it is parsed: VQA v2 has over four million."""
+    try:
+        return json.loads(source.text, object_hook=_answer_alone, parse_float=str)
+    except (ValueError, RecursionError):
+        return source.parsed  # which says what is wrong, and where
+
+
+def _answer_alone(record: dict[str, Any]) -> Any:
+    return record.get("answer", record) if "answer_id" in record else record
 
 
 def _pair_name(path: Path) -> str:

@@ -1,3 +1,92 @@
+"""`zoo data`: what a file holds, and what is wrong with it."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
 import typer
+from typer import Argument, Option
+
+import zoo
+from zoo.cli.options import Columns, Encoding, Images, Json
+from zoo.cli.output import show, show_json, show_table
 
 app = typer.Typer()
+
+FormatName = Annotated[
+    str | None, Option("--format", metavar="NAME", help="The data's format, if it is not recognised.")
+]
+
+
+@app.command()
+def data(
+    file: Annotated[Path, Argument(metavar="FILE", help="One split of questions.")],
+    against: Annotated[
+        Path | None, Option(metavar="FILE", help="Another split, to count the overlap with.")
+    ] = None,
+    photos: Annotated[bool, Option(help="Check that each photo is there and can be read.")] = True,
+    top: Annotated[int, Option(min=0, metavar="N", help="How many of the commonest answers to show.")] = 20,
+    images: Images = None,
+    columns: Columns = None,
+    encoding: Encoding = None,
+    format: FormatName = None,
+    json: Json = False,
+) -> None:
+    """Show what a data file holds, and every problem with its row."""
+    from zoo.data.statistics import describe
+
+    options: dict[str, Any] = {"images": images, "columns": columns, "encoding": encoding, "format": format}
+    found = describe(
+        zoo.read(file, **options),
+        check_photo=zoo.Photo.check if photos else None,
+        top=top,
+        other=zoo.read(against, **options) if against else None,
+    )
+    if json:
+        show_json(found)
+        return
+    _show_counts(found)
+    if against:
+        overlap = found["overlap"]
+        show(
+            f"\nAlso in {against}: {overlap['images']:,} of these photos, "
+            f"and {overlap['questions']:,} of these questions.\n"
+            f"{overlap['unseen_answers']:,} questions have an answer that is never given there."
+        )
+    _show_problems(found["problems"])
+
+
+def _show_counts(found: dict[str, Any]) -> None:
+    show(f"{found['questions']:,} questions about {found['images']:,} photos.")
+    if found["answered"]:
+        show(
+            f"{found['answered']:,} are answered, with {found['references']:,} references in all "
+            f"and {found['distinct_answers']:,} different answers."
+        )
+    else:
+        show("There are no answers, so this split can be predicted, but not scored or trained on.")
+    show()
+    lengths = {"question": found["question_words"], "answer": found["answer_words"]}
+    show_table(
+        ["words in", "mean", "median", "most"],
+        [(name, f"{of['mean']:.1f}", f"{of['median']:g}", of["max"]) for name, of in lengths.items() if of],
+    )
+    for heading, counts in (("answer type", found["answer_types"]), ("answer", found["top_answers"])):
+        if counts:
+            show()
+            rows = [
+                (text[:80], f"{count:,}", f"{count / found['answered']:.1%}")
+                for text, count in counts.items()
+            ]
+            show_table([heading, "questions", "share"], rows)
+
+
+def _show_problems(problems: list[dict[str, Any]]) -> None:
+    """A missing photo is named once, with all the rows that ask about it."""
+    rows: dict[str, list[str]] = {}
+    for problem in problems:
+        rows.setdefault(problem["message"], []).append(str(problem["row"]))
+    lines = [
+        f"  row{'s' * (len(numbers) > 1)} {', '.join(numbers)}: {message}"
+        for message, numbers in rows.items()
+    ]
+    show("\n".join([f"\nProblems: {len(problems):,}" if problems else "\nNo problems.", *lines]))

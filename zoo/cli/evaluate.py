@@ -1,3 +1,185 @@
+"""`zoo eval`, `zoo score` and `zoo compare`."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
 import typer
+from typer import Argument, Option
+
+import zoo
+from zoo.cli.data import FormatName
+from zoo.cli.options import Columns, Device, Encoding, Images, Json
+from zoo.cli.output import show, show_json, show_table
+from zoo.progress import say
+
+if TYPE_CHECKING:
+    from zoo.evaluation.report import Report
 
 app = typer.Typer()
+
+Data = Annotated[Path, Option(metavar="FILE", help="The split of questions.")]
+Out = Annotated[Path | None, Option(metavar="DIR", help="Write the predictions and an HTML report here.")]
+Metrics = Annotated[
+    list[str] | None,
+    Option("--metrics", metavar="NAMES", help='More than the accuracies, as "length,bleu(smoothing=1),wmd".'),
+]
+Longest = Annotated[int | None, Option(metavar="N", help="Only the N questions with the longest answers.")]
+SkipBad = Annotated[bool, Option("--skip-bad", help="Leave out the rows that have problems.")]
+
+
+@app.command("eval")
+def evaluate(
+    model: Annotated[str, Argument(metavar="MODEL", help="A model's or run's folder, a hub id or a recipe.")],
+    data: Data,
+    out: Out = None,
+    metrics: Metrics = None,
+    shuffled: Annotated[bool, Option("--shuffled", help="Also score the model on shuffled photos.")] = False,
+    limit: Annotated[int | None, Option(metavar="N", help="Only the first N questions.")] = None,
+    longest: Longest = None,
+    beams: Annotated[int, Option(metavar="N", help="The width of the beam search.")] = 1,
+    batch_size: Annotated[int, Option(metavar="N", help="Questions answered at once.")] = 32,
+    skip_bad: SkipBad = False,
+    images: Images = None,
+    columns: Columns = None,
+    encoding: Encoding = None,
+    format: FormatName = None,
+    device: Device = "auto",
+    json: Json = False,
+) -> None:
+    """Ask a model every question of a split, and score its answers."""
+    from zoo.data.checks import has_answers
+
+    questions = zoo.read(data, images=images, columns=columns, encoding=encoding, format=format)
+    if out is None and not has_answers(questions):
+        raise zoo.ZooError(
+            f"There are no answers in {data} to score. To keep the predictions, add --out DIR."
+        )
+    report = zoo.evaluate(
+        model,
+        questions,
+        beams=beams,
+        batch_size=batch_size,
+        limit=limit,
+        longest=longest,
+        shuffled=shuffled,
+        metrics=metrics or None,
+        skip_bad=skip_bad,
+        out=out,
+        device=device,
+    )
+    _show(report, out, json)
+
+
+@app.command()
+def score(
+    results: Annotated[Path, Argument(metavar="RESULTS", help="Predictions, in a leaderboard's format.")],
+    data: Data,
+    out: Out = None,
+    metrics: Metrics = None,
+    train: Annotated[
+        Path | None, Option(metavar="FILE", help="The training split, for the baseline.")
+    ] = None,
+    longest: Longest = None,
+    skip_bad: SkipBad = False,
+    images: Images = None,
+    columns: Columns = None,
+    encoding: Encoding = None,
+    format: FormatName = None,
+    json: Json = False,
+) -> None:
+    """Score anyone's predictions. No photos are needed."""
+    # POT would otherwise import each of these that is installed, which takes longer than the scoring.
+    for backend in ("PYTORCH", "JAX", "CUPY", "TENSORFLOW"):
+        os.environ.setdefault(f"POT_BACKEND_DISABLE_{backend}", "1")
+    options: dict[str, Any] = {"images": images, "columns": columns, "encoding": encoding, "format": format}
+    report = zoo.score(
+        results,
+        zoo.read(data, **options),
+        metrics=metrics or None,
+        train=zoo.read(train, **options) if train else None,
+        longest=longest,
+        skip_bad=skip_bad,
+        out=out,
+    )
+    _show(report, out, json)
+
+
+@app.command()
+def compare(
+    folders: Annotated[list[Path], Argument(metavar="DIR...", help="Folders that eval or score wrote.")],
+    metric: Annotated[str, Option(metavar="NAME", help="Any figure that each question has.")] = "accuracy",
+    json: Json = False,
+) -> None:
+    """Give the paired differences between evaluations, with their intervals."""
+    from zoo.evaluation import comparing
+    from zoo.evaluation.spelling import digits, number, span
+
+    found = comparing.compare(folders, metric)
+    if json:
+        show_json(found)
+        return
+    places = digits(metric)
+    show_table(
+        ["evaluation", "model", metric, "95% interval"],
+        [
+            (e["folder"], e["model"], number(e["score"], places), span(e["interval"], places))
+            for e in found["evaluations"]
+        ],
+    )
+    show()
+    show_table(
+        ["pair", "difference", "95% interval", "higher on", "lower on"],
+        [
+            (
+                f"{d['b']} - {d['a']}",
+                number(d["difference"], places),
+                span(d["interval"], places),
+                d["higher"],
+                d["lower"],
+            )
+            for d in found["differences"]
+        ],
+    )
+    show(f"\nPaired over {found['count']:,} questions. An interval that holds 0 shows no clear lead.")
+
+
+def _show(report: "Report", out: Path | None, json: bool) -> None:
+    if json:
+        show_json(report.to_dict())
+    else:
+        show(f"{report.model} on {report.data}: {report.count:,} questions\n")
+        if report.metrics:
+            _show_figures(report)
+        show("\n".join(report.notes))
+    if out is not None:
+        say(f"Wrote the predictions and report.html to {out}.")
+
+
+def _show_figures(report: "Report") -> None:
+    from zoo.evaluation.measuring import ACCURACIES
+    from zoo.evaluation.spelling import BASELINE_TITLES, digits, number, span
+
+    def accuracy(group: dict[str, Any]) -> tuple[str, str]:
+        return number(group["accuracy"]), span(group["intervals"].get("accuracy"))
+
+    figures = [
+        (name, number(value, digits(name)), span(report.intervals.get(name), digits(name)))
+        for name, value in report.metrics.items()
+    ]
+    baselines = [(f"  {BASELINE_TITLES[name]}", *accuracy(group)) for name, group in report.baselines.items()]
+    show_table(["figure", "value", "95% interval"], [figures[0], *baselines, *figures[1:]])
+    show()
+    show_table(
+        ["answer type", "questions", "accuracy", "95% interval", *ACCURACIES[1:]],
+        [
+            (
+                label,
+                number(group["count"]),
+                *accuracy(group),
+                *(number(group[name]) for name in ACCURACIES[1:]),
+            )
+            for label, group in report.by_type.items()
+        ],
+    )
+    show()

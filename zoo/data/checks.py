@@ -1,5 +1,6 @@
 """Everything that is wrong with a split, found in one pass before any work starts."""
 
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from zoo.progress import progress_bar
 
 PhotoCheck = Callable[[Photo], None]
 _LISTED = 50
+_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,7 +26,7 @@ class Problem:
 
 
 def problems(data: Dataset, *, check_photo: PhotoCheck | None, need_answers: bool) -> list[Problem]:
-    """Every problem, in the order of the rows. `check_photo` raises `ZooError` for a photo that will not do."""
+    """Every problem, row by row. `check_photo` raises `ZooError` for a photo that will not do."""
     bad_photos = _bad_photos(data, check_photo) if check_photo else {}
     first_use: dict[str, int] = {}
     found = []
@@ -43,7 +45,7 @@ def problems(data: Dataset, *, check_photo: PhotoCheck | None, need_answers: boo
 def usable(
     data: Dataset, *, check_photo: PhotoCheck | None, need_answers: bool, skip_bad: bool = False
 ) -> Dataset:
-    """`data` if it is sound. Otherwise one error that lists its problems, or with `skip_bad` its sound rows."""
+    """`data` if it is sound. Otherwise one error that lists why not, or with `skip_bad` its sound rows."""
     name = data.source or "the data"
     if not data:
         raise ZooError(f"There are no questions in {name}.")
@@ -58,11 +60,13 @@ def usable(
     bad = {problem.index for problem in found}
     count = f"{len(bad):,} of the {len(data):,} questions in {name}"
     if len(bad) == len(data):
-        advice = "\nIf the photos lie elsewhere, name their folder with --images." if check_photo else ""
+        lost = any(problem.message.startswith("Cannot open the photo") for problem in found)
+        advice = "\nIf the photos lie elsewhere, name their folder with --images." if lost else ""
         raise ZooError(f"None of the questions in {name} can be used:\n{_listing(found, 10)}{advice}")
     if not skip_bad:
         raise ZooError(
-            f"{count} cannot be used:\n{_listing(found, _LISTED)}\nMend them, or leave them out with --skip-bad."
+            f"{count} cannot be used:\n{_listing(found, _LISTED)}\n"
+            "Mend them, or leave them out with --skip-bad."
         )
     warnings.warn(f"Skipping {count}:\n{_listing(found, 10)}", ZooWarning, stacklevel=2)
     return data.subset(example for index, example in enumerate(data) if index not in bad)
@@ -78,10 +82,13 @@ def _faults(example: Example, need_answers: bool) -> Iterator[str]:
         yield "The question is blank."
     if len(example.question) > MAX_CHARACTERS:
         yield f"The question has {len(example.question):,} characters; the limit is {MAX_CHARACTERS:,}."
-    if need_answers and not any(map(str.strip, example.answers)):
+    answers = "".join(example.answers)
+    if need_answers and not answers.strip():
         yield "The answer is blank."
-    if example.answers and max(map(len, example.answers)) > MAX_CHARACTERS:
+    if len(answers) > MAX_CHARACTERS and max(map(len, example.answers)) > MAX_CHARACTERS:
         yield f"An answer is over the limit of {MAX_CHARACTERS:,} characters."
+    if not (text := example.question + answers).isascii() and _HALF_CHARACTER.search(text):
+        yield "The text holds half of a surrogate pair, as a cut-off emoji leaves."
 
 
 def _bad_photos(data: Dataset, check_photo: PhotoCheck) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import gc
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -45,7 +46,7 @@ def read_text(path: Path, encoding: str | None) -> str:
 
 
 def parse_json(text: str, name: str) -> Any:
-    """One JSON document; or, where more follow it, the list of the lines' documents (None for a blank line)."""
+    """One JSON document, or for JSON Lines a list of them, with None for a blank line."""
     lines_before = 0
     try:
         try:
@@ -54,7 +55,7 @@ def parse_json(text: str, name: str) -> Any:
             if error.msg != "Extra data" or "\n" in text[: error.pos].strip():
                 raise
         documents = []
-        for line in text.split("\n"):
+        for line in re.split(r"\r\n?|\n", text):
             documents.append(_DECODER.decode(line) if line.strip() else None)
             lines_before += 1
         return documents
@@ -69,7 +70,7 @@ def parse_json(text: str, name: str) -> Any:
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Millions of new objects, none of them garbage, would make Python's collector walk them again and again."""
+    """Python's collector would walk millions of new objects again and again, and find no garbage."""
     was_on = gc.isenabled()
     gc.disable()
     try:

@@ -75,7 +75,7 @@ class Source:
         return record_rows(self.parsed, is_header, str(self))
 
     def photo(self, *names: Any, id: str | None = None) -> Photo:
-        """The photo under the first of these file names that exists, as one object however often it is asked for.
+        """The photo under the first of these file names that exists. All its mentions share one object.
 
         Where none exists, the photo is known by `id`, or else by the first name. Pixels may stand for a name.
         """

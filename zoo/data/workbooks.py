@@ -41,7 +41,7 @@ def _tables(path: Path, is_header: IsHeader) -> dict[str, list[Row]]:
             if sheet.sheet_state == "visible":
                 sheet.reset_dimensions()  # some programs state them wrongly
                 grid = ([_shown(cell) for cell in cells] for cells in sheet.iter_rows())
-                if rows := grid_rows(grid, is_header, str(path)):
+                if (rows := grid_rows(grid, is_header, str(path))) is not None:
                     # A cell beside the table is a note: unlike in CSV, no stray comma can have put it there.
                     tables[sheet.title] = [(n, {k: v for k, v in row.items() if k}) for n, row in rows]
     return tables

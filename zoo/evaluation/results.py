@@ -16,7 +16,7 @@ _TEXTS = ("prediction", "answer", "text")
 
 
 def read_results(results: Any, data: Dataset, whole: Dataset) -> dict[str, str]:
-    """Each question id's answer, checked to cover `data` and to stay within the `whole` that it is part of."""
+    """Each question id's answer, checked to cover `data` and to stay within the `whole` split."""
     if isinstance(results, str | os.PathLike):
         path = Path(results).expanduser()
         results = path / "results.json" if path.is_dir() else path
@@ -45,7 +45,8 @@ def _check_coverage(ids: Sequence[str], data: Dataset, whole: Dataset, name: str
     ]
     if found:
         raise ZooError(
-            f"The question ids in {name} must be exactly those of {data.source or 'the data'}: {'; '.join(found)}."
+            f"The question ids in {name} must be exactly those of {data.source or 'the data'}: "
+            f"{'; '.join(found)}."
         )
 
 

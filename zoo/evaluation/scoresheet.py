@@ -40,7 +40,7 @@ class Scoresheet:
         return [note for metric in self._metrics.values() if (note := metric.describe(self._references))]
 
     def summary(self, chosen: Sequence[int] | None = None, *, recount: bool = True) -> dict[str, Any]:
-        """The figures, `count` and `intervals`. Without `recount`, only figures that are means over questions."""
+        """The figures, `count` and `intervals`. Without `recount`, only the means over questions."""
         part = slice(None) if chosen is None else np.array(chosen)
         values: dict[str, float] = {}
         intervals: dict[str, Interval] = {}

@@ -82,7 +82,7 @@ def question_scores(texts: Sequence[str], data: Dataset, metric: str = "accuracy
 
 
 def choose_metrics(names: MetricNames | None, *, plotted: bool) -> dict[str, Metric]:
-    """The three accuracies, and those named. With none named, a report that is `plotted` gets what it draws."""
+    """The three accuracies, and those named. With none named, a `plotted` report gets what it draws."""
     metrics = metrics_named(ACCURACIES) | metrics_named(names or ())
     for name in _PLOTTED if plotted and names is None else ():
         try:
@@ -112,7 +112,7 @@ def report_on(
     closed_list: Collection[str] | None = None,
     shuffled: Sequence[str] | None = None,
 ) -> Report:
-    """`shuffled` holds the model's answers about the wrong photos; `out_of` is the size of the whole split."""
+    """`shuffled` holds the model's answers about the wrong photos; `out_of` is the whole split's size."""
     notes = [f"This covers {len(data):,} of the split's {out_of:,} questions."] if len(data) < out_of else []
     name = Path(data.source).name or "data"
     if not has_answers(data):
@@ -130,8 +130,13 @@ def report_on(
     training = {"shared_photos": seen.shared_photos(data), **unseen_shares(seen, texts, data)} if seen else {}
     if training.get("shared_photos"):
         notes.append(
-            f"{training['shared_photos']:,} of the {len(data.photos()):,} photos here were also in the training "
-            "data, so these scores may overstate how the model does on new photos."
+            f"{training['shared_photos']:,} of the {len(data.photos()):,} photos here were also "
+            "in the training data, so these scores may overstate how the model does on new photos."
+        )
+    if training:
+        notes.append(
+            f"Never seen in training: {training['unseen_references']:.1f}% of the expected answers, "
+            f"and {training['unseen_predictions']:.1f}% of the predictions."
         )
     return Report(
         model=model,

@@ -1,0 +1,59 @@
+"""What `zoo data` says about a split."""
+
+from collections import Counter
+from collections.abc import Iterable
+from statistics import fmean, median
+from typing import Any
+
+from zoo.data.answers import answer_type, normalise_answer
+from zoo.data.checks import PhotoCheck, has_answers, problems
+from zoo.data.examples import Dataset
+from zoo.data.splits import shared_photos
+
+
+def describe(
+    data: Dataset, *, check_photo: PhotoCheck | None, top: int, other: Dataset | None
+) -> dict[str, Any]:
+    """Counts, lengths, the `top` commonest answers, problems, and the overlap with `other`."""
+    answered = [example for example in data if example.answers]
+    answers = _tally(example.answer for example in answered)
+    found = problems(data, check_photo=check_photo, need_answers=has_answers(data))
+    description = {
+        "questions": len(data),
+        "images": len(data.photos()),
+        "answered": len(answered),
+        "references": sum(len(example.answers) for example in data),
+        "distinct_answers": len(answers),
+        "question_words": _lengths(example.question for example in data),
+        "answer_words": _lengths(example.answer for example in answered),
+        "answer_types": dict(
+            _tally(e.answer_type or answer_type(e.answer) for e in answered).most_common(top)
+        ),
+        "top_answers": dict(answers.most_common(top)),
+        "problems": [{"row": problem.row, "message": problem.message} for problem in found],
+    }
+    return description if other is None else {**description, "overlap": _overlap(data, other)}
+
+
+def _tally(texts: Iterable[str]) -> Counter[str]:
+    """Texts that differ only by letter case count together, under their commonest spelling."""
+    spelling: dict[str, str] = {}
+    tally: Counter[str] = Counter()
+    for text, count in Counter(texts).most_common():
+        tally[spelling.setdefault(text.lower(), text.encode(errors="replace").decode())] += count
+    return tally
+
+
+def _lengths(texts: Iterable[str]) -> dict[str, float] | None:
+    words = [len(text.split()) for text in texts]
+    return {"mean": fmean(words), "median": median(words), "max": max(words)} if words else None
+
+
+def _overlap(data: Dataset, other: Dataset) -> dict[str, int]:
+    asked = {(example.photo.id or example.photo.key, example.question.lower()) for example in other}
+    known = {normalise_answer(answer) for example in other for answer in example.answers}
+    return {
+        "images": shared_photos(data, other),
+        "questions": sum((e.photo.id or e.photo.key, e.question.lower()) in asked for e in data),
+        "unseen_answers": sum(normalise_answer(e.answer) not in known for e in data if e.answers),
+    }

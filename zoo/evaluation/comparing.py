@@ -1,0 +1,73 @@
+"""Paired differences between evaluations of the same questions."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from zoo.errors import ZooError
+from zoo.evaluation.intervals import clusters_of, interval
+from zoo.evaluation.measuring import defined_mean
+from zoo.evaluation.report import plain
+from zoo.evaluation.storing import Stored, load_stored
+from zoo.files import PathLike
+
+
+def compare(folders: Sequence[PathLike], metric: str = "accuracy") -> dict[str, Any]:
+    """Each evaluation's score, and for each pair the later one's lead over the earlier, with its interval.
+
+    Pairing takes out how hard each question is, so it tells apart models whose own intervals overlap.
+    """
+    if len(folders) < 2:
+        raise ZooError("Name at least two evaluations' folders to compare.")
+    stored = [load_stored(folder) for folder in folders]
+    try:
+        scores = [_aligned_scores(evaluation, stored[0], metric) for evaluation in stored]
+        clusters = clusters_of(question["photo_number"] for question in stored[0].questions)
+        evaluations = [
+            {
+                "folder": str(evaluation.folder),
+                "model": evaluation.record["model"],
+                "score": evaluation.record["metrics"][metric],
+                "interval": evaluation.record["intervals"].get(metric),
+            }
+            for evaluation in stored
+        ]
+    except (KeyError, TypeError, ValueError) as error:
+        raise ZooError(f"An evaluation's files were changed since it was written: {error!r}") from error
+    differences = [
+        {
+            "a": str(stored[a].folder),
+            "b": str(stored[b].folder),
+            "difference": defined_mean(scores[b] - scores[a]),
+            "interval": interval(scores[b] - scores[a], clusters),
+            "higher": int((scores[b] > scores[a]).sum()),
+            "lower": int((scores[b] < scores[a]).sum()),
+        }
+        for a, b in combinations(range(len(stored)), 2)
+    ]
+    return plain(
+        {"metric": metric, "count": len(clusters), "evaluations": evaluations, "differences": differences}
+    )
+
+
+def _aligned_scores(evaluation: Stored, first: Stored, metric: str) -> np.ndarray:
+    """Its scores in the order of the first evaluation's questions, which it must share."""
+    available = evaluation.questions[0]["scores"]
+    if metric not in available:
+        offer = f"It has: {', '.join(available)}." if available else "Its split has no answers."
+        raise ZooError(f"{evaluation.folder} has no {metric!r} for each question. {offer}")
+    own = {_identity(question): question["scores"][metric] for question in evaluation.questions}
+    wanted = list(map(_identity, first.questions))
+    if own.keys() != set(wanted):
+        raise ZooError(
+            f"A paired comparison needs the same questions and references, "
+            f"but {first.folder} has {len(wanted):,}, {evaluation.folder} has {len(own):,}, "
+            f"and they share {len(own.keys() & wanted):,}."
+        )
+    return np.array([own[identity] for identity in wanted], dtype=float)
+
+
+def _identity(question: dict[str, Any]) -> tuple[str, ...]:
+    return str(question["id"]), question["question"], *sorted(question["references"])

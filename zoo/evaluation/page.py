@@ -1,0 +1,140 @@
+"""An evaluation's HTML report: its plots, and its gallery of mistakes."""
+
+import io
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from zoo.errors import ZooError
+from zoo.evaluation import spelling
+from zoo.evaluation.markup import data_uri, render
+from zoo.evaluation.measuring import ACCURACIES
+from zoo.evaluation.plotting import ACCENT, MUTED, bars, label, plot
+from zoo.evaluation.report import Prediction, Report
+from zoo.parts.photo import Photo
+
+_GALLERY = 24
+_THUMBNAIL = (320, 320)
+_BARS = 12
+_COLUMNS = 5
+_MOST_WORDS = 8
+
+
+def report_page(report: Report) -> str:
+    shown = _gallery(report)
+    confident = any(prediction.confidence is not None for prediction in shown)
+    return render(
+        Path(__file__).with_name("report.jinja"),
+        report=report,
+        photos=len({prediction.example.photo.key for prediction in report.predictions}),
+        accuracies=ACCURACIES,
+        main_types=list(report.by_type)[:_COLUMNS],
+        plots=_plots(report),
+        gallery=[(p, _thumbnail(p.example.photo), _references(p.example.answers)) for p in shown],
+        gallery_title=("Confident " if confident else "Some ")
+        + ("mistakes" if report.metrics else "answers"),
+        titles=spelling.BASELINE_TITLES,
+        number=spelling.number,
+        span=spelling.span,
+        digits=spelling.digits,
+    )
+
+
+def _plots(report: Report) -> dict[str, str]:
+    drawings = {}
+    if report.metrics:
+        drawings["Accuracy by answer type"] = partial(_accuracies, report.by_type)
+        drawings["Accuracy by question type, commonest first"] = partial(_accuracies, report.by_question_type)
+    drawings["Commonest predictions"] = partial(_commonest, report.predictions)
+    drawings["Answer lengths"] = partial(_lengths, report.predictions)
+    if "bleu-1" in report.metrics:
+        drawings["BLEU"] = partial(_bleu, report.metrics)
+    if "wmd" in report.scores:
+        drawings["Word mover's distance"] = partial(_distances, np.array(report.scores["wmd"]))
+    return {title: plot(draw) for title, draw in drawings.items()}
+
+
+def _accuracies(groups: Mapping[str, Mapping[str, Any]], axes: Axes) -> None:
+    shown = dict(islice(groups.items(), _BARS))
+    bars(
+        axes,
+        [f"{label(name)} ({group['count']:,})" for name, group in shown.items()],
+        [group["accuracy"] for group in shown.values()],
+        [group["intervals"].get("accuracy") for group in shown.values()],
+    )
+    axes.set(xlim=(0, 100), xlabel="accuracy, %")
+
+
+def _commonest(predictions: list[Prediction], axes: Axes) -> None:
+    top = Counter(prediction.text.lower() for prediction in predictions).most_common(_BARS)
+    shares = [100 * count / len(predictions) for _, count in top]
+    bars(axes, [label(text) or "(nothing)" for text, _ in top], shares, [])
+    axes.set(xlabel="% of predictions")
+
+
+def _lengths(predictions: list[Prediction], axes: Axes) -> None:
+    words = np.arange(_MOST_WORDS + 1)
+    axes.bar(words - 0.2, _length_shares(p.text for p in predictions), 0.4, color=ACCENT, label="predictions")
+    if references := [answer for prediction in predictions for answer in prediction.example.answers]:
+        axes.bar(words + 0.2, _length_shares(references), 0.4, color=MUTED, label="references")
+    axes.set_xticks(words, [*map(str, words[:-1]), f"{_MOST_WORDS}+"])
+    axes.set(xlabel="words", ylabel="% of answers")
+    axes.grid(axis="y")
+    axes.legend()
+
+
+def _length_shares(texts: Iterable[str]) -> np.ndarray:
+    counts = np.bincount([min(len(text.split()), _MOST_WORDS) for text in texts], minlength=_MOST_WORDS + 1)
+    return 100 * counts / counts.sum()
+
+
+def _bleu(metrics: Mapping[str, float], axes: Axes) -> None:
+    names = [f"bleu-{order}" for order in (1, 2, 3, 4) if f"bleu-{order}" in metrics]
+    drawn = axes.bar([name.upper() for name in names], [metrics[name] for name in names], 0.6, color=ACCENT)
+    axes.bar_label(drawn, fmt="%.3f", padding=2)
+    axes.set(ylim=(0, 1.05))
+    axes.grid(axis="y")
+
+
+def _distances(distances: np.ndarray, axes: Axes) -> None:
+    defined = distances[np.isfinite(distances)]
+    # Unit vectors are at most 2 apart.
+    axes.hist(defined, bins=20, range=(0, 2), color=ACCENT, edgecolor="white")
+    undefined = len(distances) - len(defined)
+    axes.set(xlabel=f"distance to the nearest reference ({undefined:,} undefined)", ylabel="questions")
+    axes.grid(axis="y")
+
+
+def _gallery(report: Report) -> list[Prediction]:
+    """The surest answers that earned nothing, one for each photo."""
+    credits = report.scores.get("accuracy") or [0.0] * report.count
+    wrong = [
+        prediction for prediction, credit in zip(report.predictions, credits, strict=True) if credit == 0
+    ]
+    by_photo: dict[str, Prediction] = {}
+    for prediction in sorted(wrong, key=lambda prediction: -(prediction.confidence or 0)):
+        by_photo.setdefault(prediction.example.photo.key, prediction)
+    return list(islice(by_photo.values(), _GALLERY))
+
+
+def _thumbnail(photo: Photo) -> str | None:
+    try:
+        image = photo.image()
+    except ZooError:  # scoring needs no photos, and nor do precomputed features
+        return None
+    image.thumbnail(_THUMBNAIL)
+    picture = io.BytesIO()
+    image.save(picture, "JPEG", quality=80, comment=b"")
+    return data_uri(picture.getvalue(), "image/jpeg")
+
+
+def _references(answers: Iterable[str]) -> str:
+    return ", ".join(
+        f"{text} ×{count}" if count > 1 else text for text, count in Counter(answers).most_common(4)
+    )
