@@ -14,9 +14,7 @@ def say(message: str) -> None:
 
 
 @contextmanager
-def progress_bar(
-    label: str, total: int, *, done: int = 0, show: bool = True
-) -> Iterator[Callable[[int], None]]:
+def progress_bar(label: str, total: int, *, done: int = 0, show: bool = True) -> Iterator[Callable[[int], None]]:
     """A bar with the time left, on terminals and in notebooks. Yields the function that advances it."""
     columns = TextColumn(label, markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
     visible = show and (console.is_terminal or console.is_jupyter)

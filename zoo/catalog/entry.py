@@ -24,14 +24,14 @@ class Entry(BaseModel):
     plugin: str
     source: str = Field(default="", description="The paper or repository that it comes from.")
     target: str | type | None = Field(default=None, description="The class, or its path as module:Class.")
-    options: dict[str, Any] = Field(default={}, description="Preset values of the class's spec.")
+    options: dict[str, Any] = Field(
+        default={}, description="Preset values of the class's spec, or of a recipe's $names."
+    )
     model: str | None = Field(default=None, description="A recipe's four parts.")
     training: dict[str, Any] = Field(default={}, description="A recipe's training settings.")
     score: str = Field(default="", description="The paper's score, with its metric and split.")
     departures: str = Field(default="", description="Where a recipe differs from its paper.")
-    trained: bool = Field(
-        default=False, description="The recipe's released weights already answer questions."
-    )
+    trained: bool = Field(default=False, description="The recipe's released weights already answer questions.")
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

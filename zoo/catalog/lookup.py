@@ -82,9 +82,7 @@ def register(name: Any = None, **fields: Any) -> Any:
     def add(target: Class) -> Class:
         kind = getattr(target, "kind", None)
         if kind not in KINDS:
-            raise ZooError(
-                f"{target.__name__} must derive from one of the zoo's interfaces, such as zoo.Fusion."
-            )
+            raise ZooError(f"{target.__name__} must derive from one of the zoo's interfaces, such as zoo.Fusion.")
         summary = (target.__doc__ or "").strip().partition("\n")[0]
         registry = Registry(LOCAL.name)
         word = name if isinstance(name, str) else target.__name__

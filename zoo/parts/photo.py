@@ -99,8 +99,7 @@ class Photo:
     def _within_limit(self, image: Image.Image) -> Image.Image:
         if not 0 < image.width * image.height <= MAX_PIXELS:
             raise ZooError(
-                f"The photo {self} is {image.width}×{image.height}, "
-                f"outside the limit of {MAX_PIXELS:,} pixels."
+                f"The photo {self} is {image.width}×{image.height}, outside the limit of {MAX_PIXELS:,} pixels."
             )
         return image
 

@@ -1,0 +1,38 @@
+"""The first slot: from photos to regions."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import Field
+
+from zoo.parts.part import Part
+from zoo.parts.photo import Photo
+from zoo.parts.regions import Regions
+
+
+class ImageEncoder(Part):
+    """Turns photos into `Regions`, and owns its preprocessing."""
+
+    kind = "image"
+
+    class Spec(Part.Spec):
+        frozen: bool = Field(default=True, description="Keep the weights fixed, and cache each photo's features.")
+
+    width: int
+    """D, the width of a region."""
+    source: str = ""
+    """What the features come from, for text models that were pretrained on one detector's."""
+
+    def check(self, photo: Photo) -> None:
+        """Raise `ZooError` if this photo cannot be used. Called for every photo before training starts."""
+        if self.traits_of(self.spec).needs_pixels:
+            photo.check()
+
+    @abstractmethod
+    def preprocess(self, photo: Photo) -> Any:
+        """One photo as a tensor or a tuple of tensors, on the CPU. It runs in threads, and uses no weights."""
+
+    @abstractmethod
+    def forward(self, inputs: Sequence[Any]) -> Regions:
+        """Encode what `preprocess` gave, which is now on this part's device."""

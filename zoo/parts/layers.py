@@ -1,0 +1,69 @@
+"""The few operations that most parts need, and that are easy to get subtly wrong."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
+
+from zoo.parts.records import Loss
+from zoo.parts.tokens import Tokens
+
+MAX_LOGITS = 2**27
+"""Above this many, logits are made in chunks, and made again for the gradient instead of being kept."""
+
+
+def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
+    """Softmax over the last dimension of scores [B,...,S], giving nothing to the padding of mask [B,S]."""
+    mask = mask.view(len(mask), *[1] * (scores.dim() - 2), -1)
+    return scores.masked_fill(~mask, torch.finfo(scores.dtype).min).softmax(-1)
+
+
+def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
+    """The mean [B,D] of values [B,S,D] over the real places of mask [B,S]."""
+    return values.masked_fill(~mask[..., None], 0).sum(1) / mask.sum(1, keepdim=True)
+
+
+def grow(layer: nn.Embedding | nn.Linear, size: int) -> None:
+    """Give an embedding or an output layer `size` rows. Those that it has keep their values."""
+    (known, width), like = layer.weight.shape, layer.weight
+    if size <= known:
+        return
+    # Drawn on the CPU, so that a seed gives the same rows on every device.
+    if isinstance(layer, nn.Embedding):
+        fresh: nn.Module = nn.Embedding(size - known, width)
+        layer.num_embeddings = size
+    else:
+        fresh = nn.Linear(width, size - known, bias=layer.bias is not None)
+        layer.out_features = size
+    for name, rows in fresh.named_parameters():
+        old = getattr(layer, name)
+        joined = torch.cat([old.detach(), rows.detach().to(like)])
+        setattr(layer, name, nn.Parameter(joined, requires_grad=old.requires_grad))
+
+
+def token_loss(states: Tensor, layer: nn.Linear, tokens: Tokens) -> Loss:
+    """Cross-entropy of `layer(states)` against the real tokens. States [M,H] come from `tokens.real(...)`."""
+    labels = tokens.real(tokens.ids)
+    weight, bias, size = layer.weight, layer.bias, layer.weight.shape[0]
+    if states.is_cuda:
+        weight, bias = _aligned(weight, bias)
+    chunk = max(1, MAX_LOGITS // size)
+    if len(labels) <= chunk:
+        losses = _cross_entropy(states, weight, bias, labels, size)
+    else:
+        pieces = zip(states.split(chunk), labels.split(chunk), strict=True)
+        losses = torch.cat(
+            [checkpoint(_cross_entropy, x, weight, bias, y, size, use_reentrant=False) for x, y in pieces]
+        )
+    totals = losses.new_zeros(len(tokens.ids)).index_add(0, tokens.rows, losses)
+    return Loss(totals=totals, counts=tokens.mask.sum(1))
+
+
+def _aligned(weight: Tensor, bias: Tensor | None) -> tuple[Tensor, Tensor | None]:
+    """A GPU's fast matrix kernels want a multiple of 64 rows, and GPT-2 has 50,261."""
+    extra = -len(weight) % 64
+    return F.pad(weight, (0, 0, 0, extra)), None if bias is None else F.pad(bias, (0, extra))
+
+
+def _cross_entropy(states: Tensor, weight: Tensor, bias: Tensor | None, labels: Tensor, size: int) -> Tensor:
+    return F.cross_entropy(F.linear(states, weight, bias)[:, :size].float(), labels, reduction="none")

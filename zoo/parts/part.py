@@ -1,0 +1,120 @@
+"""What the four interfaces have in common."""
+
+from abc import ABC
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+
+from torch import nn
+
+from zoo.parts import spec as specs
+
+if TYPE_CHECKING:
+    from zoo.parts.text import Continuation
+
+
+@dataclass(frozen=True, kw_only=True)
+class Traits:
+    """What a part offers and needs. It is known before anything is built or downloaded."""
+
+    blind: bool = False
+    """An image encoder that gives the same regions for every photo."""
+    needs_pixels: bool = True
+    """An image encoder that opens the photo, rather than looking it up by id."""
+    reads_regions: bool = False
+    """A text model, fusion or head whose own output depends on the regions."""
+    reads_question: bool = False
+    """A fusion that reads the `Text`'s states, pooled vector or layers, beyond its query."""
+    causal: bool = False
+    """A text model whose state for a token depends on no later token."""
+    continues: bool = False
+    """A text model that is a `Continuation`."""
+    needs_continuation: bool = False
+    """A head that writes the answer with the text model."""
+    question_loss: bool = False
+    """A head that learns to predict the question's tokens too."""
+    queries: Literal["pooled", "states"] = "pooled"
+    """Whether a head's queries are as wide as the pooled vector, or as the text's states."""
+    layers: int = 0
+    """How many of the text model's last layers a head reads."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wiring:
+    """What a part learns at build time. A width is 0 for the parts that come before its source."""
+
+    tiny: bool = False
+    """Build the tiny form: no download, and seconds to train."""
+    pretrained: bool = False
+    """Load released weights. False whenever the core is about to load saved ones."""
+    folder: Path | None = None
+    """When loading: where `Part.save` wrote its files. Read those, and fetch nothing."""
+    revision: str | None = None
+    """The revision of released weights to load, where a sweep recorded one instead of a copy."""
+    region_width: int = 0
+    region_source: str = ""
+    """The image encoder's `source`."""
+    continued: bool = False
+    """Whether the head will write its answers with the text model."""
+    text_width: int = 0
+    pooled_width: int = 0
+    layers: int = 0
+    """How many layers `Text.layers` will hold for the head."""
+    query_width: int = 0
+    fused_width: int = 0
+    fuses: bool = True
+    """False where the fusion reads nothing but its queries, and keeps their width."""
+    continuation: "Continuation | None" = None
+    """The text model, for a head that needs a continuation."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Corpus:
+    """The text of the training data."""
+
+    questions: Sequence[str]
+    answers: Sequence[Sequence[str]]
+    """Each question's references."""
+
+
+class Part(nn.Module, ABC):
+    """Base of the four interfaces. A part is built as `Class(spec, wiring)`."""
+
+    kind: ClassVar[str]
+    traits: ClassVar[Traits] = Traits()
+    tiny: ClassVar[Mapping[str, Any]] = {}
+    """Spec values for the tiny form. Those that a name gives explicitly still win."""
+    exempt: ClassVar[Mapping[str, str]] = {}
+    """Conformance checks that cannot apply to this part, each with the reason."""
+
+    class Spec(specs.Spec):
+        pass
+
+    revision: str | None = None
+    """Set this when every weight came from one revision of a hub repository: a sweep then stores no copy."""
+
+    def __init__(self, spec: specs.Spec, wiring: Wiring) -> None:
+        super().__init__()
+        self.spec: Any = spec
+        self.wiring = wiring
+        self.frozen = spec.frozen
+
+    @classmethod
+    def traits_of(cls, spec: Any) -> Traits:
+        """Override this where the traits depend on the options."""
+        return cls.traits
+
+    def prepare(self, corpus: Corpus) -> None:
+        """Grow any vocabulary from training data, keeping the rows that it has."""
+
+    def pretrained_parameters(self) -> Iterable[nn.Parameter]:
+        """The weights that a release supplies. Where they were loaded, they train at the lower rate."""
+        return ()
+
+    def save(self, folder: Path) -> None:
+        """Write what `__init__` needs in order to rebuild this part offline, apart from spec and weights."""
+
+    def train(self, mode: bool = True) -> Self:
+        # A frozen part must not move its batch-norm statistics, or drop anything out.
+        return super().train(mode and not self.frozen)

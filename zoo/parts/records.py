@@ -1,0 +1,124 @@
+"""What text models, fusions and heads exchange.
+
+Shapes, here and everywhere: B rows, R regions of width D, T question tokens of width H, Q queries of
+width W, G glimpses, F the fused width, N answer tokens, M real tokens in a batch, V a vocabulary's size,
+A a classifier's answers.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from torch import Tensor
+
+from zoo.parts.regions import Regions
+from zoo.parts.tokens import Tokens
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wants:
+    """The extras that a text model is asked for. One that has none to give ignores this."""
+
+    layers: int = 0
+    """How many of the last layers to return."""
+    attention: bool = False
+    cache: bool = False
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Memory:
+    """One layer's output. It may be longer than the question, as when it holds the regions too."""
+
+    states: Tensor
+    """[B,S,H]"""
+    mask: Tensor
+    """[B,S]"""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Text:
+    """What a text model gives. Nothing in it depends on the answer."""
+
+    states: Tensor
+    """[B,T,H], one for each token of the question."""
+    mask: Tensor
+    """[B,T]"""
+    pooled: Tensor
+    """[B,P]"""
+    regions: Regions
+    """The regions that the model was handed, or its rewriting of them, one for one."""
+    layers: tuple[Memory, ...] = ()
+    """The last layers, lowest first."""
+    attention: Tensor | None = None
+    """[B,T,R]: where each token looked; sums to one over the real regions."""
+    cache: Any = None
+    """Whatever the model's own `Continuation.begin` needs."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Fused:
+    """What a fusion gives."""
+
+    states: Tensor
+    """[B,Q,F]. They carry the query's content too: a head may read nothing else."""
+    attention: Tensor | None = None
+    """[B,Q,G,R]; sums to one over the real regions."""
+    notes: tuple[str, ...] = ()
+    """For each row, a line for people on how its first query was handled. Read only when attention is."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Context:
+    """What a head answers from."""
+
+    question: Tokens
+    text: Text
+    fusion: Callable[[Tensor, Text], Fused]
+
+    def fuse(self, queries: Tensor) -> Fused:
+        """Fuse queries [B,Q,W] with the photo."""
+        return self.fusion(queries, self.text)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Targets:
+    """What a head should have answered."""
+
+    votes: Tensor | None = None
+    """For a scoring head, [B,A]: how many references give each answer of its list."""
+    references: Tensor | None = None
+    """For a scoring head, [B]: how many references there are, in its list or not."""
+    tokens: Tokens | None = None
+    """For a generative head, [B,N]: the answer, and then the stop token."""
+    states: Tensor | None = None
+    """For a head that needs a continuation, [B,N,H]: the text model's state just before each token."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Step:
+    """One step of a generative head."""
+
+    logits: Tensor
+    """[B,V], for the next token."""
+    state: Any
+    """Handed to the next step, once. Its tensors have the batch first, so that `select_rows` can pick beams."""
+    attention: Tensor | None = None
+    """[B,R]"""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Loss:
+    """A loss kept apart by row, so that batches add up exactly and a bad row can be named."""
+
+    totals: Tensor
+    """[B]: each row's summed loss."""
+    counts: Tensor
+    """[B]: how many terms each sum has, such as the answer's tokens."""
+
+    @property
+    def loss(self) -> Tensor:
+        """The mean over all terms, to call `backward` on."""
+        return self.totals.sum() / self.counts.sum()
+
+    def __add__(self, other: "Loss") -> "Loss":
+        return Loss(totals=self.totals + other.totals, counts=self.counts + other.counts)

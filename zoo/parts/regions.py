@@ -1,0 +1,69 @@
+"""What an image encoder gives."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+Projection = Callable[[Tensor], Tensor]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Regions:
+    """The places of each photo, as vectors."""
+
+    features: Tensor
+    """[B,R,D]"""
+    mask: Tensor
+    """[B,R], true where real."""
+    boxes: Tensor
+    """[B,R,4]: left, top, right and bottom, in 0..1 of the original, upright photo."""
+    grid: tuple[int, int] | None = None
+    """Rows and columns, if the last regions are the cells of a grid, row by row."""
+
+    # Not arguments, so that `dataclasses.replace` starts a rewritten record with nothing shared.
+    _origin: "tuple[Regions, Tensor] | None" = field(default=None, init=False, repr=False)
+    _projections: dict[Projection, Tensor] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def pad(cls, features: Sequence[Tensor], boxes: Sequence[Tensor], grid: tuple[int, int] | None = None) -> "Regions":
+        """Batch photos with any number of regions each: features [R,D] and boxes [R,4]."""
+        real = [torch.ones(len(row), dtype=torch.bool, device=row.device) for row in features]
+        return cls(
+            features=pad_sequence(list(features), batch_first=True),
+            mask=pad_sequence(real, batch_first=True),
+            boxes=pad_sequence(list(boxes), batch_first=True),
+            grid=grid,
+        )
+
+    def project(self, layer: Projection) -> Tensor:
+        """`layer(features)`, computed once for each photo, however many questions, beams and steps use it.
+
+        Pass a module or a method: the result is remembered under `layer`, and a lambda is new every time.
+        """
+        if layer not in self._projections:
+            if self._origin is None:
+                self._projections[layer] = layer(self.features)
+            else:
+                photos, rows = self._origin
+                return photos.project(layer).index_select(0, rows)
+        return self._projections[layer]
+
+    def attend(self, attention: Tensor, values: Tensor | None = None) -> Tensor:
+        """Sum the features, or other values [B,R,D], by attention [B,...,R]. Gives [B,...,D]."""
+        values = self.features if values is None else values
+        sums = attention.reshape(len(values), -1, values.shape[1]) @ values
+        return sums.view(*attention.shape[:-1], -1)
+
+    def select_rows(self, rows: Tensor) -> "Regions":
+        selected = replace(
+            self,
+            features=self.features.index_select(0, rows),
+            mask=self.mask.index_select(0, rows),
+            boxes=self.boxes.index_select(0, rows),
+        )
+        origin = (self, rows) if self._origin is None else (self._origin[0], self._origin[1][rows])
+        object.__setattr__(selected, "_origin", origin)
+        return selected

@@ -1,0 +1,66 @@
+"""The second slot: from a question to states, and on past it."""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from zoo.parts.part import Part
+from zoo.parts.records import Text, Wants
+from zoo.parts.regions import Regions
+from zoo.parts.tokenizer import Tokenizer
+from zoo.parts.tokens import Tokens
+
+
+class TextModel(Part):
+    """Reads the question, and the regions if it can. It owns its tokenizer."""
+
+    kind = "text"
+
+    tokenizer: Tokenizer
+    width: int
+    """H, the width of a token's state."""
+    pooled_width: int | None = None
+    """P, where it differs from H."""
+    region_width: int | None = None
+    """The width of the regions that it passes on, where it rewrites them."""
+    depth: int = 0
+    """How many layers it can return."""
+
+    @abstractmethod
+    def forward(self, question: Tokens, regions: Regions, wants: Wants) -> Text:
+        """Read a batch of questions."""
+
+    def save(self, folder: Path) -> None:
+        self.tokenizer.save(folder)
+
+
+class Continuation(TextModel, ABC):
+    """A text model that can read on past the question. Declare it with `Traits(continues=True)`.
+
+    A state is anything that `select_rows` can pick rows from. Each is used once, so it may change in place.
+    """
+
+    @abstractmethod
+    def begin(self, text: Text) -> tuple[Tensor, Any]:
+        """The vector [B,H] that predicts the answer's first token, and a state. It leaves `text` as it is."""
+
+    @abstractmethod
+    def extend(self, state: Any, ids: Tensor) -> tuple[Tensor, Any]:
+        """Read answer tokens [B,N]. Gives the vectors [B,N,H] that predict the token after each, and a state."""
+
+    def output_layer(self) -> nn.Linear | None:
+        """The model's own map from those vectors to logits, if it has one."""
+        return None
+
+    def teach(self, question: Tokens, answer: Tokens, regions: Regions, wants: Wants) -> tuple[Text, Tensor]:
+        """The question's `Text`, and the vector [B,N,H] before each answer token. Override it only for speed."""
+        text = self(question, regions, replace(wants, cache=True))
+        first, state = self.begin(text)
+        states = first[:, None]
+        if answer.ids.shape[1] > 1:
+            states = torch.cat([states, self.extend(state, answer.ids[:, :-1])[0]], dim=1)
+        return replace(text, cache=None), states

@@ -1,0 +1,45 @@
+"""The interface between text and token ids."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True, kw_only=True)
+class Encoded:
+    """One question, with any marks that its model puts around it."""
+
+    ids: Sequence[int]
+    offsets: Sequence[tuple[int, int]]
+    """The characters of the question that each token covers; an empty span for a mark."""
+    cut: bool = False
+    """Whether the question was too long, and lost its end."""
+
+
+class Tokenizer(ABC):
+    """A text model's tokenizer encodes questions. A generative head's encodes and decodes answers."""
+
+    stops: tuple[int, ...] = ()
+    """Tokens that end an answer. Training teaches the first."""
+    answer_limit: int | None = None
+    """The most tokens that an answer may have with its stop, where the model's positions set a limit."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def encode_question(self, question: str) -> Encoded:
+        """At least one token."""
+
+    @abstractmethod
+    def encode_answer(self, answer: str) -> list[int]:
+        """The answer's tokens, without a stop."""
+
+    @abstractmethod
+    def decode(self, ids: Sequence[int]) -> str:
+        """The inverse of `encode_answer`."""
+
+    @abstractmethod
+    def save(self, folder: Path) -> None:
+        """Write what is needed to rebuild this tokenizer offline."""
