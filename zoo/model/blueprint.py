@@ -1,0 +1,131 @@
+"""A name resolved into four classes and their specs, with nothing built or downloaded."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pydantic import ValidationError
+
+from zoo.catalog import lookup
+from zoo.catalog.entry import SLOTS, Entry
+from zoo.catalog.grammar import Term, parse
+from zoo.errors import ZooError, explain, suggest
+from zoo.parts.part import Part, Traits
+from zoo.parts.spec import Spec
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choice:
+    """One slot of a name."""
+
+    entry: Entry
+    part_class: type[Part]
+    spec: Spec
+    options: Mapping[str, Any]
+    """The spec's values that differ from the entry's."""
+
+    @classmethod
+    def of(cls, kind: str, term: Term) -> "Choice":
+        entry = lookup.find(kind, term.word)
+        part_class = part_class_of(entry)
+        spec = validate(entry, {**entry.options, **term.options})
+        fields = part_class.Spec.model_fields
+        preset = {key: field.get_default(call_default_factory=True) for key, field in fields.items()}
+        preset.update(entry.options)
+        values = spec.model_dump(mode="json")
+        changed = [key for key in term.options if preset[key] not in (values[key], getattr(spec, key))]
+        return cls(entry=entry, part_class=part_class, spec=spec, options={key: values[key] for key in changed})
+
+    def __str__(self) -> str:
+        return str(Term(lookup.label(self.entry), self.options))
+
+    @property
+    def qualified(self) -> str:
+        """A spelling that no plugin installed later can change."""
+        return str(Term(f"{self.entry.plugin}:{self.entry.name}", self.options))
+
+    @property
+    def traits(self) -> Traits:
+        return self.part_class.traits_of(self.spec)
+
+    def tiny(self) -> "Choice":
+        values = {**self.entry.options, **self.part_class.tiny, **self.options}
+        return replace(self, spec=validate(self.entry, values))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Blueprint:
+    """The four slots of a name."""
+
+    image: Choice
+    text: Choice
+    fusion: Choice
+    head: Choice
+    recipe: Entry | None = None
+
+    @classmethod
+    def of(cls, name: str) -> "Blueprint":
+        terms, recipe = parse(name), None
+        if len(terms) == 1:
+            recipe, terms = _recipe(terms[0])
+        if len(terms) != len(SLOTS):
+            raise ZooError(
+                f"{name!r} has {len(terms)} parts. A name is a recipe, or four parts: image+text+fusion+head, "
+                "with none in a slot that you do not need."
+            )
+        choices = {kind: Choice.of(kind, term) for kind, term in zip(SLOTS, terms, strict=True)}
+        return cls(**choices, recipe=recipe)
+
+    def __iter__(self) -> Iterator[Choice]:
+        return iter((self.image, self.text, self.fusion, self.head))
+
+    @property
+    def name(self) -> str:
+        return "+".join(map(str, self))
+
+    def tiny(self) -> "Blueprint":
+        return Blueprint(**{choice.entry.kind: choice.tiny() for choice in self}, recipe=self.recipe)
+
+    def having(self, choice: Choice) -> "Blueprint":
+        """This blueprint with one slot changed."""
+        return Blueprint(**{each.entry.kind: each for each in (*self, choice)}, recipe=self.recipe)
+
+
+def part_class_of(entry: Entry) -> type[Part]:
+    found = entry.load()
+    if not (isinstance(found, type) and issubclass(found, Part) and found.kind == entry.kind):
+        raise ZooError(f"The plugin {entry.plugin!r} lists {found!r} as a {entry.kind} part, which it is not.")
+    if missing := sorted(found.__abstractmethods__):
+        raise ZooError(f"The {entry.kind} part {entry.name!r} does not define {', '.join(missing)}.")
+    return found
+
+
+def validate(entry: Entry, values: Mapping[str, Any]) -> Spec:
+    schema = part_class_of(entry).Spec
+    try:
+        return schema.model_validate(values)
+    except ValidationError as error:
+        raise ZooError(f"In the {entry.kind} part {entry.name!r}: {explain(error, schema)}") from error
+
+
+def _recipe(term: Term) -> tuple[Entry, list[Term]]:
+    """A recipe's entry and its four terms, in which a value such as $features is an option of the recipe."""
+    try:
+        recipe = lookup.find("recipe", term.word)
+    except ZooError as error:
+        raise ZooError(f"{error} A name is a recipe, or four parts: image+text+fusion+head.") from error
+    terms = parse(recipe.model or "")
+    blanks = {value[1:] for each in terms for value in each.options.values() if value.startswith("$")}
+    values = {**recipe.options, **term.options}
+    if unknown := sorted(term.options.keys() - blanks):
+        advice = suggest(unknown[0], blanks) if blanks else f"Give it to one of the parts of {recipe.model!r}."
+        raise ZooError(f"The recipe {recipe.name!r} has no option {unknown[0]!r}. {advice}")
+    if missing := sorted(blanks - values.keys()):
+        example = ",".join(f"{key}=..." for key in missing)
+        raise ZooError(f"The recipe {recipe.name!r} needs options: write {recipe.name}({example}). {recipe.summary}.")
+
+    def filled(each: Term) -> Term:
+        options = {key: values[value[1:]] if value.startswith("$") else value for key, value in each.options.items()}
+        return Term(each.word, {key: value for key, value in options.items() if value is not None})
+
+    return recipe, list(map(filled, terms))

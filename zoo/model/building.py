@@ -1,0 +1,101 @@
+"""`zoo.build`: from a name to a model."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import torch
+
+from zoo.catalog.entry import SLOTS
+from zoo.errors import ZooError, suggest
+from zoo.files import PathLike
+from zoo.model import weights
+from zoo.model.assembly import assemble
+from zoo.model.blueprint import Blueprint, Choice
+from zoo.model.compatibility import require_compatible
+from zoo.model.devices import pick_device
+from zoo.model.manifest import WEIGHTS, Manifest, model_folder
+from zoo.model.model import Model
+from zoo.parts.part import Wiring
+from zoo.progress import say
+
+
+def build(
+    name: str,
+    *,
+    pretrained: bool = True,
+    tiny: bool = False,
+    device: str | torch.device = "auto",
+    start_from: Mapping[str, PathLike] | None = None,
+) -> Model:
+    """Combine four parts, or follow a recipe.
+
+    Args:
+        name: Such as "vgg11+gpt2+coattn(heads=2)+genhead", or "vggpt2".
+        pretrained: Start from released weights. A part's own `pretrained` option wins.
+        tiny: Build every part's tiny form, which has random weights and downloads nothing.
+        device: "auto" picks CUDA, MPS or the CPU.
+        start_from: For some slots, a saved model or run whose weights and vocabulary the part starts from.
+    """
+    blueprint = Blueprint.of(name)
+    require_compatible(blueprint)
+    target = pick_device(device)
+    donors = {slot: _Donor(blueprint, slot, path, tiny) for slot, path in (start_from or {}).items()}
+    if tiny:
+        blueprint = blueprint.tiny()
+
+    def start(choice: Choice) -> Wiring:
+        if choice.entry.kind in donors:
+            return donors[choice.entry.kind].wiring()
+        wanted = pretrained if choice.spec.pretrained is None else choice.spec.pretrained
+        return Wiring(tiny=tiny, pretrained=wanted and not tiny)
+
+    model = assemble(blueprint, start)
+    for donor in donors.values():
+        donor.give(model)
+    model.trained = bool(blueprint.recipe and blueprint.recipe.trained and model.inherited == set(SLOTS))
+    return model.to(target)
+
+
+def outline(name: str, *, tiny: bool = False) -> Model:
+    """The model's shapes alone. It fetches configurations and tokenizers, but no weights, and holds none."""
+    blueprint = Blueprint.of(name)
+    require_compatible(blueprint)
+    with torch.device("meta"):
+        return assemble(blueprint.tiny() if tiny else blueprint, lambda choice: Wiring(tiny=tiny))
+
+
+class _Donor:
+    """One slot of a saved model, as the start of a new one."""
+
+    def __init__(self, blueprint: Blueprint, slot: str, path: PathLike, tiny: bool) -> None:
+        if slot not in SLOTS:
+            raise ZooError(f"There is no slot {slot!r} to start from. {suggest(slot, SLOTS)}")
+        self.slot, self.folder = slot, model_folder(Path(path).expanduser())
+        self.manifest = Manifest.read(self.folder)
+        self.stored = self.manifest.parts[slot]
+        choice: Choice = getattr(blueprint, slot)
+        if self.stored.choice(slot).part_class is not choice.part_class or self.manifest.tiny != tiny:
+            form = "tiny " if self.manifest.tiny else ""
+            raise ZooError(f"The {slot} of {path} is a {form}{self.stored.word}, which cannot start this {choice}.")
+
+    def wiring(self) -> Wiring:
+        return self.stored.wiring(self.folder / self.slot, self.manifest.tiny)
+
+    def give(self, model: Model) -> None:
+        model.origin[self.slot] = self.manifest.digest
+        if self.stored.pretrained:
+            model.inherited.add(self.slot)
+        if self.stored.borrowed:
+            return
+        stored = weights.read_tensors(self.folder / WEIGHTS)
+        fresh = []
+        for name, tensor in (own := weights.tensors_of(model.parts[self.slot])).items():
+            given = stored.get(f"{self.slot}.{name}")
+            if given is not None and given.shape == tensor.shape:
+                tensor.copy_(given)
+            else:
+                fresh.append(name)
+        if own and len(fresh) == len(own):
+            raise ZooError(f"None of the {self.slot} weights in {self.folder} has the shape that this model needs.")
+        if fresh:
+            say(f"The {self.slot} starts from {self.folder}, but for what does not fit: {', '.join(fresh)}.")

@@ -1,0 +1,42 @@
+"""Choosing a device, and the precision to compute in on it."""
+
+import os
+from typing import Literal
+
+import torch
+
+from zoo.errors import ZooError, suggest
+
+Precision = Literal["auto", "fp32", "bf16", "fp16"]
+_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+
+
+def pick_device(device: str | torch.device = "auto") -> torch.device:
+    """CUDA, MPS or the CPU, whichever is there first; or the one that the user names."""
+    if device == "auto":
+        if torch.cuda.is_available():
+            return torch.device("cuda", int(os.environ.get("LOCAL_RANK", torch.cuda.current_device())))
+        return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+    try:
+        chosen = torch.device(device)
+        torch.empty(0, device=chosen)
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cause = str(error).splitlines()[0][:200]
+        raise ZooError(f"Cannot use the device {str(device)!r} ({cause}). Try auto or cpu.") from error
+    return chosen
+
+
+def pick_dtype(device: torch.device, precision: str) -> torch.dtype:
+    if precision == "auto":
+        if device.type != "cuda":
+            return torch.float32
+        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+    if precision not in _DTYPES:
+        raise ZooError(f"There is no precision {precision!r}. {suggest(precision, ['auto', *_DTYPES])}")
+    return _DTYPES[precision]
+
+
+def autocast(device: torch.device, precision: str) -> torch.autocast:
+    dtype = pick_dtype(device, precision)
+    mixed = dtype != torch.float32
+    return torch.autocast(device.type, dtype=dtype if mixed else None, enabled=mixed)

@@ -1,0 +1,73 @@
+"""Gathering where a model looked, word by word."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+
+from zoo.model.answer import Attention
+from zoo.model.decoding import Hypothesis
+from zoo.parts.photo import Photo
+from zoo.parts.records import Context
+
+if TYPE_CHECKING:
+    from zoo.model.model import Model
+
+Map = tuple[str, str, Tensor]  # label, role, weights [R]
+
+
+class Gaze:
+    """One batch's attention over the photo."""
+
+    def __init__(self, model: "Model", context: Context) -> None:
+        self.model, self.regions = model, context.text.regions
+        text, by_word = context.text, model.blueprint.head.traits.queries == "states"
+        fused = context.fuse(text.states if by_word else text.pooled[:, None])
+        self.notes = fused.notes
+        self.words, self.glimpses = text.attention, None  # [B,T,R] and [B,G,R]
+        if fused.attention is not None and not by_word:
+            self.glimpses = fused.attention[:, 0]
+        elif fused.attention is not None and self.words is None:
+            self.words = fused.attention.mean(2)
+
+    def attention(self, row: int, photo: Photo, question: str, answer: Hypothesis | None) -> Attention | None:
+        maps: list[Map] = []
+        if self.words is not None:
+            offsets = self.model.text.tokenizer.encode_question(question).offsets
+            maps += _by_word(question, offsets, list(self.words[row]), "question")
+        if self.glimpses is not None:
+            maps += [(f"glimpse {n}", "glimpse", weights) for n, weights in enumerate(self.glimpses[row], 1)]
+        if answer is not None and answer.attention:
+            decode = self.model.head.tokenizer.decode  # type: ignore[union-attr]
+            ends = [len(decode(answer.ids[:count])) for count in range(len(answer.ids) + 1)]
+            maps += _by_word(decode(answer.ids), list(pairwise(ends)), answer.attention, "answer")
+        if not maps or self.model.blueprint.image.traits.blind:
+            return None
+        labels, roles, weights = zip(*maps, strict=True)
+        real = self.regions.mask[row]
+        return Attention(
+            photo=photo,
+            labels=labels,
+            roles=roles,
+            weights=torch.stack([each.float() for each in weights])[:, real].cpu().numpy(),
+            boxes=self.regions.boxes[row][real].float().cpu().numpy(),
+            grid=self.regions.grid,
+            note=self.notes[row] if self.notes else "",
+        )
+
+
+def _by_word(text: str, offsets: Sequence[tuple[int, int]], weights: Sequence[Tensor], role: str) -> list[Map]:
+    """Each word's map: the mean over the tokens that cover it."""
+    maps = []
+    for word in re.finditer(r"\S+", text):
+        tokens = [
+            each
+            for (start, end), each in zip(offsets, weights, strict=False)
+            if max(start, word.start()) < min(end, word.end())
+        ]
+        if tokens:
+            maps.append((word[0], role, torch.stack(tokens).float().mean(0)))
+    return maps
