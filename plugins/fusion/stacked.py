@@ -1,0 +1,104 @@
+"""The two networks that go by the name of stacked attention."""
+
+from typing import Self
+
+import torch
+import torch.nn.functional as F
+from pydantic import Field, model_validator
+from torch import Tensor, nn
+
+import zoo
+
+
+class Stacked(zoo.Fusion):
+    """Glimpses side by side, or with `hops`, one after another."""
+
+    tiny = {"dim": 24, "dropout": 0.0}
+
+    class Spec(zoo.Fusion.Spec):
+        dim: int = Field(default=512, ge=1, description="The width in which queries and regions are compared.")
+        glimpses: int = Field(default=2, ge=1, description="Maps computed side by side (Kazemi and Elqursh 2017).")
+        hops: int | None = Field(
+            default=None,
+            ge=1,
+            description="Instead, refine the query this many times in turn (Yang et al. 2016).",
+        )
+        dropout: float = Field(default=0.5, ge=0, lt=1, description="Dropout before each layer of the glimpses.")
+
+        @model_validator(mode="after")
+        def _one_design(self) -> Self:
+            if self.hops is not None and self.glimpses != 2:
+                raise ValueError("Give glimpses or hops, not both: each hop has one map")
+            return self
+
+    def __init__(self, spec: Spec, wiring: zoo.Wiring) -> None:
+        super().__init__(spec, wiring)
+        self.design = _Glimpses(spec, wiring) if spec.hops is None else _Hops(spec.hops, spec.dim, wiring)
+        self.width = self.design.width
+
+    def forward(self, queries: Tensor, text: zoo.Text) -> zoo.Fused:
+        fused: zoo.Fused = self.design(queries, text.regions)
+        return fused
+
+
+class _Glimpses(nn.Module):
+    """Show, Ask, Attend and Answer, on regions v of unit length.
+
+    α_j = softmax_k Lin_j(drop(ReLU(W drop(v_k) + Lin(drop(q)))))
+    out = [Σ_k α_1k v_k; …; Σ_k α_Gk v_k; q]
+    """
+
+    def __init__(self, spec: Stacked.Spec, wiring: zoo.Wiring) -> None:
+        super().__init__()
+        self.width = spec.glimpses * wiring.region_width + wiring.query_width
+        self.drop = nn.Dropout(spec.dropout)
+        self.region = nn.Linear(wiring.region_width, spec.dim, bias=False)
+        self.query = nn.Linear(wiring.query_width, spec.dim)
+        self.score = nn.Linear(spec.dim, spec.glimpses)
+        for layer in (self.region, self.query, self.score):
+            nn.init.xavier_uniform_(layer.weight)
+        for layer in (self.query, self.score):
+            nn.init.zeros_(layer.bias)
+
+    def forward(self, queries: Tensor, regions: zoo.Regions) -> zoo.Fused:
+        joint = regions.project(self._keys)[:, None] + self.query(self.drop(queries))[:, :, None]  # [B,Q,R,dim]
+        attention = zoo.masked_softmax(self.score(self.drop(joint.relu())).mT, regions.mask)  # [B,Q,G,R]
+        glimpses = regions.attend(attention, regions.project(_unit)).flatten(2)
+        return zoo.Fused(states=torch.cat([glimpses, queries], dim=-1), attention=attention)
+
+    def _keys(self, features: Tensor) -> Tensor:
+        keys: Tensor = self.region(self.drop(_unit(features)))
+        return keys
+
+
+class _Hops(nn.Module):
+    """The stacked attention network. With v_k = tanh(Lin(f_k)) and u the query, each hop has its own weights:
+
+    p = softmax_k tanh(Lin(tanh(Lin(v_k)) + tanh(Lin(u))))
+    u ← u + Σ_k p_k v_k
+    """
+
+    def __init__(self, hops: int, dim: int, wiring: zoo.Wiring) -> None:
+        super().__init__()
+        self.width = width = wiring.query_width
+        self.embed = nn.Sequential(nn.Linear(wiring.region_width, width), nn.Tanh())
+        self.regions = nn.ModuleList(nn.Linear(width, dim) for _ in range(hops))
+        self.queries = nn.ModuleList(nn.Linear(width, dim) for _ in range(hops))
+        self.scores = nn.ModuleList(nn.Linear(dim, 1) for _ in range(hops))
+
+    def forward(self, queries: Tensor, regions: zoo.Regions) -> zoo.Fused:
+        values, keys = regions.project(self.embed), regions.project(self._keys)
+        maps = []
+        for hop, (query, score) in enumerate(zip(self.queries, self.scores, strict=True)):
+            joint = keys[:, None, hop] + query(queries).tanh()[:, :, None]  # [B,Q,R,dim]
+            maps.append(zoo.masked_softmax(score(joint).tanh().squeeze(-1), regions.mask))
+            queries = queries + regions.attend(maps[-1], values)
+        return zoo.Fused(states=queries, attention=torch.stack(maps, dim=2))
+
+    def _keys(self, features: Tensor) -> Tensor:
+        values = self.embed(features)
+        return torch.stack([layer(values).tanh() for layer in self.regions], dim=1)  # [B,hops,R,dim]
+
+
+def _unit(features: Tensor) -> Tensor:
+    return F.normalize(features, dim=-1, eps=1e-6)

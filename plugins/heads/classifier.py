@@ -1,0 +1,82 @@
+"""Answering as classification over the commonest training answers."""
+
+import math
+import warnings
+from typing import Literal
+
+import torch
+import torch.nn.functional as F
+from pydantic import Field
+from torch import Tensor, nn
+
+import zoo
+
+_ACTIVATIONS = {"relu": nn.ReLU, "gelu": nn.GELU, "elu": nn.ELU, "tanh": nn.Tanh}
+
+
+class Classifier(zoo.ScoringHead):
+    """logits = Lin(drop(act(Lin(drop(fused))))), from the pooled question fused with the photo.
+
+    With n_a of n references giving answer a, the softmax loss is −Σ_a (n_a / n) log p_a. The sigmoid loss is
+    binary cross-entropy against the accuracy that answer a would earn, summed over the answers.
+    """
+
+    tiny = {"hidden": 48, "dropout": 0.0, "input_dropout": 0.0}
+
+    class Spec(zoo.AnswerHead.Spec):
+        answers: int = Field(default=3000, ge=1, description="How many of the commonest training answers to keep.")
+        hidden: int = Field(default=1024, ge=0, description="The hidden layer's width; 0 for no hidden layer.")
+        activation: Literal["relu", "gelu", "elu", "tanh"] = Field(default="relu", description="Its activation.")
+        layer_norm: bool = Field(default=False, description="Normalise it after the activation, as BERT's heads do.")
+        dropout: float = Field(default=0.5, ge=0, lt=1, description="Dropout before the output layer.")
+        input_dropout: float = Field(default=0.2, ge=0, lt=1, description="Dropout before the hidden layer.")
+        loss: Literal["softmax", "sigmoid"] = Field(default="softmax", description="Whether the answers compete.")
+
+    def __init__(self, spec: Spec, wiring: zoo.Wiring) -> None:
+        super().__init__(spec, wiring)
+        self.answers = zoo.AnswerList(wiring.folder)
+        self.hidden = nn.Sequential()
+        if spec.hidden:
+            self.hidden = nn.Sequential(
+                nn.Dropout(spec.input_dropout),
+                nn.Linear(wiring.fused_width, spec.hidden),
+                _ACTIVATIONS[spec.activation](),
+                nn.LayerNorm(spec.hidden, eps=1e-12) if spec.layer_norm else nn.Identity(),
+            )
+        self.drop = nn.Dropout(spec.dropout)
+        with warnings.catch_warnings(action="ignore"):  # torch remarks on a layer with no rows yet
+            self.output = nn.Linear(spec.hidden or wiring.fused_width, len(self.answers))
+
+    def prepare(self, corpus: zoo.Corpus) -> None:
+        known = len(self.answers)
+        self.answers.grow(corpus.answers, most=self.spec.answers)
+        zoo.grow(self.output, len(self.answers))
+        if self.spec.loss == "sigmoid" and len(self.answers) > known:
+            # At even odds for thousands of answers, the first epoch would go on learning to say no.
+            with torch.no_grad():
+                self.output.bias[known:] = -math.log(len(self.answers))
+
+    def scores(self, context: zoo.Context) -> Tensor:
+        logits = self.logits(context)
+        return logits.log_softmax(-1) if self.spec.loss == "softmax" else F.logsigmoid(logits)
+
+    def loss(self, context: zoo.Context, targets: zoo.Targets) -> zoo.Loss:
+        assert targets.votes is not None and targets.references is not None
+        logits, references = self.logits(context), targets.references[:, None]
+        if self.spec.loss == "softmax":
+            terms = -targets.votes / references * logits.log_softmax(-1)
+        else:
+            terms = F.binary_cross_entropy_with_logits(logits, _earned(targets.votes, references), reduction="none")
+        return zoo.Loss(totals=terms.sum(1), counts=torch.ones_like(targets.references))
+
+    def logits(self, context: zoo.Context) -> Tensor:
+        fused = context.fuse(context.text.pooled[:, None]).states[:, 0]
+        logits: Tensor = self.output(self.drop(self.hidden(fused)))
+        return logits.float()
+
+
+def _earned(votes: Tensor, references: Tensor) -> Tensor:
+    """VQA's leave-one-out accuracy (0, 0.3, 0.6, 0.9, 1 of ten); below four references, whether any agrees."""
+    own, others = ((votes - 1) / 3).clamp(0, 1), (votes / 3).clamp(max=1)
+    left_out = (votes * own + (references - votes) * others) / references
+    return torch.where(references >= 4, left_out, votes.clamp(max=1))

@@ -1,0 +1,90 @@
+"""Any of timm's backbones."""
+
+import math
+import pickle
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import timm
+import torch
+from huggingface_hub import hf_hub_download
+from PIL import Image
+from pydantic import Field, field_validator
+from safetensors import SafetensorError
+from torch import Tensor, nn
+
+import zoo
+from zoo_plugins.checkpoints import fetching
+from zoo_plugins.images.grid import GridEncoder
+
+_TINY_MODEL, _TINY_SIZE = "test_resnet", 64
+_AFTER_THE_MAP = ("pre_logits", "head", "fc_norm", "attn_pool")
+
+
+class Timm(GridEncoder):
+    """The last feature map of a timm model, whether it is channels-first, channels-last or a row of tokens."""
+
+    class Spec(GridEncoder.Spec):
+        model: str = Field(default="resnet50.a1_in1k", description="timm's name for it, with any weights tag.")
+        weights: str | None = Field(default=None, description="A local file of weights, in timm's layout.")
+        pooled: bool = Field(default=False, description="Give one region: the last hidden layer, such as VGG's fc7.")
+
+        @field_validator("model")
+        @classmethod
+        def _known(cls, model: str) -> str:
+            if not timm.is_model(model):
+                raise ValueError("timm has no such model; timm.list_models() names them")
+            try:
+                timm.get_pretrained_cfg(model)
+            except RuntimeError as error:
+                raise ValueError(str(error)) from error
+            return model
+
+    def __init__(self, spec: Spec, wiring: zoo.Wiring) -> None:
+        super().__init__(spec, wiring)
+        self.source = name = _TINY_MODEL if wiring.tiny else spec.model
+        config = timm.get_pretrained_cfg(name)
+        self.size = _TINY_SIZE if wiring.tiny else spec.size or config.input_size[-1]
+        self.mean, self.std = config.mean, config.std
+        self.resampling = Image.Resampling[config.interpolation.upper()]
+        self.network = self._create(name, config, {"img_size": self.size} if config.fixed_input_size else {})
+        self.width = self.network.head_hidden_size if spec.pooled else self.network.num_features
+        for layer in () if spec.pooled else _AFTER_THE_MAP:  # VGG keeps 93% of its weights there
+            if isinstance(getattr(self.network, layer, None), nn.Module):
+                setattr(self.network, layer, nn.Identity())
+
+    def encode(self, pixels: Tensor) -> tuple[Tensor, tuple[int, int]]:
+        maps = self.network.forward_features(pixels.contiguous(memory_format=torch.channels_last))
+        if self.spec.pooled:
+            return self.network.forward_head(maps, pre_logits=True)[:, None], (1, 1)
+        if maps.dim() == 3:
+            cells = maps[:, getattr(self.network, "num_prefix_tokens", 0) :]
+            side = math.isqrt(cells.shape[1])
+            return cells[:, -side * side :], (side, side)
+        if getattr(self.network, "output_fmt", "NCHW") != "NHWC":
+            maps = maps.permute(0, 2, 3, 1)
+        return maps.flatten(1, 2), (maps.shape[1], maps.shape[2])
+
+    def pretrained_parameters(self) -> Iterable[nn.Parameter]:
+        return self.parameters()
+
+    def _create(self, name: str, config: Any, options: dict[str, Any]) -> Any:
+        if not self.wiring.pretrained:
+            return timm.create_model(name, num_classes=0, **options)
+        if self.spec.weights is not None:
+            file = Path(self.spec.weights).expanduser()
+        else:
+            with fetching(f"the weights of {name} from {config.hf_hub_id or 'the hub'}", "weights=FILE"):
+                if not config.hf_hub_id:
+                    raise ValueError("timm lists no released weights for it.")
+                filename = config.hf_hub_filename or "model.safetensors"
+                file = Path(hf_hub_download(config.hf_hub_id, filename, revision=self.wiring.revision))
+            self.revision = file.parent.name
+        overlay = {"file": str(file), "custom_load": False}
+        try:
+            return timm.create_model(name, pretrained=True, pretrained_cfg_overlay=overlay, num_classes=0, **options)
+        except (OSError, RuntimeError, EOFError, pickle.UnpicklingError, SafetensorError) as error:
+            raise zoo.ZooError(
+                f"Cannot load {file} as the weights of {name}: {str(error)[:300] or 'no such file'}"
+            ) from error

@@ -1,0 +1,54 @@
+"""Vision transformers from transformers: ViT (Dosovitskiy et al. 2021) and DINOv2 (Oquab et al. 2023)."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+from pydantic import Field
+from torch import Tensor, nn
+from transformers import AutoModel, ViTConfig
+
+import zoo
+from zoo_plugins.checkpoints import Checkpoint
+from zoo_plugins.images.grid import GridEncoder
+
+_PREPROCESSING = "preprocessor_config.json"
+
+
+class VisionTransformer(GridEncoder):
+    """The last layer's patch tokens. The class token and any registers are left out."""
+
+    class Spec(GridEncoder.Spec):
+        model: str = Field(default="google/vit-base-patch16-224", description="A hub id or a local folder.")
+
+    def __init__(self, spec: Spec, wiring: zoo.Wiring) -> None:
+        super().__init__(spec, wiring)
+        checkpoint = Checkpoint(spec.model, wiring)
+        tiny = ViTConfig(
+            hidden_size=24, num_hidden_layers=1, num_attention_heads=2, intermediate_size=48, image_size=32
+        )
+        config = checkpoint.config(tiny)
+        self.mean = self.std = (0.5, 0.5, 0.5)
+        if not wiring.tiny:
+            preprocessing = json.loads(checkpoint.file(_PREPROCESSING).read_bytes())
+            self.mean, self.std = preprocessing["image_mean"], preprocessing["image_std"]
+        # DINOv2's configuration says 518, and its own preprocessing 224.
+        self.size = tiny.image_size if wiring.tiny else spec.size or 224
+        if self.size % config.patch_size:
+            raise zoo.ZooError(f"size={self.size} is not a multiple of {spec.model}'s patch, {config.patch_size}.")
+        plain = config.model_type == "vit"
+        self.network = checkpoint.network(AutoModel, config, **({"add_pooling_layer": False} if plain else {}))
+        self.options = {"interpolate_pos_encoding": True} if plain else {}
+        self.width, self.source, self.revision = config.hidden_size, spec.model, checkpoint.revision
+
+    def encode(self, pixels: Tensor) -> tuple[Tensor, tuple[int, int]]:
+        side = self.size // self.network.config.patch_size
+        states = self.network(pixel_values=pixels, **self.options).last_hidden_state
+        return states[:, -side * side :], (side, side)
+
+    def pretrained_parameters(self) -> Iterable[nn.Parameter]:
+        return self.parameters()
+
+    def save(self, folder: Path) -> None:
+        self.network.config.save_pretrained(folder)
+        (folder / _PREPROCESSING).write_text(json.dumps({"image_mean": self.mean, "image_std": self.std}))

@@ -1,0 +1,78 @@
+"""GPT-2 (Radford et al. 2019), with the four marks that VGGPT-2 adds to it."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any
+
+import torch
+from pydantic import Field
+from transformers import GPT2Config, GPT2LMHeadModel
+
+import zoo
+from zoo_plugins.checkpoints import Checkpoint
+from zoo_plugins.text.causal import CausalText
+from zoo_plugins.text.subwords import Subwords
+
+# Each new mark starts as the mean of tokens that play its part in ordinary text.
+_MARKS = {
+    "<pad>": ["<|endoftext|>", " "],
+    "<bos>": ["<|endoftext|>"],
+    "<eos>": [".", "\n", "<|endoftext|>"],
+    "<sep>": [":", "\n"],
+}
+
+
+class Gpt2(CausalText):
+    """Reads `<bos> question <sep>`, and continues with `answer <eos>`."""
+
+    class Spec(CausalText.Spec):
+        model: str = Field(default="openai-community/gpt2", description="A hub id or a local folder.")
+        space: bool = Field(
+            default=True,
+            description="Put a space before the answer, so that its first word has its usual tokens.",
+        )
+
+    def __init__(self, spec: Spec, wiring: zoo.Wiring) -> None:
+        super().__init__(spec, wiring)
+        checkpoint = Checkpoint(spec.model, wiring)
+        tiny = GPT2Config(vocab_size=257, n_embd=48, n_layer=2, n_head=2, bos_token_id=256, eos_token_id=256)
+        tiny.resid_pdrop = tiny.embd_pdrop = tiny.attn_pdrop = 0.0
+        config = checkpoint.config(tiny)
+        if config.model_type != "gpt2":
+            raise zoo.ZooError(f"{spec.model} is a {config.model_type} model, not a GPT-2. Use lm(model=...).")
+        if config.activation_function == "gelu_new":  # the same function, as one kernel instead of eight
+            config.activation_function = "gelu_pytorch_tanh"
+        self.network = checkpoint.network(GPT2LMHeadModel, config)
+        tokenizer = checkpoint.tokenizer(eos_token="<|endoftext|>")
+        tokenizer.add_tokens(list(_MARKS), special_tokens=True)
+        if len(tokenizer) > config.vocab_size:
+            self._add_marks(tokenizer)
+        bos, eos, sep = tokenizer.convert_tokens_to_ids(["<bos>", "<eos>", "<sep>"])
+        self.tokenizer = _Prompts(
+            tokenizer,
+            before=[bos],
+            after=[sep],
+            stops=[eos, bos],
+            limit=spec.limit,
+            positions=config.n_positions,
+            lead=" " if spec.space else "",
+        )
+        self.width, self.depth, self.revision = config.n_embd, config.n_layer, checkpoint.revision
+
+    def _add_marks(self, tokenizer: Any) -> None:
+        table = self.network.resize_token_embeddings(len(tokenizer), mean_resizing=False).weight
+        with torch.no_grad():
+            for mark, likes in _MARKS.items():
+                ids = [token for text in likes for token in tokenizer.encode(text, add_special_tokens=False)]
+                table[tokenizer.convert_tokens_to_ids(mark)] = table[ids].mean(0)
+
+
+class _Prompts(Subwords):
+    """An empty question is left open, so that the model writes a question, the separator and an answer."""
+
+    def encode_question(self, question: str) -> zoo.Encoded:
+        return super().encode_question(question) if question else zoo.Encoded(ids=self.before, offsets=[(0, 0)])
+
+    def decode(self, ids: Sequence[int]) -> str:
+        runs = [list(run) for is_mark, run in groupby(ids, self.after.__contains__) if not is_mark]
+        return " ".join(map(super().decode, runs)).strip()
