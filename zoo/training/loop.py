@@ -1,0 +1,187 @@
+"""The training loop."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from statistics import fmean
+
+import torch
+from accelerate import Accelerator
+from accelerate.utils import gather_object
+from torch import Tensor
+
+from zoo.data.examples import Dataset, Example
+from zoo.errors import ZooError
+from zoo.evaluation.scoring import measure
+from zoo.model.asking import Request, answer
+from zoo.model.batches import Batch, Collator
+from zoo.model.model import Model
+from zoo.progress import progress_bar, say
+from zoo.training import memory
+from zoo.training.checkpoints import Checkpoints, Progress
+from zoo.training.optimiser import Optimiser
+from zoo.training.plan import epoch_steps
+from zoo.training.plot import plot_progress
+from zoo.training.run import PLOT, RunFolder
+from zoo.training.settings import Settings
+
+
+@dataclass(kw_only=True)
+class Loop:
+    model: Model
+    rows: Sequence[Example]
+    val: Dataset
+    collator: Collator
+    settings: Settings
+    accelerator: Accelerator
+    optimiser: Optimiser
+    folder: RunFolder
+    checkpoints: Checkpoints
+
+    def __post_init__(self) -> None:
+        self.steps_per_epoch = math.ceil(len(self.rows) / self.settings.rows_per_step)
+        self.epochs = self.settings.epoch_count(self.steps_per_epoch, "text" in self.model.inherited)
+        self.total = self.epochs * self.steps_per_epoch
+        self.log_every = max(1, min(50, self.total // 100))
+        self.leads = self.accelerator.is_main_process
+        self.progress = self.checkpoints.resume()
+        self.saved_at = time.monotonic()
+
+    def run(self) -> Progress:
+        if self.progress.step and self.leads:
+            say(f"Resuming at step {self.progress.step:,} of {self.total:,}.")
+        try:
+            with progress_bar("Training", self.total, done=self.progress.step, show=self.leads) as advance:
+                while not self._finished():
+                    self._train_epoch(advance)
+                    self._end_epoch()
+            return self.progress
+        except (RuntimeError, MemoryError) as error:
+            if not memory.is_out_of_memory(error) or self.accelerator.num_processes > 1:
+                raise
+        # Outside the handler, whose traceback would keep the failed step's tensors alive.
+        raise memory.does_not_fit(self.settings, self._try_longest)
+
+    def _finished(self) -> bool:
+        done, patience = len(self.progress.epochs), self.settings.patience
+        if not done or patience is None:
+            return done == self.epochs
+        scores = [epoch["metrics"][self.settings.metric] for epoch in self.progress.epochs]
+        return done == self.epochs or done - 1 - scores.index(max(scores)) >= patience
+
+    def _train_epoch(self, advance: Callable[[int], None]) -> None:
+        epoch, progress = len(self.progress.epochs), self.progress
+        steps = epoch_steps(self.rows, self.collator.length, self.settings, epoch)
+        steps = steps[progress.step - epoch * self.steps_per_epoch :]
+        unread: list[tuple[list[Example], Tensor, Tensor]] = []
+        self.model.train()
+        clock = time.monotonic()
+        for number, (share, batches) in enumerate(self._prefetch(steps), 1):
+            # Seeded by step, so that resuming needs no generator's state.
+            torch.manual_seed(hash((self.settings.seed, progress.step, self.accelerator.process_index)))
+            factor = self.settings.rate_factor(progress.step, self.total)
+            unread.append((share, *self.optimiser.step(batches, factor, idle=not share)))
+            progress.step += 1
+            advance(1)
+            if progress.step % self.log_every == 0 or number == len(steps):
+                self._read_losses(unread, factor)
+                progress.seconds += time.monotonic() - clock
+                if number < len(steps) and time.monotonic() - self.saved_at >= 60 * self.settings.checkpoint_minutes:
+                    self._checkpoint()
+                clock = time.monotonic()
+
+    def _prefetch(self, steps: list[list[Example]]) -> Iterator[tuple[list[Example], list[Batch]]]:
+        """This process's share of each step, with the next one collated meanwhile."""
+        processes, rank = self.accelerator.num_processes, self.accelerator.process_index
+        size = math.ceil(self.settings.batch_size / processes)
+
+        def collate(step: list[Example]) -> tuple[list[Example], list[Batch]]:
+            share = step[rank::processes]
+            rows = share or step[:1]
+            return share, [self.collator(rows[start : start + size]) for start in range(0, len(rows), size)]
+
+        with ThreadPoolExecutor(1) as pool:
+            coming = pool.submit(collate, steps[0])
+            for step in steps[1:]:
+                ready, coming = coming.result(), pool.submit(collate, step)
+                yield ready
+            yield coming.result()
+
+    def _read_losses(self, unread: list[tuple[list[Example], Tensor, Tensor]], factor: float) -> None:
+        """The one place that waits for the device. It comes before every checkpoint, so none holds a bad step."""
+        means = torch.stack([mean for _, _, mean in unread]).tolist()
+        for place, ((share, totals, _), mean) in enumerate(zip(unread, means, strict=True)):
+            if not math.isfinite(mean):
+                bad = [row for row, total in zip(share, totals.tolist(), strict=False) if not math.isfinite(total)]
+                raise _diverged(self.progress.step - len(unread) + place + 1, gather_object(list(map(_place_of, bad))))
+        self.progress.losses += means
+        line = {"step": self.progress.step, "loss": fmean(means), "lr": self.settings.lr * factor}
+        self.progress.log.append(line)
+        self.accelerator.log({"loss": line["loss"], "lr": line["lr"]}, step=self.progress.step)
+        unread.clear()
+
+    def _end_epoch(self) -> None:
+        progress, metric = self.progress, self.settings.metric
+        self._require_finite_weights()
+        number, loss, metrics = len(progress.epochs) + 1, fmean(progress.losses), self._validate()
+        line = {
+            "epoch": number,
+            "step": progress.step,
+            "loss": loss,
+            "seconds": progress.seconds,
+            "metrics": metrics,
+        }
+        progress.log.append(line)
+        progress.losses, progress.seconds = [], 0.0
+        self.accelerator.log({f"validation/{key}": value for key, value in metrics.items()}, step=progress.step)
+        if self.leads:
+            is_best = progress.best(metric) is line
+            say(
+                f"Epoch {number} of {self.epochs}: loss {loss:.3f}, {metric} {metrics[metric]:.2f}{' (best)' * is_best}"
+            )
+            for name in ("best", "last") if is_best else ("last",):
+                self.checkpoints.save_model(name)
+            plot_progress(progress.log, metric, self.folder.path / PLOT)
+        # After the models: a run killed in between does this epoch's end again, and writes them again.
+        self._checkpoint()
+
+    def _validate(self) -> dict[str, float]:
+        processes, rank = self.accelerator.num_processes, self.accelerator.process_index
+        request = Request(batch_size=math.ceil(self.settings.batch_size / processes), precision=self.settings.precision)
+        places = range(rank, len(self.val), processes)
+        answers = answer(self.model, [self.val[place] for place in places], self.collator, request)
+        texts = dict(gather_object([(place, each.text) for place, each in zip(places, answers, strict=True)]))
+        return measure([texts[place] for place in range(len(self.val))], self.val)
+
+    def _checkpoint(self) -> None:
+        if self.leads:
+            self._require_finite_weights()
+            self.folder.write_log(self.progress.log)
+            if not self._finished():
+                self.checkpoints.save(self.progress)
+        self.saved_at = time.monotonic()
+
+    def _require_finite_weights(self) -> None:
+        """A bad gradient spoils the weights one step before any loss shows it."""
+        if not torch.stack([weight.detach().sum() for weight in self.optimiser.weights]).isfinite().all():
+            raise _diverged(self.progress.step, [])
+
+    def _try_longest(self, size: int) -> None:
+        self.optimiser.inner.zero_grad()
+        batch = self.collator(sorted(self.rows, key=self.collator.length)[-size:])
+        self.model.train()
+        self.optimiser.step([batch], rate_factor=0.0)
+
+
+def _place_of(example: Example) -> str:
+    return f"id {example.id}" if example.row is None else f"row {example.row}"
+
+
+def _diverged(step: int, places: list[str]) -> ZooError:
+    what = f"the loss is not finite for {', '.join(places[:20])}" if places else "the weights are not finite"
+    return ZooError(
+        f"Training diverged at step {step:,}: {what}. The last good checkpoint is kept. "
+        "Look at the data there, or lower lr."
+    )

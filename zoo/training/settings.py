@@ -1,0 +1,112 @@
+"""Every choice that training takes."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from zoo.errors import ZooError, explain
+
+Slot = Literal["image", "text", "fusion", "head"]
+
+# These change how a run is carried out or watched, and not what it learns, so a resumed run may alter them.
+INCIDENTAL = {"checkpoint_minutes", "trackers", "compile"}
+
+
+class Settings(BaseModel):
+    """The keyword arguments of `zoo.train`, and the keys of `--set` and `--config`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    epochs: int | None = Field(
+        default=None,
+        ge=1,
+        description="Passes over the data. By default 3 with a pretrained text model and 10 without, and more (up "
+        "to 30) where that would be under 800 steps.",
+    )
+    seed: int = Field(default=0, ge=0, lt=2**32, description="Seeds new weights, the order of rows and dropout.")
+    batch_size: int = Field(default=64, ge=1, description="Rows in one pass, over all processes together.")
+    accumulate: int = Field(default=1, ge=1, description="Batches in one step of the optimiser.")
+    optimizer: Literal["adamw", "adam", "adamax", "rmsprop", "sgd"] = Field(
+        default="adamw", description="sgd has momentum 0.9."
+    )
+    lr: float = Field(default=1e-3, gt=0, description="The peak rate of new weights.")
+    pretrained_lr: float = Field(default=5e-5, ge=0, description="The peak rate of pretrained weights.")
+    weight_decay: float = Field(default=0.01, ge=0, description="On matrices, and not on biases or gains.")
+    warmup: float = Field(default=0.05, ge=0, description="Steps of rising rate; below 1, a share of all steps.")
+    schedule: Literal["linear", "cosine", "constant", "exponential"] = Field(
+        default="linear", description="How the rate falls after the warm-up."
+    )
+    half_life: float = Field(default=50_000, gt=0, description="Steps in which the exponential schedule halves.")
+    clip: float | None = Field(default=1.0, gt=0, description="The largest norm of the whole gradient.")
+    freeze: tuple[Slot, ...] = Field(default=(), description="Slots to keep fixed in this run.")
+    start_from: dict[Slot, str] = Field(default={}, description="For some slots, a run to take the weights from.")
+    target: Literal["all", "commonest", "random", "longest"] = Field(
+        default="all",
+        description="Which of a question's answers to learn. With all, a classifier weighs them by votes and a "
+        "generative head takes the commonest. random draws one each epoch.",
+    )
+    longest: int = Field(default=4, ge=1, description="With target=longest: how many answers, each as a row.")
+    holdout: float = Field(
+        default=0.1, gt=0, lt=1, description="Without validation data: the share of photos held out."
+    )
+    metric: Literal["accuracy", "vqa-official", "exact"] = Field(
+        default="accuracy", description="The validation score that chooses the best epoch."
+    )
+    patience: int | None = Field(default=5, ge=1, description="Stop after this many epochs with no new best.")
+    precision: Literal["auto", "fp32", "bf16", "fp16"] = Field(
+        default="auto", description="auto is mixed precision on CUDA, and fp32 elsewhere."
+    )
+    skip_bad: bool = Field(default=False, description="Leave out rows with problems, instead of stopping.")
+    compile: bool = Field(default=False, description="Run the step through torch.compile.")
+    checkpoint_minutes: float = Field(default=10, ge=0, description="How often to checkpoint within an epoch.")
+    trackers: tuple[str, ...] = Field(default=(), description="accelerate's trackers, such as tensorboard or wandb.")
+
+    @field_validator("freeze", "trackers", mode="before")
+    @classmethod
+    def _split(cls, value: Any) -> Any:
+        return value.replace(",", " ").split() if isinstance(value, str) else value
+
+    @field_validator("freeze")
+    @classmethod
+    def _in_order(cls, slots: tuple[Slot, ...]) -> tuple[Slot, ...]:
+        return tuple(sorted(set(slots)))
+
+    @field_validator("clip", "patience", "epochs", mode="before")
+    @classmethod
+    def _none(cls, value: Any) -> Any:
+        return None if isinstance(value, str) and value.lower() in ("none", "null") else value
+
+    @field_validator("start_from", mode="before")
+    @classmethod
+    def _paths(cls, value: Any) -> Any:
+        return {slot: str(path) for slot, path in value.items()} if isinstance(value, Mapping) else value
+
+    @classmethod
+    def of(cls, *layers: Mapping[str, Any]) -> "Settings":
+        """Later layers win."""
+        try:
+            return cls.model_validate({key: value for layer in layers for key, value in layer.items()})
+        except ValidationError as error:
+            raise ZooError(f"In the training settings: {explain(error, cls)}") from error
+
+    @property
+    def rows_per_step(self) -> int:
+        return self.batch_size * self.accumulate
+
+    def epoch_count(self, steps_per_epoch: int, pretrained_text: bool) -> int:
+        return self.epochs or min(30, max(3 if pretrained_text else 10, math.ceil(800 / steps_per_epoch)))
+
+    def rate_factor(self, step: int, total: int) -> float:
+        """The share of the peak rate at `step`, counted from 0."""
+        warm = round(self.warmup * total if self.warmup < 1 else self.warmup)
+        if step < warm:
+            return (step + 1) / warm
+        gone = (step - warm) / (total - warm)
+        return {
+            "linear": 1 - gone,
+            "cosine": (1 + math.cos(math.pi * gone)) / 2,
+            "constant": 1.0,
+            "exponential": math.pow(0.5, (step - warm) / self.half_life),
+        }[self.schedule]
