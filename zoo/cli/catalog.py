@@ -1,0 +1,119 @@
+"""`zoo list`, `info`, `plugins` and `cache`: what there is."""
+
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from zoo.cli.options import Json, Tiny
+from zoo.cli.output import show, show_json, show_table
+
+app = typer.Typer()
+
+
+@app.command("list")
+def list_entries(
+    kind: Annotated[str | None, Argument(help="image, text, fusion, head, recipe, format or metric.")] = None,
+    json: Json = False,
+) -> None:
+    """List the parts, recipes, formats and metrics."""
+    from zoo.catalog import lookup
+    from zoo.progress import say
+
+    entries = lookup.entries(kind and kind.lower().removesuffix("s"))
+    if json:
+        show_json([entry.model_dump(include={"kind", "name", "summary", "plugin", "trained"}) for entry in entries])
+    else:
+        rows = [
+            (entry.kind, lookup.label(entry), "[trained] " * entry.trained + entry.summary, entry.plugin)
+            for entry in entries
+        ]
+        show_table(["kind", "name", "summary", "plugin"], rows)
+    for plugin in lookup.plugins():
+        if plugin.error:
+            say(f"warning: the plugin {plugin.name!r} failed to load; `zoo plugins` says why.")
+
+
+@app.command()
+def info(
+    name: Annotated[str, Argument(help="Four parts, or a recipe.")], tiny: Tiny = False, json: Json = False
+) -> None:
+    """Show a model's parts, widths, sizes and options. No weights are fetched."""
+    from zoo.model.description import describe
+
+    about = describe(name, tiny=tiny)
+    if json:
+        return show_json(about)
+    show(about["name"] + "\n")
+    rows = [
+        (part["kind"], part["name"], part["width"] or "", f"{part['parameters']:,}", f"{part['trainable']:,}")
+        for part in about["parts"]
+    ]
+    total = ("", "", "", f"{about['parameters']:,}", f"{about['trainable']:,}")
+    show_table(["slot", "part", "width", "parameters", "trainable"], [*rows, total])
+    show("A vocabulary that grows from the training data is counted as empty.\n")
+    options = [
+        (part["name"], key, _spell(option["value"]), option["description"])
+        for part in about["parts"]
+        for key, option in part["options"].items()
+    ]
+    show_table(["part", "option", "value", "meaning"], options)
+    for key, value in (about["recipe"] or {}).items():
+        if value:
+            text = ", ".join(f"{k}={_spell(v)}" for k, v in value.items()) if isinstance(value, dict) else value
+            show(f"\n{'paper' if key == 'source' else key}: {text}")
+    return None
+
+
+@app.command()
+def plugins(json: Json = False) -> None:
+    """Show each plugin's version, what it adds, and why one failed to load."""
+    from zoo.catalog import lookup
+
+    reports: list[dict[str, Any]] = [
+        {
+            "name": plugin.name,
+            "package": plugin.package,
+            "version": plugin.version,
+            "status": "failed" if plugin.error else "loaded" if plugin.enabled else "left out by ZOO_PLUGINS",
+            "error": plugin.error,
+            "adds": [{"kind": kind, "name": name} for kind, name in plugin.entries],
+            "conflicts": [
+                f"{other.plugin} has a {kind} called {name!r} too: write {plugin.name}:{name} for this one."
+                for kind, name in plugin.entries
+                for other in lookup.claims(kind, name)
+                if other.plugin != plugin.name
+            ],
+        }
+        for plugin in lookup.plugins()
+    ]
+    if json:
+        return show_json(reports)
+    for report in reports:
+        show(f"{report['name']} ({report['package']} {report['version']}): {report['status']}")
+        for kind in dict.fromkeys(entry["kind"] for entry in report["adds"]):
+            show(f"  {kind}: {', '.join(entry['name'] for entry in report['adds'] if entry['kind'] == kind)}")
+        for remark in filter(None, [report["error"], *report["conflicts"]]):
+            show(f"  ! {remark}")
+    return None
+
+
+@app.command()
+def cache(clear: Annotated[bool, Option("--clear", help="Delete it.")] = False, json: Json = False) -> None:
+    """Show or clear the cache of image features."""
+    from rich.filesize import decimal
+
+    from zoo.model import cache_folder
+
+    shelves = cache_folder.clear() if clear else cache_folder.shelves()
+    folder, size = cache_folder.cache_folder(), sum(shelf.bytes for shelf in shelves)
+    if json:
+        encoders = [{"encoder": shelf.encoder, "photos": shelf.photos, "bytes": shelf.bytes} for shelf in shelves]
+        return show_json({"folder": str(folder), "bytes": size, "cleared": clear, "encoders": encoders})
+    if shelves:
+        show_table(["encoder", "photos", "size"], [(s.encoder, f"{s.photos:,}", decimal(s.bytes)) for s in shelves])
+    return show(f"{'Cleared ' if clear else ''}{decimal(size)} in {folder}. ZOO_CACHE moves it.")
+
+
+def _spell(value: Any) -> str:
+    return str(value).lower() if isinstance(value, bool) else "" if value is None else str(value)

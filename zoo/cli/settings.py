@@ -1,0 +1,49 @@
+"""Training settings from a file, from `--set` and from flags of their own."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from zoo.errors import ZooError
+
+Val = Annotated[Path | None, Option(metavar="FILE", help="Chooses the best epoch; by default, a tenth of the photos.")]
+Epochs = Annotated[int | None, Option(help="Passes over the data.")]
+SkipBad = Annotated[bool, Option("--skip-bad", help="Leave out rows with problems, instead of stopping.")]
+Assignments = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="A training setting; may be repeated.")
+]
+
+
+def read_config(path: Path | None) -> dict[str, Any]:
+    import yaml
+
+    if path is None:
+        return {}
+    try:
+        config = yaml.safe_load(path.read_bytes()) or {}
+    except OSError as error:
+        raise ZooError(f"Cannot read {path}: {error.strerror}.") from error
+    except (yaml.YAMLError, RecursionError) as error:
+        raise ZooError(f"{path} is not valid YAML: {error}") from error
+    if not isinstance(config, dict):
+        raise ZooError(f"{path} must hold lines such as `epochs: 3`.")
+    return {_key(str(key)): value for key, value in config.items()}
+
+
+def gather_settings(config: Mapping[str, Any], assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
+    """Flags win over `--set`, and that over the file. Values stay text: the settings' own types convert them."""
+    settings = dict(config)
+    for assignment in assignments or []:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise ZooError(f"--set takes KEY=VALUE, not {assignment!r}.")
+        key, dot, inner = _key(key).partition(".")
+        outer = settings.get(key)
+        settings[key] = {**(outer if isinstance(outer, dict) else {}), inner: value.strip()} if dot else value.strip()
+    return settings | {key: value for key, value in flags.items() if value is not None}
+
+
+def _key(key: str) -> str:
+    return key.strip().lower().replace("-", "_")
