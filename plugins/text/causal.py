@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 import zoo
 from zoo_plugins.text.key_values import KeyValues
+from zoo_plugins.text.lora import Rank, released_parameters
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +37,7 @@ class CausalText(zoo.Continuation):
 
     class Spec(zoo.TextModel.Spec):
         limit: int = Field(default=128, ge=1, description="The most tokens of a question that are read.")
+        lora: Rank = None
 
     network: Any
     """A transformers model with its language-modelling head."""
@@ -82,7 +84,7 @@ class CausalText(zoo.Continuation):
         return layer
 
     def pretrained_parameters(self) -> Iterable[nn.Parameter]:
-        return (weight for name, weight in self.network.named_parameters() if "lora_" not in name)
+        return released_parameters(self.network)
 
     def save(self, folder: Path) -> None:
         super().save(folder)

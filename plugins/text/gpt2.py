@@ -11,6 +11,7 @@ from transformers import GPT2Config, GPT2LMHeadModel
 import zoo
 from zoo_plugins.checkpoints import Checkpoint
 from zoo_plugins.text.causal import CausalText
+from zoo_plugins.text.lora import adapt_tokens, add_adapters
 from zoo_plugins.text.subwords import Subwords
 
 # Each new mark starts as the mean of tokens that play its part in ordinary text.
@@ -57,7 +58,12 @@ class Gpt2(CausalText):
             positions=config.n_positions,
             lead=" " if spec.space else "",
         )
-        self.width, self.depth, self.revision = config.n_embd, config.n_layer, checkpoint.revision
+        self.width, self.depth = config.n_embd, config.n_layer
+        if spec.lora is None:
+            self.revision = checkpoint.revision
+        else:
+            add_adapters(self.network, spec.lora)
+            adapt_tokens(self.network, tokenizer.convert_tokens_to_ids(list(_MARKS)))
 
     def _add_marks(self, tokenizer: Any) -> None:
         table = self.network.resize_token_embeddings(len(tokenizer), mean_resizing=False).weight
