@@ -2,7 +2,7 @@ import io
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image, ImageOps
 
 import zoo
 
@@ -43,14 +43,25 @@ def test_a_sixteen_bit_scan_is_not_clipped_to_white():
     assert np.asarray(zoo.Photo(saved(scan, "PNG")).image())[0, :, 0].tolist() == [0, 64, 255]
 
 
-def test_a_rotation_tag_is_obeyed():
-    image = Image.new("RGB", (32, 16), "blue")
-    image.paste("red", (0, 0, 16, 16))
+@pytest.mark.parametrize("format", ["JPEG", "TIFF"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_rotation_tag_is_obeyed_once(format, orientation):
     tags = Image.Exif()
-    tags[0x0112] = 6  # turn a quarter clockwise, which brings the left edge to the top
-    upright = zoo.Photo(saved(image, "JPEG", exif=tags)).image()
-    assert upright.size == (16, 32)
-    assert upright.getpixel((8, 4)) == pytest.approx((255, 0, 0), abs=8)
+    tags[ExifTags.Base.Orientation] = orientation
+    file = saved(noise().crop((0, 0, 32, 16)), format, exif=tags)
+    upright = zoo.Photo(file).image()
+    assert upright.size == ((16, 32) if orientation > 4 else (32, 16))
+    assert np.array_equal(upright, ImageOps.exif_transpose(Image.open(io.BytesIO(file))))
+    assert np.array_equal(zoo.Photo(upright).image(), upright)
+
+
+def test_a_faulty_tag_beside_the_rotation_does_no_harm():
+    tags = Image.Exif()
+    tags.update({ExifTags.Base.Orientation: 6, ExifTags.Base.Make: "maker"})
+    file = saved(Image.new("RGB", (32, 16)), "JPEG", exif=tags)
+    text_for_a_number = file.replace(b"\x01\x0f\x00\x02", b"\x01\x00\x00\x02")
+    assert text_for_a_number != file
+    assert zoo.Photo(text_for_a_number).image().size == (16, 32)
 
 
 def test_arrays_in_either_layout_and_range_are_one_photo():

@@ -7,14 +7,24 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image
 
 from zoo.errors import ZooError
 
 MAX_PIXELS = 80_000_000
-_UNREADABLE = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
+_UNREADABLE = (OSError, ValueError, TypeError, SyntaxError, Image.DecompressionBombError)
 # A file that ends as its format should was not cut short, and need not be decoded to find that out.
 _ENDINGS = {"JPEG": b"\xff\xd9", "MPO": b"\xff\xd9", "PNG": b"IEND\xaeB`\x82"}
+# ImageOps.exif_transpose does the same, but also rewrites the other tags, and fails on a camera's faulty one.
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 class Photo:
@@ -145,9 +155,13 @@ def _eight_bit(values: np.ndarray) -> np.ndarray:
 
 
 def _as_seen(image: Image.Image) -> Image.Image:
-    image = ImageOps.exif_transpose(image)
+    image.load()  # a TIFF turns itself as it loads, and drops its tag
+    if (orientation := image.getexif().get(ExifTags.Base.Orientation)) in _UPRIGHT:
+        image = image.transpose(_UPRIGHT[orientation])
     if image.mode.startswith(("I", "F")):
         image = Image.fromarray(_eight_bit(np.asarray(image)))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("RGB")
+    seen = image.convert("RGB")
+    seen.info = {}  # or the tag would turn it again, if it were used as a photo
+    return seen
