@@ -42,15 +42,11 @@ def generate(folder: Path, split: str, count: int) -> Path:
         ids = {"image_id": image, "question_id": id}
         types = {"question_type": kind, "answer_type": ("yes/no", "number", "other")[id % 3]}
         questions.append(json.dumps({**ids, "question": f"What is beside object {id}?"}))
-        annotations.append(
-            json.dumps({**ids, **types, "multiple_choice_answer": likely[0], "answers": answers})
-        )
+        annotations.append(json.dumps({**ids, **types, "multiple_choice_answer": likely[0], "answers": answers}))
         results.append({"question_id": id, "answer": chance.choice(likely)})
     path = folder / f"v2_OpenEnded_mscoco_{split}_questions.json"
     path.write_text(f'{{"data_subtype": "{split}", "questions": [{", ".join(questions)}]}}')
-    (folder / f"v2_mscoco_{split}_annotations.json").write_text(
-        f'{{"annotations": [{", ".join(annotations)}]}}'
-    )
+    (folder / f"v2_mscoco_{split}_annotations.json").write_text(f'{{"annotations": [{", ".join(annotations)}]}}')
     (folder / "results.json").write_text(json.dumps(results))
     return path
 

@@ -28,14 +28,14 @@ class Columns:
     def __init__(self, chosen: Mapping[str, str]) -> None:
         self._chosen = {"answer" if role == "answers" else role: name for role, name in chosen.items()}
         if unknown := [role for role in self._chosen if role not in USUAL]:
-            raise zoo.ZooError(
-                f"There is no role {unknown[0]!r} for a column. The roles are: {', '.join(USUAL)}."
-            )
+            raise zoo.ZooError(f"There is no role {unknown[0]!r} for a column. The roles are: {', '.join(USUAL)}.")
         self._nearest: list[str] = []
 
     def roles(self, names: Iterable[object]) -> dict[str, list[str]]:
         """For each role, the columns that hold it: one, or several for answer_1, answer_2 and so on."""
-        names = [name for name in names if name]
+        spellings: dict[str, list[str]] = {}
+        for name in filter(None, names):
+            spellings.setdefault(folded(name), []).append(str(name))
         taken = {folded(name) for name in self._chosen.values()}
         found = {}
         for role, usual in USUAL.items():
@@ -43,11 +43,10 @@ class Columns:
                 wanted = [folded(self._chosen[role])]
             else:
                 wanted = [word for word in usual.split() if word not in taken]
-            best = next((word for word in wanted if word in map(folded, names)), None)
-            found[role] = [name for name in names if folded(name) == best]
+            found[role] = next((spellings[word] for word in wanted if word in spellings), [])
         if "answer" not in self._chosen:
-            found["answer"] += [name for name in names if _NUMBERED_ANSWER.fullmatch(folded(name))]
-        return {role: list(map(str, columns)) for role, columns in found.items() if columns}
+            found["answer"] += [spellings[word][0] for word in filter(_NUMBERED_ANSWER.fullmatch, spellings)]
+        return {role: columns for role, columns in found.items() if columns}
 
     def is_header(self, names: Iterable[str]) -> bool:
         names = [name for name in names if name]

@@ -17,7 +17,7 @@ class Llava(zoo.Format):
 
     def recognises(self, source: zoo.Source) -> bool:
         first = source.parsed[0] if isinstance(source.parsed, list) and source.parsed else None
-        return not source.columns and isinstance(first, dict) and "conversations" in first
+        return isinstance(first, dict) and "conversations" in first
 
     def read(self, source: zoo.Source) -> Iterator[zoo.Example]:
         ids, left_out = count(1), []

@@ -24,9 +24,7 @@ class Table(zoo.Format):
         if rows is None:
             raise zoo.ZooError(columns.complaint(source))
         names = dict.fromkeys(name for _, record in rows for name in record)
-        reader = _RowReader(
-            source, columns.roles(names), [name for name in names if folded(name) == "imageid"]
-        )
+        reader = _RowReader(source, columns.roles(names), [name for name in names if folded(name) == "imageid"])
         examples = [reader.example(row, record) for row, record in rows]
         if "id" in reader.roles:
             return _merged(examples)
@@ -60,9 +58,7 @@ class _RowReader:
                 row=row,
             )
         except zoo.ZooError as error:
-            return zoo.Example(
-                id=f"row {row}", photo=self.source.photo(), question="", row=row, problem=str(error)
-            )
+            return zoo.Example(id=f"row {row}", photo=self.source.photo(), question="", row=row, problem=str(error))
 
     def _cell(self, record: Mapping[Any, Any], role: str) -> Any:
         for name in self.roles.get(role, ()):
@@ -79,8 +75,6 @@ def _merged(examples: list[zoo.Example]) -> list[zoo.Example]:
         key = (example.id, example.photo.key, example.question) if example.answers else example.row
         groups.setdefault(key, []).append(example)
     return [
-        replace(group[0], answers=tuple(answer for row in group for answer in row.answers))
-        if group[1:]
-        else group[0]
+        replace(group[0], answers=tuple(answer for row in group for answer in row.answers)) if group[1:] else group[0]
         for group in groups.values()
     ]

@@ -15,11 +15,7 @@ class VizWiz(zoo.Format):
         first = source.parsed[0] if isinstance(source.parsed, list) and source.parsed else None
         if source.columns or not isinstance(first, dict) or not first.keys() <= _OWN_KEYS:
             return False
-        return (
-            "question" in first
-            and isinstance(first.get("image"), str)
-            and first["image"].startswith("VizWiz_")
-        )
+        return "question" in first and isinstance(first.get("image"), str) and first["image"].startswith("VizWiz_")
 
     def read(self, source: zoo.Source) -> Iterator[zoo.Example]:
         for row, record in source.rows(lambda columns: True) or ():

@@ -10,27 +10,22 @@ from typing import Any
 import zoo
 
 _TASK = re.compile("(OpenEnded|MultipleChoice)_", re.IGNORECASE)
+_QUESTION_KEYS = {"question_id", "image_id", "question"}
 
 
 class Vqa(zoo.Format):
     """Either file of a pair may be named. The other is found beside it, and a test split has no other."""
 
     def recognises(self, source: zoo.Source) -> bool:
-        questions, annotations = _first(source, "questions"), _first(source, "annotations")
-        return not source.columns and (
-            (
-                {"question_id", "image_id", "question"} <= questions.keys()
-                and not {"answer", "answers"} & questions.keys()
-            )
-            or ({"question_id", "answers"} <= annotations.keys() and "question" not in annotations)
-        )
+        question, note = _first(source, "questions").keys(), _first(source, "annotations").keys()
+        if (question - _QUESTION_KEYS) & {"answer", "answers", *source.columns.values()}:
+            return False  # a table that holds its own answers
+        return question >= _QUESTION_KEYS or (note >= {"question_id", "answers"} and "question" not in note)
 
     def read(self, source: zoo.Source) -> Iterator[zoo.Example]:
         questions, annotations = _half(source, "questions"), _half(source, "annotations")
         if questions is None:
-            raise zoo.ZooError(
-                f"{source} holds annotations. Put their questions file beside it, or name that."
-            )
+            raise zoo.ZooError(f"{source} holds annotations. Put their questions file beside it, or name that.")
         notes = {str(note["question_id"]): note for note in (annotations or {}).get("annotations", ())}
         split = str(questions.get("data_subtype", "")).replace("-dev", "")
         photos: dict[Any, zoo.Photo] = {}

@@ -6,9 +6,7 @@ import zoo
 
 
 class Length(zoo.Metric):
-    def score(
-        self, predictions: Sequence[str], references: Sequence[Sequence[str]]
-    ) -> dict[str, list[float]]:
+    def score(self, predictions: Sequence[str], references: Sequence[Sequence[str]]) -> dict[str, list[float]]:
         return {
             "length": [len(prediction.split()) for prediction in predictions],
             "reference-length": [len(" ".join(answers).split()) / len(answers) for answers in references],

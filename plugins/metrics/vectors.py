@@ -73,12 +73,8 @@ class ModelVectors:
         special = {id for id, token in self._tokenizer.get_added_tokens_decoder().items() if token.special}
         # The space makes a byte-level tokenizer give the form that a word has inside a sentence.
         spelled = {word: " " + word.encode(errors="replace").decode() for word in words}
-        pieces = {
-            word: self._tokenizer.encode(text, add_special_tokens=False).ids for word, text in spelled.items()
-        }
-        return {
-            word: self._table[ids].mean(0) for word, ids in pieces.items() if ids and special.isdisjoint(ids)
-        }
+        pieces = {word: self._tokenizer.encode(text, add_special_tokens=False).ids for word, text in spelled.items()}
+        return {word: self._table[ids].mean(0) for word, ids in pieces.items() if ids and special.isdisjoint(ids)}
 
 
 def open_vectors(name: str) -> TextVectors | ModelVectors:

@@ -30,9 +30,7 @@ class WordMovers(zoo.Metric):
         self._vectors: dict[str, np.ndarray] = {}
         self._distances: dict[tuple[Words, Words], float] = {}
 
-    def score(
-        self, predictions: Sequence[str], references: Sequence[Sequence[str]]
-    ) -> dict[str, int | list[float]]:
+    def score(self, predictions: Sequence[str], references: Sequence[Sequence[str]]) -> dict[str, int | list[float]]:
         texts = {*predictions, *(answer for answers in references for answer in answers)}
         self._look_up({word for text in texts for word in words(text)})
         known = {text: tuple(word for word in words(text) if word in self._vectors) for text in texts}

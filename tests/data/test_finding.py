@@ -35,10 +35,7 @@ def test_a_name_from_another_computer_finds_the_file(tmp_path, name):
 def test_photos_are_found_in_images_and_in_a_named_folder(tmp_path):
     touch(tmp_path, "images/a.jpg", "elsewhere/a.jpg")
     assert found(tmp_path, ["a.jpg"])[0].source == tmp_path / "images/a.jpg"
-    assert (
-        found(tmp_path, ["old/a.jpg"], images=tmp_path / "elsewhere")[0].source
-        == tmp_path / "elsewhere/a.jpg"
-    )
+    assert found(tmp_path, ["old/a.jpg"], images=tmp_path / "elsewhere")[0].source == tmp_path / "elsewhere/a.jpg"
 
 
 def test_a_missing_photo_is_not_replaced_by_a_namesake(tmp_path):

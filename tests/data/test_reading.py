@@ -69,9 +69,7 @@ def test_a_plugins_format_wins_over_the_table_unless_one_is_named(tmp_path):
 
         def read(self, source):
             for row, record in source.rows(lambda names: "image" in names):
-                yield zoo.Example(
-                    id=row, photo=source.photo(record["image"]), question=record["question"].upper()
-                )
+                yield zoo.Example(id=row, photo=source.photo(record["image"]), question=record["question"].upper())
 
     (tmp_path / "q.csv").write_text("image,question\na.jpg,why?\n")
     assert zoo.read(tmp_path / "q.csv")[0].question == "WHY?"

@@ -17,9 +17,7 @@ class ColourNamer:
 
     def ask_many(self, pairs, *, batch_size, beams):
         names = {pixel: name for name, pixel in COLOURS.items()}
-        return [
-            SimpleNamespace(text=names[photo.image().getpixel((0, 0))], confidence=0.9) for photo, _ in pairs
-        ]
+        return [SimpleNamespace(text=names[photo.image().getpixel((0, 0))], confidence=0.9) for photo, _ in pairs]
 
 
 @pytest.fixture

@@ -108,9 +108,7 @@ def test_compare_refuses_what_cannot_be_paired(evaluations, cli, names, options,
     assert cause in err
 
 
-@pytest.mark.parametrize(
-    ("fields", "cause"), [({"format": 99}, "Upgrade"), ({"complete": False}, "interrupted")]
-)
+@pytest.mark.parametrize(("fields", "cause"), [({"format": 99}, "Upgrade"), ({"complete": False}, "interrupted")])
 def test_a_newer_or_unfinished_folder_is_not_misread(evaluations, tmp_path, cli, fields, cause):
     record = json.loads((evaluations[0] / "a/report.json").read_bytes())
     (tmp_path / "report.json").write_text(json.dumps(record | fields))

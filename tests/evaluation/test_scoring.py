@@ -21,10 +21,7 @@ RESULTS = [{"question_id": id, "answer": answer} for id, answer in ANSWERS.items
 
 
 def report_on(right, questions_a_photo):
-    data = [
-        {"image": f"{n // questions_a_photo}.jpg", "question": f"q{n}", "answer": "yes"}
-        for n in range(len(right))
-    ]
+    data = [{"image": f"{n // questions_a_photo}.jpg", "question": f"q{n}", "answer": "yes"} for n in range(len(right))]
     return zoo.score(["yes" if each else "no" for each in right], data)
 
 

@@ -16,9 +16,7 @@ def vqa(request, tmp_path):
     """The questions file and the annotations file."""
     (tmp_path / "val2014").mkdir()
     (tmp_path / "val2014/COCO_val2014_000000000042.jpg").touch()
-    questions = [
-        {"image_id": image, "question": "How many?", "question_id": image * 10} for image in (42, 43)
-    ]
+    questions = [{"image_id": image, "question": "How many?", "question_id": image * 10} for image in (42, 43)]
     notes = [
         {
             "question_id": id,
@@ -47,6 +45,10 @@ def test_either_vqa_file_finds_the_other_and_the_photos(vqa):
 def test_vqa_photos_may_lie_in_a_named_folder(vqa, tmp_path):
     shutil.move(tmp_path / "val2014", tmp_path / "coco")
     assert zoo.read(vqa[0], images=tmp_path / "coco")[0].photo.source.parent.name == "coco"
+
+
+def test_columns_meant_for_another_split_leave_vqa_alone(vqa):
+    assert zoo.read(vqa[0], columns="image=scan,answer=truth")[0].answers == ("2", "two")
 
 
 def test_vqa_questions_alone_are_a_test_split(vqa):

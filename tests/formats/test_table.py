@@ -141,11 +141,22 @@ def test_a_workbooks_numbers_read_as_they_are_shown(read):
         (2, "General"),
         (datetime.time(6, 20), "h:mm"),
         (True, "General"),
+        (1200, '"$"#,##0.00_);[Red]("$"#,##0.00)'),
+        (3, r"0.00\ [$€-407]"),
     ]
     book = workbook([HEADER, *(["a.jpg", f"q{n}", value] for n, (value, _) in enumerate(cells))])
     for row, (_, number_format) in enumerate(cells, 2):
         book.worksheets[1].cell(row, 3).number_format = number_format
-    assert [e.answer for e in read(packed(book), "q.xlsx")] == ["007", "1.50", "25%", "2", "6:20", "TRUE"]
+    assert [e.answer for e in read(packed(book), "q.xlsx")] == [
+        "007",
+        "1.50",
+        "25%",
+        "2",
+        "6:20",
+        "TRUE",
+        "$1,200.00",
+        "3.00 €",
+    ]
 
 
 def test_a_second_sheet_of_questions_is_not_dropped_in_silence(read):

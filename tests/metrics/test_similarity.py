@@ -40,9 +40,7 @@ def test_bleu_equals_nltks(scored, method):
 
 
 @pytest.mark.parametrize("method", range(5))
-def test_perfect_single_words_get_a_perfect_bleu_1_quietly_and_without_nltk_data(
-    scored, method, monkeypatch, recwarn
-):
+def test_perfect_single_words_get_a_perfect_bleu_1_quietly_and_without_nltk_data(scored, method, monkeypatch, recwarn):
     monkeypatch.setattr("nltk.data.path", [])
     assert scored(["Yes", "red"], [["yes"], ["red"]], f"bleu(smoothing={method})").metrics["bleu-1"] == 1
     assert scored([""], [["yes"]], f"bleu(smoothing={method})").metrics["bleu-4"] == 0
@@ -64,9 +62,7 @@ def vectors(request, tmp_path):
 
 def gensims_distances(known, predictions, references):
     pairs = zip(predictions, references, strict=True)
-    nearest = [
-        min(known.wmdistance(text.split(), answer.split()) for answer in answers) for text, answers in pairs
-    ]
+    nearest = [min(known.wmdistance(text.split(), answer.split()) for answer in answers) for text, answers in pairs]
     return [math.nan if math.isinf(distance) else distance for distance in nearest]
 
 
@@ -100,16 +96,12 @@ def test_a_models_embedding_table_gives_a_word_the_mean_of_its_pieces(scored, tm
     tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
     tokenizer.add_special_tokens(["[UNK]"])
     tokenizer.save(str(tmp_path / "tokenizer.json"))
-    save_file(
-        {"embeddings.word_embeddings.weight": np.eye(3, dtype=np.float32)}, tmp_path / "model.safetensors"
-    )
+    save_file({"embeddings.word_embeddings.weight": np.eye(3, dtype=np.float32)}, tmp_path / "model.safetensors")
     report = scored(["cats", "dog"], [["cat"]] * 2, f'wmd(vectors="{tmp_path}")')
     assert report.scores["wmd"] == pytest.approx([math.sqrt(2 - math.sqrt(2)), math.nan], nan_ok=True)
 
 
-@pytest.mark.parametrize(
-    "content", [None, b"", b"just some words\n", b"2 2\ncat \xff\x00", b"dog 1 2\ncat 1\n"]
-)
+@pytest.mark.parametrize("content", [None, b"", b"just some words\n", b"2 2\ncat \xff\x00", b"dog 1 2\ncat 1\n"])
 def test_what_is_no_file_of_vectors_is_refused(scored, tmp_path, content):
     if content is not None:
         (tmp_path / "v.txt").write_bytes(content)

@@ -20,9 +20,7 @@ FormatName = Annotated[
 @app.command()
 def data(
     file: Annotated[Path, Argument(metavar="FILE", help="One split of questions.")],
-    against: Annotated[
-        Path | None, Option(metavar="FILE", help="Another split, to count the overlap with.")
-    ] = None,
+    against: Annotated[Path | None, Option(metavar="FILE", help="Another split, to count the overlap with.")] = None,
     photos: Annotated[bool, Option(help="Check that each photo is there and can be read.")] = True,
     top: Annotated[int, Option(min=0, metavar="N", help="How many of the commonest answers to show.")] = 20,
     images: Images = None,
@@ -73,10 +71,7 @@ def _show_counts(found: dict[str, Any]) -> None:
     for heading, counts in (("answer type", found["answer_types"]), ("answer", found["top_answers"])):
         if counts:
             show()
-            rows = [
-                (text[:80], f"{count:,}", f"{count / found['answered']:.1%}")
-                for text, count in counts.items()
-            ]
+            rows = [(text[:80], f"{count:,}", f"{count / found['answered']:.1%}") for text, count in counts.items()]
             show_table([heading, "questions", "share"], rows)
 
 
@@ -85,8 +80,5 @@ def _show_problems(problems: list[dict[str, Any]]) -> None:
     rows: dict[str, list[str]] = {}
     for problem in problems:
         rows.setdefault(problem["message"], []).append(str(problem["row"]))
-    lines = [
-        f"  row{'s' * (len(numbers) > 1)} {', '.join(numbers)}: {message}"
-        for message, numbers in rows.items()
-    ]
+    lines = [f"  row{'s' * (len(numbers) > 1)} {', '.join(numbers)}: {message}" for message, numbers in rows.items()]
     show("\n".join([f"\nProblems: {len(problems):,}" if problems else "\nNo problems.", *lines]))

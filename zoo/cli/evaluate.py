@@ -52,9 +52,7 @@ def evaluate(
 
     questions = zoo.read(data, images=images, columns=columns, encoding=encoding, format=format)
     if out is None and not has_answers(questions):
-        raise zoo.ZooError(
-            f"There are no answers in {data} to score. To keep the predictions, add --out DIR."
-        )
+        raise zoo.ZooError(f"There are no answers in {data} to score. To keep the predictions, add --out DIR.")
     report = zoo.evaluate(
         model,
         questions,
@@ -77,9 +75,7 @@ def score(
     data: Data,
     out: Out = None,
     metrics: Metrics = None,
-    train: Annotated[
-        Path | None, Option(metavar="FILE", help="The training split, for the baseline.")
-    ] = None,
+    train: Annotated[Path | None, Option(metavar="FILE", help="The training split, for the baseline.")] = None,
     longest: Longest = None,
     skip_bad: SkipBad = False,
     images: Images = None,

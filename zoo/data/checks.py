@@ -42,9 +42,7 @@ def problems(data: Dataset, *, check_photo: PhotoCheck | None, need_answers: boo
     return found
 
 
-def usable(
-    data: Dataset, *, check_photo: PhotoCheck | None, need_answers: bool, skip_bad: bool = False
-) -> Dataset:
+def usable(data: Dataset, *, check_photo: PhotoCheck | None, need_answers: bool, skip_bad: bool = False) -> Dataset:
     """`data` if it is sound. Otherwise one error that lists why not, or with `skip_bad` its sound rows."""
     name = data.source or "the data"
     if not data:
@@ -65,8 +63,7 @@ def usable(
         raise ZooError(f"None of the questions in {name} can be used:\n{_listing(found, 10)}{advice}")
     if not skip_bad:
         raise ZooError(
-            f"{count} cannot be used:\n{_listing(found, _LISTED)}\n"
-            "Mend them, or leave them out with --skip-bad."
+            f"{count} cannot be used:\n{_listing(found, _LISTED)}\nMend them, or leave them out with --skip-bad."
         )
     warnings.warn(f"Skipping {count}:\n{_listing(found, 10)}", ZooWarning, stacklevel=2)
     return data.subset(example for index, example in enumerate(data) if index not in bad)

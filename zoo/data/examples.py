@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from statistics import mode
 from typing import overload
 
 from zoo.parts.photo import Photo
@@ -28,7 +29,7 @@ class Example:
     @property
     def answer(self) -> str:
         """The commonest reference; of equals, the first."""
-        return max(self.answers, key=self.answers.count)
+        return mode(self.answers)
 
 
 class Dataset(Sequence[Example]):

@@ -41,9 +41,7 @@ def read(
         source = Source(content, images=images, columns=_column_map(columns), encoding=encoding)
         layout: Format = find("format", format).load()() if format else _recognise(source)
         try:
-            dataset = Dataset(
-                layout.read(source), source=str(source.path or ""), result_keys=layout.result_keys
-            )
+            dataset = Dataset(layout.read(source), source=str(source.path or ""), result_keys=layout.result_keys)
         except (KeyError, TypeError, AttributeError, IndexError) as error:
             fault = f"a record has no field {error}" if isinstance(error, KeyError) else error
             raise ZooError(f"Cannot read {source} in the {type(layout).__name__} format: {fault}.") from error

@@ -11,9 +11,7 @@ from zoo.data.examples import Dataset
 from zoo.data.splits import shared_photos
 
 
-def describe(
-    data: Dataset, *, check_photo: PhotoCheck | None, top: int, other: Dataset | None
-) -> dict[str, Any]:
+def describe(data: Dataset, *, check_photo: PhotoCheck | None, top: int, other: Dataset | None) -> dict[str, Any]:
     """Counts, lengths, the `top` commonest answers, problems, and the overlap with `other`."""
     answered = [example for example in data if example.answers]
     answers = _tally(example.answer for example in answered)
@@ -26,9 +24,7 @@ def describe(
         "distinct_answers": len(answers),
         "question_words": _lengths(example.question for example in data),
         "answer_words": _lengths(example.answer for example in answered),
-        "answer_types": dict(
-            _tally(e.answer_type or answer_type(e.answer) for e in answered).most_common(top)
-        ),
+        "answer_types": dict(_tally(e.answer_type or answer_type(e.answer) for e in answered).most_common(top)),
         "top_answers": dict(answers.most_common(top)),
         "problems": [{"row": problem.row, "message": problem.message} for problem in found],
     }

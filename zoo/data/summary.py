@@ -13,7 +13,7 @@ _ANY_QUESTION = ""
 
 
 class TrainingSummary(BaseModel):
-    """Stored inside saved models. It holds no path and no whole question."""
+    """Stored inside saved models. It holds no path."""
 
     model_config = ConfigDict(frozen=True)
 

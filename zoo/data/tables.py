@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
@@ -21,8 +22,8 @@ def grid_rows(grid: Iterable[Sequence[str]], is_header: IsHeader, name: str) -> 
     header = next((cells for _, cells in islice(lines, HEADER_WITHIN) if is_header(cells)), None)
     if header is None:
         return None
-    for column in filter(None, header):
-        if header.count(column) > 1:
+    for column, times in Counter(filter(None, header)).items():
+        if times > 1:
             raise ZooError(f"{name} has two columns called {column!r}. Rename or remove one.")
     rows: list[Row] = []
     for number, cells in lines:
@@ -49,9 +50,7 @@ def delimited_rows(text: str, is_header: IsHeader, name: str) -> list[Row] | Non
 
 def _cells(text: str, delimiter: str, name: str) -> Iterator[list[str]]:
     # Strict, because an unclosed quote would otherwise swallow the rows after it in silence.
-    reader = csv.reader(
-        io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True
-    )
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True)
     line = 1
     try:
         for cells in reader:

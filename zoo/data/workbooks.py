@@ -13,7 +13,9 @@ from zoo.data.tables import IsHeader, Row, grid_rows
 from zoo.errors import ZooError, ZooWarning
 
 MAX_UNPACKED_BYTES = 1_000_000_000
-_PLAIN_NUMBER = re.compile(r"(?:(#,##0)|(0+))(?:\.(0+))?(%?)")
+_PLAIN_NUMBER = re.compile(r"([$€£¥]? ?)(?:(#,##0)|(0+))(?:\.(0+))?( ?[%$€£¥]?)")
+# What a number format holds that is not shown: other signs' sections, padding, quoting and a currency's locale.
+_UNSHOWN = re.compile(r""";.*|[_*].|["\\]|\[\$|(?:-\w+)?\]""")
 
 
 def workbook_rows(path: Path, is_header: IsHeader) -> list[Row] | None:
@@ -35,7 +37,7 @@ def _tables(path: Path, is_header: IsHeader) -> dict[str, list[Row]]:
     with zipfile.ZipFile(path) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
             raise ZooError(f"{path} unpacks to over {MAX_UNPACKED_BYTES:,} bytes, the limit. Save it as CSV.")
-    tables = {}
+    tables: dict[str, list[Row]] = {}
     with path.open("rb") as file:
         for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
             if sheet.sheet_state == "visible":
@@ -64,10 +66,11 @@ def _shown(cell: Any) -> str:
 
 
 def _number(value: float, number_format: str) -> str:
-    """007, 1.50 and 25% are stored as 7, 1.5 and 0.25, with a format that says how they were typed."""
-    plain = _PLAIN_NUMBER.fullmatch(number_format)
+    """007, $1.50 and 25% are stored as 7, 1.5 and 0.25, with a format that says how they were typed."""
+    plain = _PLAIN_NUMBER.fullmatch(_UNSHOWN.sub("", number_format))
     if not plain:
         return f"{value:.15g}" if isinstance(value, float) else str(value)
-    grouped, digits, decimals, percent = (group or "" for group in plain.groups())
+    before, grouped, digits, decimals, after = (group or "" for group in plain.groups())
     width = len(digits) + (len(decimals) + 1 if decimals else 0)
-    return f"{value * 100 if percent else value:0{width}{',' if grouped else ''}.{len(decimals)}f}{percent}"
+    shown = value * 100 if "%" in after else value
+    return f"{before}{shown:0{width}{',' if grouped else ''}.{len(decimals)}f}{after}"

@@ -47,9 +47,7 @@ def compare(folders: Sequence[PathLike], metric: str = "accuracy") -> dict[str, 
         }
         for a, b in combinations(range(len(stored)), 2)
     ]
-    return plain(
-        {"metric": metric, "count": len(clusters), "evaluations": evaluations, "differences": differences}
-    )
+    return plain({"metric": metric, "count": len(clusters), "evaluations": evaluations, "differences": differences})
 
 
 def _aligned_scores(evaluation: Stored, first: Stored, metric: str) -> np.ndarray:

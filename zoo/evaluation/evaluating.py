@@ -86,12 +86,8 @@ def _ask(
         for start in range(0, len(data), step):
             part = data[start : start + step]
             pairs = [(photos[start + place], example.question) for place, example in enumerate(part)]
-            for example, answer in zip(
-                part, model.ask_many(pairs, batch_size=batch_size, beams=beams), strict=True
-            ):
-                predictions.append(
-                    Prediction(example=example, text=answer.text, confidence=answer.confidence)
-                )
+            for example, answer in zip(part, model.ask_many(pairs, batch_size=batch_size, beams=beams), strict=True):
+                predictions.append(Prediction(example=example, text=answer.text, confidence=answer.confidence))
             advance(len(part))
     return predictions
 

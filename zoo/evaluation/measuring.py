@@ -41,9 +41,7 @@ def metrics_named(names: MetricNames) -> dict[str, Metric]:
     return metrics
 
 
-def figures_of(
-    metric: Metric, texts: Sequence[str], references: Sequence[Sequence[str]]
-) -> dict[str, Figure]:
+def figures_of(metric: Metric, texts: Sequence[str], references: Sequence[Sequence[str]]) -> dict[str, Figure]:
     if len(texts) != len(references):
         raise ZooError(f"There are {len(texts):,} predictions for {len(references):,} questions.")
     return {name: _figure(name, found, len(texts)) for name, found in metric.score(texts, references).items()}

@@ -37,8 +37,7 @@ def report_page(report: Report) -> str:
         main_types=list(report.by_type)[:_COLUMNS],
         plots=_plots(report),
         gallery=[(p, _thumbnail(p.example.photo), _references(p.example.answers)) for p in shown],
-        gallery_title=("Confident " if confident else "Some ")
-        + ("mistakes" if report.metrics else "answers"),
+        gallery_title=("Confident " if confident else "Some ") + ("mistakes" if report.metrics else "answers"),
         titles=spelling.BASELINE_TITLES,
         number=spelling.number,
         span=spelling.span,
@@ -114,9 +113,7 @@ def _distances(distances: np.ndarray, axes: Axes) -> None:
 def _gallery(report: Report) -> list[Prediction]:
     """The surest answers that earned nothing, one for each photo."""
     credits = report.scores.get("accuracy") or [0.0] * report.count
-    wrong = [
-        prediction for prediction, credit in zip(report.predictions, credits, strict=True) if credit == 0
-    ]
+    wrong = [prediction for prediction, credit in zip(report.predictions, credits, strict=True) if credit == 0]
     by_photo: dict[str, Prediction] = {}
     for prediction in sorted(wrong, key=lambda prediction: -(prediction.confidence or 0)):
         by_photo.setdefault(prediction.example.photo.key, prediction)
@@ -135,6 +132,4 @@ def _thumbnail(photo: Photo) -> str | None:
 
 
 def _references(answers: Iterable[str]) -> str:
-    return ", ".join(
-        f"{text} ×{count}" if count > 1 else text for text, count in Counter(answers).most_common(4)
-    )
+    return ", ".join(f"{text} ×{count}" if count > 1 else text for text, count in Counter(answers).most_common(4))

@@ -45,8 +45,7 @@ def _check_coverage(ids: Sequence[str], data: Dataset, whole: Dataset, name: str
     ]
     if found:
         raise ZooError(
-            f"The question ids in {name} must be exactly those of {data.source or 'the data'}: "
-            f"{'; '.join(found)}."
+            f"The question ids in {name} must be exactly those of {data.source or 'the data'}: {'; '.join(found)}."
         )
 
 
@@ -63,9 +62,7 @@ def _pairs(source: Source, data: Dataset, name: str) -> list[tuple[Any, Any]]:
         return [(example.id, text) for example, text in zip(data, parsed, strict=True)]
     rows = source.rows(_is_header)
     if rows is None:
-        raise ZooError(
-            f'Cannot find predictions in {name}. Write them as [{{"question_id": 1, "answer": "yes"}}].'
-        )
+        raise ZooError(f'Cannot find predictions in {name}. Write them as [{{"question_id": 1, "answer": "yes"}}].')
     columns = list({str(column): None for _, record in rows for column in record})
     id, text = _column(columns, _IDS), _column(columns, _TEXTS)
     for row, record in rows:
@@ -76,14 +73,10 @@ def _pairs(source: Source, data: Dataset, name: str) -> list[tuple[Any, Any]]:
 
 def _text(answer: Any, id: Any, name: str) -> str:
     if isinstance(answer, list | Mapping):
-        raise ZooError(
-            f"The answer to question {id} in {name} should be one text, not a {type(answer).__name__}."
-        )
+        raise ZooError(f"The answer to question {id} in {name} should be one text, not a {type(answer).__name__}.")
     text = Source.as_text(answer)
     if len(text) > MAX_CHARACTERS:
-        raise ZooError(
-            f"The answer to question {id} in {name} is over the limit of {MAX_CHARACTERS:,} characters."
-        )
+        raise ZooError(f"The answer to question {id} in {name} is over the limit of {MAX_CHARACTERS:,} characters.")
     return text
 
 

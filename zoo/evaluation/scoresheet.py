@@ -1,7 +1,7 @@
-"""From predictions to a report: figures overall and by type, with their intervals and baselines."""
+"""Summing figures up, overall and by type, and the answers that the baselines give."""
 
-from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from statistics import mode
 from typing import Any
 
 import numpy as np
@@ -19,9 +19,7 @@ _MOST_TYPES = 100
 class Scoresheet:
     """Some metrics' figures for one list of predictions, to be summed up over all of it or over a part."""
 
-    def __init__(
-        self, texts: Sequence[str], examples: Sequence[Example], metrics: Mapping[str, Metric]
-    ) -> None:
+    def __init__(self, texts: Sequence[str], examples: Sequence[Example], metrics: Mapping[str, Metric]) -> None:
         self._texts, self._references = texts, [example.answers for example in examples]
         self._clusters = clusters_of(example.photo.key for example in examples)
         self._metrics = metrics
@@ -48,17 +46,13 @@ class Scoresheet:
             if chosen is not None and recount and any(figure.each is None for figure in figures.values()):
                 figures = self._recounted(metric, chosen)
             elif chosen is not None:
-                parts = {
-                    name: figure.each[part] for name, figure in figures.items() if figure.each is not None
-                }
+                parts = {name: figure.each[part] for name, figure in figures.items() if figure.each is not None}
                 figures = {name: Figure(value=defined_mean(each), each=each) for name, each in parts.items()}
             for name, figure in figures.items():
                 label = self._labels.get((metric, name), name)
                 values[label] = figure.value
                 percent = self._metrics[metric].percent
-                if figure.each is not None and (
-                    ends := interval(figure.each, self._clusters[part], percent=percent)
-                ):
+                if figure.each is not None and (ends := interval(figure.each, self._clusters[part], percent=percent)):
                     intervals[label] = ends
         return {**values, "count": len(self._clusters[part]), "intervals": intervals}
 
@@ -87,13 +81,11 @@ def best_choices(answers: Collection[str], examples: Iterable[Example]) -> list[
     choices = []
     for example in examples:
         possible = [normal for normal in map(normalise_answer, example.answers) if normal in allowed]
-        choices.append(allowed[max(possible, key=possible.count)] if possible else fallback)
+        choices.append(allowed[mode(possible)] if possible else fallback)
     return choices
 
 
-def unseen_shares(
-    seen: TrainingSummary, texts: Sequence[str], examples: Iterable[Example]
-) -> dict[str, float]:
+def unseen_shares(seen: TrainingSummary, texts: Sequence[str], examples: Iterable[Example]) -> dict[str, float]:
     """The percentages of the predictions, and of the commonest references, that training never showed."""
     known = set(seen.answers)
     groups = {"unseen_predictions": texts, "unseen_references": [example.answer for example in examples]}
@@ -109,7 +101,7 @@ def _groups(labels: Iterable[str]) -> dict[str, list[int]]:
     spelling: dict[str, str] = {}
     for position, label in enumerate(labels):
         members.setdefault(spelling.setdefault(label.lower(), label), []).append(position)
-    ranked = [label for label, _ in Counter({k: len(v) for k, v in members.items()}).most_common()]
+    ranked = sorted(members, key=lambda label: -len(members[label]))
     groups = {label: members[label] for label in ranked[:_MOST_TYPES]}
     if rest := [position for label in ranked[_MOST_TYPES:] for position in members[label]]:
         groups["(all others)"] = rest

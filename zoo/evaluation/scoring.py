@@ -50,9 +50,7 @@ def score(
     chosen = choose_metrics(metrics, plotted=out is not None)
     with collector_paused():
         whole = read(data)
-        data = choose_questions(
-            usable(whole, check_photo=None, need_answers=True, skip_bad=skip_bad), longest
-        )
+        data = choose_questions(usable(whole, check_photo=None, need_answers=True, skip_bad=skip_bad), longest)
         texts = read_results(results, data, whole)
         report = report_on(
             [Prediction(example=example, text=texts[str(example.id)]) for example in data],
@@ -123,9 +121,9 @@ def report_on(
     sheet = Scoresheet(texts, data, metrics)
     overall = sheet.summary()
     others = {
-        "prior": seen and [seen.guess(example.question) for example in data],
+        "prior": [seen.guess(example.question) for example in data] if seen else None,
         "shuffled": shuffled,
-        "ceiling": closed_list and best_choices(closed_list, data),
+        "ceiling": best_choices(closed_list, data) if closed_list else None,
     }
     training = {"shared_photos": seen.shared_photos(data), **unseen_shares(seen, texts, data)} if seen else {}
     if training.get("shared_photos"):
@@ -145,9 +143,7 @@ def report_on(
         metrics={name: value for name, value in overall.items() if name not in ("count", "intervals")},
         intervals=overall["intervals"],
         by_type={label: sheet.summary(part) for label, part in answer_types(data).items()},
-        by_question_type={
-            label: sheet.summary(part, recount=False) for label, part in question_types(data).items()
-        },
+        by_question_type={label: sheet.summary(part, recount=False) for label, part in question_types(data).items()},
         baselines={name: accuracy_of(answers, data) for name, answers in others.items() if answers},
         training=training,
         scores=sheet.scores(),

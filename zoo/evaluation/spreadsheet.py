@@ -12,9 +12,7 @@ _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 
 def safe_cell(value: Any) -> Any:
     """Text that a spreadsheet would run gets an apostrophe in front. Numbers stay numbers."""
-    if isinstance(value, str) and (
-        value.startswith(("\t", "\r")) or value.lstrip().startswith(_FORMULA_STARTS)
-    ):
+    if isinstance(value, str) and (value.startswith(("\t", "\r")) or value.lstrip().startswith(_FORMULA_STARTS)):
         return f"'{value}"
     return value
 

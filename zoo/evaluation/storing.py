@@ -37,9 +37,7 @@ def check_folder(out: PathLike | None) -> None:
         raise ZooError(f"Cannot write to {folder}: {existing} is not a folder that can be written.")
     taken = [name for name in _FILES if (folder / name).exists()]
     if taken and not _is_evaluation(folder):
-        raise ZooError(
-            f"{folder / taken[0]} is not from an evaluation, and would be lost. Choose another --out."
-        )
+        raise ZooError(f"{folder / taken[0]} is not from an evaluation, and would be lost. Choose another --out.")
 
 
 def store(report: Report, data: Dataset, folder: Path) -> None:
