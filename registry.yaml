@@ -1,5 +1,426 @@
 # The catalogue of built-ins, as kind -> name -> fields. docs/plugins.md describes the fields.
 
+image:
+  vgg11:
+    target: zoo_plugins.images.timm_models:Timm
+    options: {model: vgg11.tv_in1k}
+    summary: VGG-11's last pooled map, 7×7 cells of 512
+    source: Simonyan and Zisserman 2015
+  vgg16:
+    target: zoo_plugins.images.timm_models:Timm
+    options: {model: vgg16.tv_in1k}
+    summary: VGG-16's last pooled map, 7×7 cells of 512
+    source: Simonyan and Zisserman 2015
+  vgg19:
+    target: zoo_plugins.images.timm_models:Timm
+    options: {model: vgg19.tv_in1k}
+    summary: VGG-19's last pooled map, 7×7 cells of 512
+    source: Simonyan and Zisserman 2015
+  resnet18:
+    target: zoo_plugins.images.timm_models:Timm
+    options: {model: resnet18.a1_in1k}
+    summary: ResNet-18's last block, 7×7 cells of 512
+    source: He et al. 2016
+  resnet50:
+    target: zoo_plugins.images.timm_models:Timm
+    options: {model: resnet50.a1_in1k}
+    summary: ResNet-50's last block, 7×7 cells of 2,048
+    source: He et al. 2016
+  resnet101:
+    target: zoo_plugins.images.timm_models:Timm
+    options: {model: resnet101.a1_in1k}
+    summary: ResNet-101's last block, 7×7 cells of 2,048
+    source: He et al. 2016
+  resnet152:
+    target: zoo_plugins.images.timm_models:Timm
+    options: {model: resnet152.a1_in1k}
+    summary: ResNet-152's last block, 7×7 cells of 2,048
+    source: He et al. 2016
+  vit:
+    target: zoo_plugins.images.vit:VisionTransformer
+    summary: ViT-B/16's patch tokens, 14×14 cells of 768
+    source: Dosovitskiy et al. 2021
+  dinov2:
+    target: zoo_plugins.images.vit:VisionTransformer
+    options: {model: facebook/dinov2-small}
+    summary: DINOv2-small's patch tokens, 16×16 cells of 384
+    source: Oquab et al. 2023
+  timm:
+    target: zoo_plugins.images.timm_models:Timm
+    summary: Any timm backbone, as timm(model=convnext_tiny)
+    source: huggingface/pytorch-image-models
+  roi:
+    target: zoo_plugins.images.rcnn:FasterRcnn
+    summary: Regions and boxes from torchvision's Faster R-CNN
+    source: Ren et al. 2015
+  detr:
+    target: zoo_plugins.images.detr:Detr
+    summary: Regions and boxes from DETR's object queries
+    source: Carion et al. 2020
+  features:
+    target: zoo_plugins.images.features:Precomputed
+    summary: Precomputed bottom-up features, as features(path=FILE.tsv); needs no photos
+    source: Anderson et al. 2018
+  blip:
+    target: zoo_plugins.images.blip:BlipVision
+    summary: BLIP's ViT-B/16, as fine-tuned for VQA
+    source: Li et al. 2022
+  smolvlm:
+    target: zoo_plugins.images.smolvlm:SmolVision
+    summary: SmolVLM's vision tower and connector, 8×8 cells
+    source: Marafioti et al. 2025
+  none:
+    target: zoo_plugins.images.none:Blind
+    summary: No photo, for a model's blind twin
+
+text:
+  gpt2:
+    target: zoo_plugins.text.gpt2:Gpt2
+    summary: GPT-2 small, 124 M parameters
+    source: Radford et al. 2019
+  gpt2-medium:
+    target: zoo_plugins.text.gpt2:Gpt2
+    options: {model: openai-community/gpt2-medium}
+    summary: GPT-2 medium, 355 M parameters
+    source: Radford et al. 2019
+  gpt2-large:
+    target: zoo_plugins.text.gpt2:Gpt2
+    options: {model: openai-community/gpt2-large}
+    summary: GPT-2 large, 774 M parameters
+    source: Radford et al. 2019
+  gpt2-xl:
+    target: zoo_plugins.text.gpt2:Gpt2
+    options: {model: openai-community/gpt2-xl}
+    summary: GPT-2 XL, 1.6 B parameters
+    source: Radford et al. 2019
+  distilgpt2:
+    target: zoo_plugins.text.gpt2:Gpt2
+    options: {model: distilbert/distilgpt2}
+    summary: GPT-2 distilled to six layers, 82 M parameters
+    source: Sanh et al. 2019
+  lstm:
+    target: zoo_plugins.text.rnn:Recurrent
+    summary: An LSTM over the training data's words
+    source: Hochreiter and Schmidhuber 1997
+  gru:
+    target: zoo_plugins.text.rnn:Recurrent
+    options: {cell: gru}
+    summary: A GRU over the training data's words
+    source: Cho et al. 2014
+  embed:
+    target: zoo_plugins.text.embed:Embed
+    summary: Word embeddings alone, pooled by their mean
+  bert:
+    target: zoo_plugins.text.bert:Bert
+    summary: BERT base, which generates through a prefix mask
+    source: Devlin et al. 2019
+  lxmert:
+    target: zoo_plugins.text.lxmert:Lxmert
+    summary: LXMERT, with a stream each for words and regions
+    source: Tan and Bansal 2019
+  vlbert:
+    target: zoo_plugins.text.vlbert:VlBert
+    summary: VL-BERT, with words and regions in one stream
+    source: Su et al. 2020
+  blip:
+    target: zoo_plugins.text.blip:BlipText
+    summary: BLIP's question encoder, which reads the regions
+    source: Li et al. 2022
+  lm:
+    target: zoo_plugins.text.lm:LanguageModel
+    summary: Any causal language model from transformers; it can take the regions as tokens
+  smolvlm:
+    target: zoo_plugins.text.smolvlm:SmolText
+    summary: SmolVLM's language model, with the regions as tokens in its prompt
+    source: Marafioti et al. 2025
+  none:
+    target: zoo_plugins.text.none:Deaf
+    summary: No question, for what the photo alone gives away
+
+fusion:
+  coattn:
+    target: zoo_plugins.fusion.coattn:CoAttention
+    summary: Each query attends over the regions, and is gated by what it finds
+    source: Bellini, Towards Open-Ended VQA Models using Transformers
+  stacked:
+    target: zoo_plugins.fusion.stacked:Stacked
+    summary: Glimpses of the photo beside the query, or hops that refine it in turn
+    source: Kazemi and Elqursh 2017; Yang et al. 2016
+  mcb:
+    target: zoo_plugins.fusion.mcb:CompactBilinear
+    summary: Compact bilinear pooling, once to attend and once to join
+    source: Fukui et al. 2016
+  hiecoattn:
+    target: zoo_plugins.fusion.hiecoattn:HierarchicalCoAttention
+    summary: Co-attention over words, phrases and the whole question
+    source: Lu et al. 2016
+  product:
+    target: zoo_plugins.fusion.product:Product
+    summary: The product of the query and the pooled photo
+    source: Antol et al. 2015
+  topdown:
+    target: zoo_plugins.fusion.topdown:TopDown
+    summary: Top-down attention over regions, then a product
+    source: Anderson et al. 2018
+  nmn:
+    target: zoo_plugins.fusion.nmn:ModuleNetwork
+    summary: A stack of neural modules, chosen softly from the question
+    source: Hu et al. 2018
+  none:
+    target: zoo_plugins.fusion.none:PassThrough
+    summary: No fusion, for blind models and for text models that read the photo themselves
+
+head:
+  genhead:
+    target: zoo_plugins.heads.genhead:GenHead
+    summary: The text model writes the answer, with each token's state fused with the photo
+    source: Bellini, Towards Open-Ended VQA Models using Transformers
+  classifier:
+    target: zoo_plugins.heads.classifier:Classifier
+    summary: Picks one of the commonest training answers, and learns from soft targets
+  gru:
+    target: zoo_plugins.heads.gru:GruDecoder
+    summary: A GRU writes the answer, from a bridge to its first state
+    source: Guan and Chen, Generative Visual Question Answering using Cross-Modal Visual-Linguistic Embeddings
+  decoder:
+    target: zoo_plugins.heads.decoder:Decoder
+    summary: A plain transformer decoder
+    source: Vaswani et al. 2017
+  meshed:
+    target: zoo_plugins.heads.meshed:MeshedDecoder
+    summary: A transformer decoder, gated over the text model's last layers
+    source: Cornia et al. 2020
+  attnlstm:
+    target: zoo_plugins.heads.attnlstm:AttentiveLstm
+    summary: An LSTM that attends over the regions before each word
+    source: Xu et al. 2015
+  blip:
+    target: zoo_plugins.heads.blip:BlipDecoder
+    summary: BLIP's answer decoder
+    source: Li et al. 2022
+  lxmert:
+    target: zoo_plugins.heads.lxmert:LxmertClassifier
+    summary: LXMERT's released VQA classifier, with an answer list that you supply
+    source: Tan and Bansal 2019
+
+recipe:
+  blip-vqa:
+    model: blip(model=$model)+blip(model=$model)+none+blip(model=$model)
+    options: {model: Salesforce/blip-vqa-base}
+    summary: BLIP base, fine-tuned for VQA
+    source: Li et al. 2022
+    trained: true
+    training: {lr: 2.0e-5, pretrained_lr: 2.0e-5, batch_size: 16, epochs: 3}
+  smolvlm:
+    model: smolvlm(model=$model)+smolvlm(model=$model)+none+genhead(tied=true)
+    options: {model: HuggingFaceTB/SmolVLM-256M-Instruct}
+    summary: SmolVLM-256M-Instruct, without image splitting
+    source: Marafioti et al. 2025
+    trained: true
+    training: {lr: 1.0e-4, pretrained_lr: 2.0e-5, batch_size: 16, epochs: 3}
+  lxmert-vqa:
+    model: features(path=$features)+lxmert(model=$model)+none+lxmert(model=$model,labels=$answers)
+    options: {model: unc-nlp/lxmert-vqa-uncased}
+    summary: LXMERT, fine-tuned for VQA; give it bottom-up features (a TSV) and its answer list (JSON)
+    source: Tan and Bansal 2019
+    trained: true
+    training: {lr: 5.0e-5, pretrained_lr: 5.0e-5, batch_size: 32, epochs: 4}
+  vggpt2:
+    model: vgg11(crop=1)+gpt2(space=false)+coattn+genhead(question_loss=true)
+    summary: VGGPT-2, which fuses each of GPT-2's states with VGG-11's map
+    source: Bellini, Towards Open-Ended VQA Models using Transformers
+    training: &thesis
+      {optimizer: adam, lr: 5.0e-5, pretrained_lr: 5.0e-5, weight_decay: 0, schedule: constant, warmup: 0,
+       clip: null, batch_size: 20, epochs: 20, patience: null, target: longest}
+    score: 34.39 accuracy on the 100,000 VQA v2 validation questions with the longest answers
+    departures: >-
+      Batches are grouped by length, and no training row is dropped for its length. The four added marks start
+      from the embeddings of similar tokens. Decoding does not stop at the separator. The run keeps its best
+      epoch as well as its last, which is the one that the thesis scores.
+  gpt2-blind:
+    model: none+gpt2(space=false)+none+genhead(question_loss=true,tied=true)
+    summary: GPT-2 on the question alone
+    source: Bellini, Towards Open-Ended VQA Models using Transformers
+    training: {<<: *thesis, batch_size: 64, epochs: 3}
+    score: 10.56 accuracy on the 100,000 VQA v2 validation questions with the longest answers
+    departures: As for vggpt2.
+  bert-blind:
+    model: none+bert+none+genhead(tied=true)
+    summary: BERT on the question alone, writing its answer through a prefix mask
+    source: Bellini, Towards Open-Ended VQA Models using Transformers
+    training: {<<: *thesis, epochs: 10}
+    score: 0.03 accuracy on the 100,000 VQA v2 validation questions with the longest answers
+    departures: >-
+      The thesis lets every position see the token that it is to predict, so its model cannot generate. Here an
+      answer token sees the question and the answer so far, and the loss covers the answer alone.
+  captioner:
+    model: resnet101(size=256,crop=1)+none(dim=1)+none+attnlstm(min_count=$min_count)
+    options: {min_count: 31}
+    summary: Show, Attend and Tell, writing answers from the photo alone
+    source: Xu et al. 2015, as a baseline in Bellini, Towards Open-Ended VQA Models using Transformers
+    training: {<<: *thesis, lr: 4.0e-4, batch_size: 192, epochs: 10}
+    score: 0.00 accuracy on the 100,000 VQA v2 validation questions with the longest answers
+    departures: >-
+      The thesis's code learns padding and repeats its first token when decoding; this does neither. ResNet-101 is
+      what that code uses, where the text says VGG-11; its 8×8 map is not stretched to 14×14, and its weights are
+      timm's. Answers are split at spaces. The penalty is averaged over tokens, not over rows.
+  saaa:
+    model: >-
+      resnet152(size=448,crop=0.875)+lstm(dim=1024,pool=cell,dropout=0.5)+stacked+classifier(input_dropout=0.5)
+    summary: Show, Ask, Attend and Answer, with two glimpses of ResNet-152's map
+    source: Kazemi and Elqursh 2017
+    training: &plain
+      {optimizer: adam, lr: 1.0e-3, weight_decay: 0, warmup: 0, clip: null, patience: null,
+       schedule: exponential, half_life: 50000, batch_size: 128, epochs: 50}
+    score: 59.7 accuracy on VQA v2 validation; 64.6 on VQA v1 test-standard
+    departures: >-
+      ResNet-152 has timm's weights, not Caffe's. The embedding, the LSTM and the classifier start as PyTorch starts
+      them. Questions about one photo in a batch share the dropout on its regions.
+  lstm-qi:
+    model: >-
+      vgg19(pooled=true)+lstm(embedding=200,layers=2,pool=all,dropout=0.5,limit=26)+product+
+      classifier(answers=1000,hidden=0)
+    summary: Deeper LSTM Q + norm I, the product of an LSTM's states and VGG-19's last hidden layer
+    source: Antol et al. 2015
+    training:
+      {<<: *plain, optimizer: rmsprop, lr: 3.0e-4, half_life: 28786, batch_size: 500, epochs: 169, target: commonest}
+    score: 58.16 open-ended accuracy on VQA v1 test-standard, from the released code
+    departures: >-
+      VGG-19 has torchvision's weights, not Caffe's. The embedding has no bias, weights start as PyTorch starts them,
+      and gradients are not clamped to ±10. The paper's 150,000 steps are given as epochs of VQA v2's training split.
+  hiecoattn:
+    model: >-
+      vgg19(size=448)+embed(embedding=512,dropout=0.5,limit=26)+hiecoattn(mode=$mode,guided=false)+
+      classifier(answers=1000,hidden=0)
+    options: {mode: alternating}
+    summary: Hierarchical co-attention over VGG-19's 14×14 map; mode is alternating or parallel
+    source: Lu et al. 2016
+    training:
+      {<<: *plain, optimizer: rmsprop, lr: 4.0e-4, half_life: 108371, batch_size: 300, epochs: null, patience: 5,
+       target: commonest}
+    score: 62.1 open-ended accuracy on VQA v1 test-standard, for the paper's best model
+    departures: >-
+      VGG-19 has torchvision's weights; the paper also tries a ResNet, and its best model may not be this one. The
+      parallel mode's affinity ignores padding. The released code has no fixed end, so training stops early.
+  mcb:
+    model: >-
+      resnet152(size=448)+lstm(dim=1024,layers=2,pool=layers,limit=15,glove=$glove,glove_mode=beside)+mcb+
+      classifier(hidden=0,dropout=0.1)
+    options: {glove: null}
+    summary: Compact bilinear pooling with two glimpses; give it glove=FILE, of width 300, as the paper does
+    source: Fukui et al. 2016
+    training:
+      {<<: *plain, lr: 7.0e-4, schedule: constant, batch_size: 32, accumulate: 2, epochs: null, patience: 5,
+       target: random}
+    score: 65.38 accuracy on VQA v1 test-dev, for one model with GloVe, trained on train, val and Visual Genome
+    departures: >-
+      ResNet-152 has timm's weights, not Caffe's. A long question keeps its first 15 words, not its last. Dropout
+      falls on the learned embeddings instead of on the LSTM's final states. The LSTM and the classifier start as
+      PyTorch starts them. A target is drawn from all of a question's answers, in the list or not. Training stops early.
+  nmn:
+    model: >-
+      resnet152+lstm(dim=256,bidirectional=true,tanh=false,dropout=0,glove=$glove,glove_mode=fixed)+nmn+
+      classifier(hidden=512,activation=elu,dropout=0.15,input_dropout=0,loss=sigmoid)
+    options: {glove: null}
+    summary: The stack neural module network; give it glove=FILE, of width 300, as the paper does
+    source: Hu et al. 2018
+    training: {<<: *plain, schedule: constant, weight_decay: 1.0e-5, clip: 8, epochs: 23}
+    score: 64.1 accuracy on VQA v2's evaluation server, without layout supervision, from the released code
+    departures: >-
+      ResNet-152 has timm's weights. Without a GloVe file the embeddings are learned. The output bias starts at
+      −log(answers), which is −8.0 for 3,000. The paper's 80,000 steps are given as epochs of VQA v2's training split.
+  butd:
+    model: >-
+      roi+gru(dim=1024,tanh=false,dropout=0,limit=14,glove=$glove)+topdown+
+      classifier(answers=3129,hidden=2048,weight_norm=true,input_dropout=0,loss=sigmoid)
+    options: {glove: null}
+    summary: Bottom-up and top-down attention; give it glove=FILE, of width 300, as the paper does
+    source: Anderson et al. 2018, in the form of hengyuan-hu/bottom-up-attention-vqa
+    training: {<<: *plain, optimizer: adamax, lr: 2.0e-3, schedule: constant, clip: 0.25, batch_size: 512, epochs: 30}
+    score: 63.58 accuracy on VQA v2 validation, from that repository
+    departures: >-
+      The regions come from torchvision's detector, not from the bottom-up one. The answers are the 3,129 commonest
+      in the training data. The GRU reads no padding. The output bias starts at −log(answers).
+  lxmert:
+    model: >-
+      roi+lxmert+none+
+      classifier(answers=3129,hidden=1536,activation=gelu,layer_norm=true,dropout=0,input_dropout=0,loss=sigmoid)
+    summary: Pretrained LXMERT under a new classifier, to fine-tune
+    source: Tan and Bansal 2019
+    training: {lr: 5.0e-5, pretrained_lr: 5.0e-5, warmup: 0.1, clip: 5, batch_size: 32, epochs: 4, patience: null}
+    score: 72.42 accuracy on VQA v2 test-dev; 72.54 on test-standard
+    departures: >-
+      The regions come from torchvision's detector, not from the bottom-up one on which LXMERT was pretrained, which
+      costs the released weights much of their worth. The classifier is new, not the pretraining head, and its answers
+      are the 3,129 commonest in the training data. Adam corrects its bias, and spares biases and gains from decay.
+  vlbert:
+    model: >-
+      roi+vlbert+none+
+      classifier(answers=3129,hidden=768,activation=gelu,layer_norm=true,dropout=0.1,input_dropout=0,loss=sigmoid)
+    summary: VL-BERT base under a new classifier, to fine-tune
+    source: Su et al. 2020
+    training:
+      {lr: 1.6e-4, pretrained_lr: 1.6e-4, weight_decay: 1.0e-4, warmup: 500, batch_size: 64, accumulate: 4, epochs: 5,
+       patience: null}
+    score: 71.16 accuracy on VQA v2 test-dev, after pretraining, as leaderboards list it
+    departures: >-
+      It starts from BERT's weights, not from VL-BERT's pretraining. The regions come from torchvision's detector,
+      not from the bottom-up one. The classifier is new, not the masked-language head, and its answers are the 3,129
+      commonest in the training data. Nothing is mirrored.
+  seq2seq:
+    model: none+gru(dim=300,layers=3,pool=layers,tanh=false,dropout=0)+none+gru
+    summary: A GRU encoder and decoder on the question alone; the first stage of lxg's curriculum
+    source: &report Guan and Chen, Generative Visual Question Answering using Cross-Modal Visual-Linguistic Embeddings
+    training: &lxg
+      {optimizer: adam, lr: 5.0e-3, pretrained_lr: 5.0e-5, weight_decay: 0, schedule: constant, warmup: 0, clip: null,
+       batch_size: 40, epochs: 200, target: commonest, metric: exact}
+    score: 39 exact match of the whole answer, which is not VQA accuracy; the split is unclear
+    departures: >-
+      The encoder's states reach the decoder through lxg's bridge. Encoder and decoder have a vocabulary each, where
+      the report has one for both. The report gives no patience, so it is five epochs.
+  lxg:
+    model: roi+lxmert+none+gru
+    summary: LXG, a GRU decoder on LXMERT's pooled output
+    source: *report
+    training: {<<: *lxg, epochs: 10}
+    score: >-
+      65.2 exact match of the whole answer, which is not VQA accuracy, on validation questions that LXMERT's
+      pretraining may have seen
+    departures: >-
+      The regions come from torchvision's detector, not from the bottom-up one on which LXMERT was pretrained. The
+      decoder's vocabulary holds the answers' words alone. The report does not give the bridge, the teacher-forcing
+      ratio or a rate for LXMERT: they are one linear layer, 1, and LXMERT's own fine-tuning rate.
+  lxg-double:
+    model: roi+lxmert+none+gru(double=true)
+    summary: LXG with a second question encoder, whose final state is added to the decoder's first
+    source: *report
+    training: *lxg
+    score: 48 to 52 exact match of the whole answer, which is not VQA accuracy, in the report's small runs
+    departures: As for lxg. The second encoder reads LXMERT's states of the question, not word embeddings of its own.
+  vlm-3:
+    model: roi+vlbert+none+meshed
+    summary: VLM, three meshed decoder layers over VL-BERT's last three
+    source: *report
+    training: &vlm
+      {optimizer: adam, lr: 1.0e-3, pretrained_lr: 1.0e-3, weight_decay: 1.0e-3, warmup: 8000, clip: null,
+       batch_size: 8, target: commonest, metric: exact}
+    score: >-
+      41.3 exact match of the whole answer, which is not VQA accuracy, by the report's table; its text gives that
+      score to twelve layers
+    departures: >-
+      VL-BERT starts from BERT's weights, and its regions come from torchvision's detector. The report does not give
+      the feed-forward width, the decay or the epochs: they are 3,072, linear, and the default. Embeddings start as
+      PyTorch starts them, and an answer may be longer than ten words.
+  vlm-12:
+    model: roi+vlbert+none+meshed(layers=12,memories=12)
+    summary: VLM, twelve meshed decoder layers over all twelve of VL-BERT's
+    source: *report
+    training: {<<: *vlm, batch_size: 2}
+    score: >-
+      29.6 exact match of the whole answer, which is not VQA accuracy, by the report's table; its text gives twelve
+      layers 41.3
+    departures: As for vlm-3.
+
 format:
   vqa:
     target: zoo_plugins.formats.vqa:Vqa

@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from pydantic import Field
+
     from zoo.catalog.lookup import register
     from zoo.catalog.plugins import Registry, hookimpl
     from zoo.data.answers import normalise_answer
@@ -47,6 +49,7 @@ __all__ = [
     "Dataset",
     "Encoded",
     "Example",
+    "Field",
     "Format",
     "Fused",
     "Fusion",
@@ -93,6 +96,7 @@ __all__ = [
 
 # Each name is imported on first use, so that listing parts and scoring results never load torch.
 _HOMES = {
+    "Field": "pydantic",
     "register": "zoo.catalog.lookup",
     "Registry": "zoo.catalog.plugins",
     "hookimpl": "zoo.catalog.plugins",
