@@ -10,6 +10,7 @@ class Deaf(zoo.TextModel):
 
     traits = zoo.Traits(causal=True)
     tiny = {"dim": 24}
+    exempt = {"overfit": "The examples ask two questions about each photo, and this part is there not to hear them."}
 
     class Spec(zoo.TextModel.Spec):
         dim: int = Field(default=512, ge=1, description="Its width, which the parts after it take on.")

@@ -1,0 +1,125 @@
+"""The part under test, and the models and examples that it is tried in."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+import torch
+
+from zoo.catalog import lookup
+from zoo.catalog.entry import SLOTS
+from zoo.catalog.grammar import Term, parse
+from zoo.catalog.plugins import Plugin, Registry
+from zoo.data.examples import Dataset, Example
+from zoo.errors import ZooError, suggest
+from zoo.model.blueprint import Choice
+from zoo.model.building import build
+from zoo.model.model import Model
+from zoo.parts.photo import Photo
+from zoo.testing.hosts import HOSTS
+
+_PLUGIN = "conformance-kit"
+_QUESTIONS = (
+    "Who is it?",
+    "What lies on the left?",
+    "Why?",
+    "How many?",
+    "Is it big?",
+    "Where?",
+    "Which one?",
+    "When?",
+)
+_ANSWERS = ("no", "a big cat", "red", "two", "yes", "on top", "me", "at six")
+_COLOURS = ((220, 30, 30), (30, 200, 40), (30, 40, 220), (235, 225, 60))
+
+
+class Subject:
+    def __init__(self, part: str | type, kind: str | None) -> None:
+        registry = Registry(_PLUGIN)
+        for host in HOSTS:
+            registry.add(host.kind, f"host-{host.__name__}", host)
+        if isinstance(part, str):
+            self.term, *others = parse(part)
+            if others:
+                raise ZooError(f"Check one part at a time, not {part!r}.")
+            self.kind, self.word = _kind_of(self.term.word, kind), str(self.term)
+        else:
+            self.kind, self.word = str(getattr(part, "kind", None)), part.__name__
+            if self.kind not in SLOTS:
+                raise ZooError(f"{self.word} must derive from one of the four interfaces, such as zoo.Fusion.")
+            registry.add(self.kind, "checked-part", part)
+            self.term = Term(f"{_PLUGIN}:checked-part")
+        self._plugin = Plugin(name=_PLUGIN, package="", version="", entries=registry._entries)
+        with self.registered():
+            choice = Choice.of(self.kind, self.term)
+        self.part_class, self.spec, self.traits = choice.part_class, choice.spec, choice.traits
+
+    def __str__(self) -> str:
+        return f"The {self.kind} part {self.word}"
+
+    @contextmanager
+    def registered(self) -> Iterator[None]:
+        """The hosts are in the catalogue only while a check runs."""
+        lookup.installed().append(self._plugin)
+        try:
+            yield
+        finally:
+            lookup.installed().pop()
+
+    @property
+    def sees(self) -> bool:
+        """Whether the model around it can tell photos apart."""
+        return not self.traits.blind and (self.kind != "fusion" or self.traits.reads_regions)
+
+    def examples(self) -> Dataset:
+        """Eight, whose answers need the photo and the question both."""
+        photos = [Photo(_picture(place), id=f"photo-{place}") for place in range(len(_COLOURS))]
+        pairs = product(photos, _QUESTIONS[:2]) if self.sees else zip(photos * 2, _QUESTIONS, strict=True)
+        return Dataset(
+            Example(id=place, photo=photo, question=question, answers=(_ANSWERS[place],))
+            for place, (photo, question) in enumerate(pairs)
+        )
+
+    def models(self, *, shaken: bool = True, **options: Any) -> Iterator[Model]:
+        """The part under each kind of head that it can meet, the generative one first.
+
+        Shaken weights have no zeros left, behind which a fault could hide until training moved them.
+        """
+        writes = self.kind == "fusion" or self.traits.continues
+        for head in ("writer", "picker") if writes else ("picker",):
+            words = {"image": "scatter" if self.sees else "blank", "text": "running", "fusion": "glance", "head": head}
+            terms = {kind: f"{_PLUGIN}:host-{word}" for kind, word in words.items()}
+            terms[self.kind] = str(replace(self.term, options={**self.term.options, **options}))
+            model = build("+".join(terms.values()), tiny=True, device="cpu")
+            model.prepare(self.examples())
+            with torch.no_grad():
+                for weight in model.parameters() if shaken else ():
+                    inputs = weight[0].numel() if weight.dim() > 1 else 1
+                    weight += torch.randn_like(weight) * min(0.1, 0.5 / inputs**0.5)
+            yield model
+
+
+def _kind_of(word: str, kind: str | None) -> str:
+    if kind is not None:
+        if kind not in SLOTS:
+            raise ZooError(f"There is no kind of part {kind!r}. {suggest(kind, SLOTS)}")
+        return kind
+    kinds = [slot for slot in SLOTS if lookup.claims(slot, word)]
+    if len(kinds) > 1:
+        raise ZooError(f"{word!r} names a part in the slots {' and '.join(kinds)}. Say which with --kind.")
+    if not kinds:
+        known = [lookup.label(entry) for entry in lookup.entries() if entry.kind in SLOTS]
+        raise ZooError(f"There is no part called {word!r}. {suggest(word, known)} `zoo plugins` shows what loaded.")
+    return kinds[0]
+
+
+def _picture(place: int) -> np.ndarray:
+    """A noisy field of one colour with a block of the opposite one; no two have the same size."""
+    height, width = 48 + 8 * place, 72 - 4 * place
+    pixels = np.random.default_rng(place).normal(_COLOURS[place], 15, (height, width, 3)).clip(0, 255)
+    block = pixels[6 * place : 6 * place + 20, 8 * place : 8 * place + 24]
+    block[:] = 255 - block
+    return pixels.astype(np.uint8)
