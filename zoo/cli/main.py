@@ -1,12 +1,13 @@
 """The `zoo` command's entry point, and how it reports a user's mistake."""
 
+import io
 import sys
 import warnings
 from typing import Any
 
 import typer
 
-from zoo.cli import ask, catalog, data, demo, evaluate, train
+from zoo.cli import ask, authoring, catalog, data, demo, evaluate, train
 from zoo.errors import ZooError
 from zoo.progress import say
 
@@ -17,12 +18,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _commands in (demo, catalog, data, train, evaluate, ask):
+for _commands in (demo, catalog, data, train, evaluate, ask, authoring):
     app.add_typer(_commands.app)
 
 
 def main() -> None:
     warnings.showwarning = _show_warning
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a terminal may lack a character of the user's text
     try:
         app()
     except ZooError as error:

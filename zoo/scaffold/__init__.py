@@ -1,0 +1,1 @@
+"""Writing a new plugin's package from templates."""

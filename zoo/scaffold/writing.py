@@ -1,0 +1,55 @@
+"""The files of a plugin that adds one part."""
+
+import re
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from zoo.catalog import lookup
+from zoo.catalog.entry import SLOTS
+from zoo.errors import ZooError, suggest
+from zoo.files import write_text
+
+_EXAMPLES = {
+    "image": "{}+gru+stacked+classifier",
+    "text": "resnet18+{}+stacked+classifier",
+    "fusion": "resnet18+gru+{}+classifier",
+    "head": "resnet18+gru+stacked+{}",
+}
+
+
+def write_plugin(folder: Path, kind: str, name: str) -> list[Path]:
+    if kind not in SLOTS:
+        raise ZooError(f"There is no kind of part {kind!r}. {suggest(kind, SLOTS)}")
+    if not re.fullmatch(r"[a-z][a-z0-9]*([-_][a-z0-9]+)*", name) or len(name) > 60:
+        raise ZooError(f"{name!r} cannot name a part. Use up to 60 letters, digits and single - or _, a letter first.")
+    package = f"vqa-zoo-{name}"
+    for plugin in lookup.plugins():
+        if name == lookup.LOCAL.name or (
+            plugin.package != package and (plugin.name == name or (kind, name) in plugin.entries)
+        ):
+            raise ZooError(f"The name {name!r} is taken, by the plugin {plugin.name!r}. Choose another.")
+    if folder.exists() and (not folder.is_dir() or any(not item.name.startswith(".") for item in folder.iterdir())):
+        raise ZooError(f"{folder} is not empty. Choose an empty or new folder.")
+    module = package.replace("-", "_")
+    values = {
+        "kind": kind,
+        "name": name,
+        "package": package,
+        "module": module,
+        "cls": re.sub("[-_]", "", name.title()) + kind.title(),
+        "example": _EXAMPLES[kind].format(name),
+    }
+    files = {
+        "pyproject.toml": "pyproject.toml",
+        "README.md": "README.md",
+        f"src/{module}/__init__.py": "hook.py",
+        f"src/{module}/{kind}.py": f"{kind}.py",
+        "tests/test_conformance.py": "test.py",
+    }
+    templates = Environment(
+        loader=PackageLoader("zoo.scaffold", "."), undefined=StrictUndefined, keep_trailing_newline=True
+    )
+    for path, template in files.items():
+        write_text(folder / path, templates.get_template(f"{template}.jinja").render(values))
+    return [folder / path for path in files]
