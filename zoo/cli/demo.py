@@ -1,0 +1,44 @@
+"""`zoo demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from zoo.cli.options import Device, Json, Tiny
+from zoo.cli.output import show, show_json, show_table
+
+app = typer.Typer()
+MODEL = "resnet18(size=96)+distilgpt2(frozen=true)+coattn+genhead(tied=true)"
+
+
+@app.command()
+def demo(
+    out: Annotated[Path | None, Option(metavar="DIR", help="Keep the run in this folder.")] = None,
+    tiny: Tiny = False,
+    device: Device = "auto",
+    json: Json = False,
+) -> None:
+    """Train a model on drawn shapes, and ask it questions. It needs no data."""
+    import zoo
+    from zoo.data.shapes import shapes
+    from zoo.progress import say
+
+    data, test = shapes(photos=400, seed=0), shapes(photos=50, seed=1)
+    say(f"Training {MODEL} on {len(data):,} questions about drawn shapes.")
+    model = zoo.train(MODEL, data, out=out, tiny=tiny, device=device, epochs=4, batch_size=32).model
+    report = zoo.evaluate(model, test, shuffled=True)
+    accuracy, shuffled = report.metrics["accuracy"], report.baselines["shuffled"]["accuracy"]
+    asked = test[:20:5]
+    answers = model.ask_many([(example.photo, example.question) for example in asked])
+    rows = [
+        {"question": answer.question, "text": answer.text, "confidence": answer.confidence, "truth": example.answer}
+        for example, answer in zip(asked, answers, strict=True)
+    ]
+    if json:
+        return show_json({"name": model.name, "accuracy": accuracy, "shuffled": shuffled, "answers": rows})
+    show(f"\nAccuracy on {len(test)} questions about new drawings: {accuracy:.1f}")
+    show(f"With the drawings shuffled among the questions: {shuffled:.1f}\n")
+    cells = [(row["question"], row["text"], f"{row['confidence']:.0%}", row["truth"]) for row in rows]
+    return show_table(["question", "answer", "confidence", "truth"], cells)
