@@ -10,6 +10,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 import zoo
+from zoo_plugins.weight_norm import NormalisedLinear
 
 _ACTIVATIONS = {"relu": nn.ReLU, "gelu": nn.GELU, "elu": nn.ELU, "tanh": nn.Tanh}
 
@@ -28,6 +29,7 @@ class Classifier(zoo.ScoringHead):
         hidden: int = Field(default=1024, ge=0, description="The hidden layer's width; 0 for no hidden layer.")
         activation: Literal["relu", "gelu", "elu", "tanh"] = Field(default="relu", description="Its activation.")
         layer_norm: bool = Field(default=False, description="Normalise it after the activation, as BERT's heads do.")
+        weight_norm: bool = Field(default=False, description="Learn each layer's norm apart from its direction.")
         dropout: float = Field(default=0.5, ge=0, lt=1, description="Dropout before the output layer.")
         input_dropout: float = Field(default=0.2, ge=0, lt=1, description="Dropout before the hidden layer.")
         loss: Literal["softmax", "sigmoid"] = Field(default="softmax", description="Whether the answers compete.")
@@ -35,22 +37,26 @@ class Classifier(zoo.ScoringHead):
     def __init__(self, spec: Spec, wiring: zoo.Wiring) -> None:
         super().__init__(spec, wiring)
         self.answers = zoo.AnswerList(wiring.folder)
+        linear = NormalisedLinear if spec.weight_norm else nn.Linear
         self.hidden = nn.Sequential()
         if spec.hidden:
             self.hidden = nn.Sequential(
                 nn.Dropout(spec.input_dropout),
-                nn.Linear(wiring.fused_width, spec.hidden),
+                linear(wiring.fused_width, spec.hidden),
                 _ACTIVATIONS[spec.activation](),
                 nn.LayerNorm(spec.hidden, eps=1e-12) if spec.layer_norm else nn.Identity(),
             )
         self.drop = nn.Dropout(spec.dropout)
         with warnings.catch_warnings(action="ignore"):  # torch remarks on a layer with no rows yet
-            self.output = nn.Linear(spec.hidden or wiring.fused_width, len(self.answers))
+            self.output = linear(spec.hidden or wiring.fused_width, len(self.answers))
 
     def prepare(self, corpus: zoo.Corpus) -> None:
         known = len(self.answers)
         self.answers.grow(corpus.answers, most=self.spec.answers)
-        zoo.grow(self.output, len(self.answers))
+        if isinstance(self.output, NormalisedLinear):
+            self.output.grow(len(self.answers))
+        else:
+            zoo.grow(self.output, len(self.answers))
         if self.spec.loss == "sigmoid" and len(self.answers) > known:
             # At even odds for thousands of answers, the first epoch would go on learning to say no.
             with torch.no_grad():

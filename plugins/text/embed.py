@@ -18,10 +18,10 @@ class Embed(WordModel):
 
     def __init__(self, spec: Spec, wiring: zoo.Wiring) -> None:
         super().__init__(spec, wiring)
-        self.width = spec.embedding
+        self.width = self.word_width
         self.drop = nn.Dropout(spec.dropout)
 
     def forward(self, question: zoo.Tokens, regions: zoo.Regions, wants: zoo.Wants) -> zoo.Text:
-        states = self.drop(self.embedding(question.ids).tanh())
+        states = self.with_glove(self.drop(self.embedding(question.ids).tanh()), question.ids)
         pooled = zoo.masked_mean(states, question.mask)
         return zoo.Text(states=states, mask=question.mask, pooled=pooled, regions=regions)

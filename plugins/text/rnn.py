@@ -45,7 +45,7 @@ class Recurrent(WordModel, zoo.Continuation):
         super().__init__(spec, wiring)
         self.drop = nn.Dropout(spec.dropout)
         self.network = (nn.LSTM if spec.cell == "lstm" else nn.GRU)(
-            spec.embedding,
+            self.word_width,
             spec.dim,
             spec.layers,
             batch_first=True,
@@ -74,7 +74,7 @@ class Recurrent(WordModel, zoo.Continuation):
 
     def _embed(self, ids: Tensor) -> Tensor:
         embedded: Tensor = self.drop(self.embedding(ids))
-        return embedded.tanh() if self.spec.tanh else embedded
+        return self.with_glove(embedded.tanh() if self.spec.tanh else embedded, ids)
 
     def _run(self, inputs: Any, before: Any = None) -> tuple[Any, State]:
         # Not every CPU has a half-precision kernel for these, and a recurrence gains little from one.

@@ -1,0 +1,106 @@
+"""A plain transformer decoder (Vaswani et al. 2017)."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import torch
+import torch.nn.functional as F
+from pydantic import Field, model_validator
+from torch import Tensor, nn
+
+import zoo
+from zoo_plugins.heads.transformer import DecoderLayer, sinusoids
+from zoo_plugins.heads.word_head import WordHead, preceding, starts
+from zoo_plugins.widths import adapter
+
+
+@dataclass(frozen=True, kw_only=True)
+class _State:
+    remembered: tuple[Tensor, ...]
+    """For each layer, the memories' keys and values."""
+    mask: Tensor
+    """[B,K,S]"""
+    past: tuple[Tensor | None, ...]
+    """For each layer, the keys and values of the answer so far."""
+    length: int = 0
+
+
+class Decoder(WordHead):
+    """y = Emb(token) + sinusoid(position), through layers of causal attention, cross-attention and a feed-forward
+    network, to logits = W y.
+
+    Its memory is the text model's last layer, where it has layers, and the question's states fused with the photo.
+    """
+
+    traits = zoo.Traits(queries="states", layers=1)
+    tiny = {"dim": 48, "heads": 2, "layers": 2, "feedforward": 48, "dropout": 0.0}
+
+    class Spec(WordHead.Spec):
+        dim: int = Field(default=512, ge=1, description="The width of a token's state.")
+        heads: int = Field(default=8, ge=1, description="Attention heads; they must divide the width.")
+        layers: int = Field(default=6, ge=1, description="Decoder layers.")
+        feedforward: int = Field(default=2048, ge=1, description="The inner width of the feed-forward networks.")
+        dropout: float = Field(default=0.1, ge=0, lt=1, description="Dropout within the layers.")
+
+        @model_validator(mode="after")
+        def _heads_divide(self) -> Self:
+            if self.dim % self.heads:
+                raise ValueError(f"heads={self.heads} does not divide dim={self.dim}")
+            return self
+
+    def __init__(self, spec: Spec, wiring: zoo.Wiring) -> None:
+        super().__init__(spec, wiring, embedding=spec.dim, dim=spec.dim, bias=False)
+        # Where the fusion adds nothing, its states are of the text model's kind, and take the same way in.
+        self.from_text = adapter(wiring.text_width, spec.dim) if wiring.layers or not wiring.fuses else nn.Identity()
+        self.from_fusion = adapter(wiring.fused_width, spec.dim) if wiring.fuses else None
+        self.layers: Any = nn.ModuleList(self.make_layer() for _ in range(spec.layers))
+        for layer in self.layers.modules():
+            if isinstance(layer, nn.Linear):
+                nn.init.xavier_uniform_(layer.weight)
+                nn.init.zeros_(layer.bias)
+
+    def make_layer(self) -> DecoderLayer:
+        return DecoderLayer(self.spec.dim, self.spec.heads, self.spec.feedforward, self.spec.dropout)
+
+    def loss(self, context: zoo.Context, targets: zoo.Targets) -> zoo.Loss:
+        assert targets.tokens is not None
+        states, _ = self._read(preceding(targets.tokens), self._first_state(context))
+        return zoo.token_loss(targets.tokens.real(states), self.output, targets.tokens)
+
+    def start(self, context: zoo.Context) -> zoo.Step:
+        return self.step(self._first_state(context), starts(context))
+
+    def step(self, state: _State, ids: Tensor) -> zoo.Step:
+        states, state = self._read(ids[:, None], state)
+        return zoo.Step(logits=self.output(states[:, 0]), state=state)
+
+    def _first_state(self, context: zoo.Context) -> _State:
+        memories = self._memories(context)
+        longest = max(each.mask.shape[1] for each in memories)
+        states = torch.stack([F.pad(each.states, (0, 0, 0, longest - each.mask.shape[1])) for each in memories], dim=1)
+        mask = torch.stack([F.pad(each.mask, (0, longest - each.mask.shape[1])) for each in memories], dim=1)
+        remembered = tuple(layer.cross.remember(states) for layer in self.layers)
+        return _State(remembered=remembered, mask=mask, past=(None,) * len(remembered))
+
+    def _memories(self, context: zoo.Context) -> list[zoo.Memory]:
+        """Each of the text model's layers with the fused question after it, or the fused question alone."""
+        text, fused = context.text, context.fuse(context.text.states).states
+        layers = [replace(layer, states=self.from_text(layer.states)) for layer in text.layers]
+        if layers and fused is text.states:  # nothing was fused, and the last layer holds the question already
+            return layers
+        question = zoo.Memory(states=(self.from_fusion or self.from_text)(fused), mask=text.mask)
+        return [_joined(layer, question) for layer in layers] or [question]
+
+    def _read(self, ids: Tensor, state: _State) -> tuple[Tensor, _State]:
+        """The states [B,N,dim] after ids [B,N]. Positions count from 1."""
+        states = self.embedding(ids)
+        states = states + sinusoids(state.length + 1, like=states)
+        pasts = []
+        for layer, past, remembered in zip(self.layers, state.past, state.remembered, strict=True):
+            states, past = layer(states, past, remembered, state.mask)
+            pasts.append(past)
+        return states, replace(state, past=tuple(pasts), length=state.length + ids.shape[1])
+
+
+def _joined(first: zoo.Memory, second: zoo.Memory) -> zoo.Memory:
+    return zoo.Memory(states=torch.cat([first.states, second.states], 1), mask=torch.cat([first.mask, second.mask], 1))
