@@ -5,10 +5,10 @@ from functools import cache
 from typing import Any, TypeVar, overload
 
 from zoo.catalog.entry import KINDS, Entry
-from zoo.catalog.plugins import Plugin, Registry, discover
+from zoo.catalog.plugins import DISTRIBUTION, IN_PROCESS, Plugin, Registry, discover
 from zoo.errors import ZooError, suggest
 
-LOCAL = Plugin(name="local", package="", version="")
+LOCAL = Plugin(name=IN_PROCESS, package="", version="")
 Class = TypeVar("Class", bound=type)
 
 
@@ -56,6 +56,14 @@ def label(entry: Entry) -> str:
     return entry.name if len(claims(entry.kind, entry.name)) == 1 else f"{entry.plugin}:{entry.name}"
 
 
+def as_meant(kind: str, word: str, author: str | None = None) -> str:
+    """A word that a plugin or the core wrote down means its own entry or the built-in, whatever is installed later."""
+    found = claims(kind, word)
+    own = [entry for entry in found if entry.plugin == author]
+    meant = own or [entry for entry in found if plugin_of(entry).package == DISTRIBUTION]
+    return label(meant[0]) if meant else word
+
+
 def _hint(kind: str, word: str) -> str:
     hints = [suggest(word.lower(), map(label, entries(kind)))]
     if others := [other for other in KINDS if claims(other, word)]:
@@ -81,8 +89,8 @@ def register(name: Any = None, **fields: Any) -> Any:
 
     def add(target: Class) -> Class:
         kind = getattr(target, "kind", None)
-        if kind not in KINDS:
-            raise ZooError(f"{target.__name__} must derive from one of the zoo's interfaces, such as zoo.Fusion.")
+        if not isinstance(target, type) or kind not in KINDS:
+            raise ZooError(f"Register a class derived from zoo.Fusion or another interface, not {target!r}.")
         summary = (target.__doc__ or "").strip().partition("\n")[0]
         registry = Registry(LOCAL.name)
         word = name if isinstance(name, str) else target.__name__
@@ -90,4 +98,4 @@ def register(name: Any = None, **fields: Any) -> Any:
         LOCAL.entries.update(registry._entries)
         return target
 
-    return add(name) if isinstance(name, type) else add
+    return add if isinstance(name, str | None) else add(name)

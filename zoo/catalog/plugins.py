@@ -1,6 +1,9 @@
 """Finding installed plugins, and asking each what it adds."""
 
 import os
+import re
+import sys
+from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
@@ -10,11 +13,15 @@ import pluggy
 import yaml
 from pydantic import ValidationError
 
-from zoo.catalog.entry import Entry
+from zoo.catalog.entry import WORD, Entry
 from zoo.errors import ZooError, explain
 from zoo.files import PathLike
 
 DISTRIBUTION = "vqa-zoo"
+IN_PROCESS, KIT = "local", "conformance-kit"
+RESERVED = (IN_PROCESS, KIT)
+"""The plugins' names under which `@zoo.register` and the conformance kit add their parts."""
+_SafeLoader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # every command reads the catalogue
 hookspec = pluggy.HookspecMarker("zoo")
 hookimpl = pluggy.HookimplMarker("zoo")
 
@@ -38,9 +45,15 @@ class Registry:
 
     def add_file(self, path: PathLike) -> None:
         """Add the entries of a YAML file laid out as `kind: {name: {field: value}}`."""
-        for kind, entries in yaml.safe_load(Path(path).read_bytes()).items():
-            for name, fields in entries.items():
-                self.add(kind, name, **fields)
+        for kind, entries in _mapping(yaml.load(Path(path).read_bytes(), _SafeLoader), path).items():
+            for name, fields in _mapping(entries, path).items():
+                self.add(kind, name, **_mapping(fields, path))
+
+
+def _mapping(value: Any, path: PathLike) -> dict[str, Any]:
+    if not isinstance(value, dict | None):
+        raise ZooError(f"{path} must be laid out as kind: {{name: {{field: value}}}}, and has {value!r}.")
+    return value or {}
 
 
 class _Hooks:
@@ -69,18 +82,26 @@ def discover() -> list[Plugin]:
         version = point.dist.version if point.dist else ""
         plugin = Plugin(name=point.name.lower(), package=_package(point), version=version)
         if allowed is not None and plugin.package != DISTRIBUTION:
-            listed = allowed.lower().replace(",", " ").split()
-            plugin.enabled = plugin.name in listed or plugin.package.lower() in listed
+            listed = normalised(allowed).replace(",", " ").split()
+            plugin.enabled = normalised(plugin.name) in listed or normalised(plugin.package) in listed
         namesake = next((other for other in plugins if other.name == plugin.name and other.enabled), None)
         if plugin.enabled and namesake:
             plugin.error = f"{namesake.package} already provides a plugin called {plugin.name!r}."
         elif plugin.enabled:
             try:
-                plugin.entries = _entries_of(point, plugin.name)
+                with redirect_stdout(sys.stderr):  # a plugin's prints must not spoil a command's JSON
+                    plugin.entries = _entries_of(point, plugin.name)
+            except ZooError as error:
+                plugin.error = str(error)
             except (Exception, SystemExit) as error:
                 plugin.error = f"{type(error).__name__}: {error}"
         plugins.append(plugin)
     return plugins
+
+
+def normalised(package: str) -> str:
+    """One spelling for all that pip takes to be the same name."""
+    return re.sub(r"[-_.]+", "-", package).lower()
 
 
 def _package(point: EntryPoint) -> str:
@@ -92,11 +113,16 @@ def _ours_first(point: EntryPoint) -> tuple[bool, str, str]:
 
 
 def _entries_of(point: EntryPoint, name: str) -> dict[tuple[str, str], Entry]:
+    if name in RESERVED or not re.fullmatch(WORD, name):
+        raise ZooError(
+            f"Rename the entry point {name!r}: use letters, digits, - and _, and neither {' nor '.join(RESERVED)}."
+        )
     # A manager each: pluggy's own loader stops at the first plugin that raises.
     manager = pluggy.PluginManager("zoo")
     manager.add_hookspecs(_Hooks)
     manager.register(point.load(), name)
-    manager.check_pending()
+    if unknown := sorted(vars(manager.hook).keys() - {"zoo_register"}):
+        raise ZooError(f"{point.value} has a hook {unknown[0]!r}, and the only hook is 'zoo_register'.")
     if not manager.hook.zoo_register.get_hookimpls():
         raise ZooError(f"{point.value} has no function zoo_register marked with @zoo.hookimpl.")
     registry = Registry(name)

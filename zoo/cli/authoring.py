@@ -1,6 +1,8 @@
 """`zoo new-plugin` and `zoo check`: for authors of parts."""
 
 import shlex
+import sys
+from contextlib import redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -36,17 +38,21 @@ def new_plugin(
 def check(
     part: Annotated[str, Argument(help='A word with any options, such as "coattn(heads=4)".')],
     kind: Annotated[str | None, Option(help="image, text, fusion or head, where the word is in several.")] = None,
+    device: Annotated[str, Option(help="auto is CUDA where there is one, and else the CPU.")] = "auto",
     json: Json = False,
 ) -> None:
     """Run the conformance kit on a part. The exit status is 1 if a check fails."""
     from zoo.testing import kit
     from zoo.testing.subject import Subject
 
-    subject, results = Subject(part, kind), []
+    with redirect_stdout(sys.stderr):  # an author's own prints are no part of the result
+        subject = Subject(part, kind and kind.lower(), device)
+    results = []
     for each in kit.applicable(subject):
-        results.append(result := kit.run(subject, each))
+        with redirect_stdout(sys.stderr):
+            results.append(result := kit.run(subject, each))
         if not json:
-            show(f"{result.status:7} {result.check} {result.message}".rstrip())
+            show(f"{result.status:7} {result.check}{': ' * (result.status == 'exempt')}{result.message}")
     failed = sum(result.status == "failed" for result in results)
     if json:
         show_json(

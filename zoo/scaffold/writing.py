@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from zoo.catalog import lookup
 from zoo.catalog.entry import SLOTS
+from zoo.catalog.plugins import RESERVED, normalised
 from zoo.errors import ZooError, suggest
 from zoo.files import write_text
 
@@ -21,23 +22,16 @@ _EXAMPLES = {
 def write_plugin(folder: Path, kind: str, name: str) -> list[Path]:
     if kind not in SLOTS:
         raise ZooError(f"There is no kind of part {kind!r}. {suggest(kind, SLOTS)}")
-    if not re.fullmatch(r"[a-z][a-z0-9]*([-_][a-z0-9]+)*", name) or len(name) > 60:
-        raise ZooError(f"{name!r} cannot name a part. Use up to 60 letters, digits and single - or _, a letter first.")
-    package = f"vqa-zoo-{name}"
-    for plugin in lookup.plugins():
-        if name == lookup.LOCAL.name or (
-            plugin.package != package and (plugin.name == name or (kind, name) in plugin.entries)
-        ):
-            raise ZooError(f"The name {name!r} is taken, by the plugin {plugin.name!r}. Choose another.")
-    if folder.exists() and (not folder.is_dir() or any(not item.name.startswith(".") for item in folder.iterdir())):
-        raise ZooError(f"{folder} is not empty. Choose an empty or new folder.")
+    package = normalised(f"vqa-zoo-{name}")
+    _require_free_name(kind, name, package)
+    _require_empty(folder)
     module = package.replace("-", "_")
     values = {
         "kind": kind,
         "name": name,
         "package": package,
         "module": module,
-        "cls": re.sub("[-_]", "", name.title()) + kind.title(),
+        "cls": re.sub("[-_]", "", name.title()).removesuffix(kind.title()) + kind.title(),
         "example": _EXAMPLES[kind].format(name),
     }
     files = {
@@ -53,3 +47,25 @@ def write_plugin(folder: Path, kind: str, name: str) -> list[Path]:
     for path, template in files.items():
         write_text(folder / path, templates.get_template(f"{template}.jinja").render(values))
     return [folder / path for path in files]
+
+
+def _require_free_name(kind: str, name: str, package: str) -> None:
+    if len(name) > 60 or not re.fullmatch(r"[a-z][a-z0-9]*([-_][a-z0-9]+)*", name):
+        raise ZooError(f"{name!r} cannot name a part. Use up to 60 letters, digits and single - or _, a letter first.")
+    if name in RESERVED:
+        raise ZooError(f"The name {name!r} is reserved. Choose another.")
+    for plugin in lookup.plugins():
+        if normalised(plugin.package) != package and (plugin.name == name or (kind, name) in plugin.entries):
+            raise ZooError(f"The name {name!r} is taken, by the plugin {plugin.name!r}. Choose another.")
+
+
+def _require_empty(folder: Path) -> None:
+    """Hidden files may be there, such as .git and .venv: no template has such a name."""
+    try:
+        visible = [item for item in folder.iterdir() if not item.name.startswith(".")]
+    except FileNotFoundError:
+        return
+    except OSError as error:
+        raise ZooError(f"Cannot write into {folder}: {error.strerror}. Choose an empty or new folder.") from error
+    if visible:
+        raise ZooError(f"{folder} is not empty. Choose an empty or new folder.")

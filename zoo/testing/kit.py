@@ -4,7 +4,8 @@ import os
 import tempfile
 import traceback
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
@@ -27,24 +28,27 @@ class Result:
     message: str = ""
 
 
-def check(part: str | type, *, kind: str | None = None, only: str | None = None) -> None:
+def check(part: str | type, *, kind: str | None = None, only: str | None = None, device: str = "auto") -> None:
     """Run the kit on a part, and raise `AssertionError` with every failure.
 
     Args:
         part: A word with any options, such as "coattn(heads=4)", or a class.
         kind: The slot, where the word is in several.
         only: The name of one check.
+        device: "auto" is CUDA where there is one, and else the CPU.
     """
-    subject = Subject(part, kind)
+    subject = Subject(part, kind, device)
     checks = {each.name: each for each in applicable(subject)}
     if only is not None and only not in checks:
         raise ZooError(f"No check called {only!r} applies to {subject}. {suggest(only, checks)}")
     results = [run(subject, each) for name, each in checks.items() if only in (None, name)]
-    if failures := [f"{result.check}: {result.message}" for result in results if result.status == "failed"]:
+    if failures := [f"{result.check}:{result.message}" for result in results if result.status == "failed"]:
         raise AssertionError(f"{subject} fails {len(failures)} of {len(results)} checks.\n\n" + "\n\n".join(failures))
 
 
-def parametrize(*parts: str | type, kind: str | None = None, plugin: str | None = None) -> Callable[[Any], Any]:
+def parametrize(
+    *parts: str | type, kind: str | None = None, plugin: str | None = None, device: str = "auto"
+) -> Callable[[Any], Any]:
     """A pytest decorator that gives one test for each part and check. `plugin` enrols all of a plugin's parts.
 
     ```python
@@ -55,13 +59,13 @@ def parametrize(*parts: str | type, kind: str | None = None, plugin: str | None 
     """
     import pytest
 
-    subjects = [Subject(part, kind) for part in parts]
-    subjects += [
-        Subject(lookup.label(entry), entry.kind)
+    named = [(part, kind) for part in parts]
+    named += [
+        (lookup.label(entry), entry.kind)
         for entry in lookup.entries(kind)
-        if entry.plugin == plugin and entry.kind in SLOTS
+        if entry.plugin == (plugin or "").lower() and entry.kind in SLOTS
     ]
-    if not subjects:
+    if not named:
         raise ZooError(f"There is no part to check. `zoo plugins` shows whether {plugin or 'yours'} is loaded.")
 
     def test(subject: Subject, each: Check) -> None:
@@ -69,13 +73,18 @@ def parametrize(*parts: str | type, kind: str | None = None, plugin: str | None 
         if result.status == "exempt":
             pytest.skip(result.message)
         if result.status == "failed":
-            pytest.fail(f"{subject} fails {each.name}: {result.message}", pytrace=False)
+            pytest.fail(f"{subject} fails {each.name}:{result.message}", pytrace=False)
 
-    cases = [
-        pytest.param(partial(test, subject, each), id=f"{subject.kind}-{subject.word}-{each.name}")
-        for subject in subjects
-        for each in applicable(subject)
-    ]
+    cases = []
+    for part, slot in named:
+        try:
+            subject = Subject(part, slot, device)
+        except ZooError as error:  # a part that cannot be imported fails alone, and not the whole file
+            label = "-".join(filter(None, [slot, getattr(part, "__name__", str(part)), "loads"]))
+            cases.append(pytest.param(partial(pytest.fail, str(error), pytrace=False), id=label))
+            continue
+        for each in applicable(subject):
+            cases.append(pytest.param(partial(test, subject, each), id=f"{subject.kind}-{subject.word}-{each.name}"))
     return pytest.mark.parametrize("check", cases)
 
 
@@ -84,18 +93,12 @@ def applicable(subject: Subject) -> list[Check]:
 
 
 def run(subject: Subject, each: Check) -> Result:
-    reason = subject.part_class.exempt.get(each.name, "").strip()
-    if reason and each.name != "exemptions":
-        return Result(check=each.name, status="exempt", message=reason)
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        mock.patch.dict(os.environ, ZOO_CACHE=scratch),
-        torch.random.fork_rng(devices=[]),
-        warnings.catch_warnings(action="ignore"),
-        subject.registered(),
-    ):
+    exempt = subject.part_class.exempt
+    reason = exempt.get(each.name) if isinstance(exempt, Mapping) and each.name != "exemptions" else None
+    if isinstance(reason, str) and reason.strip():
+        return Result(check=each.name, status="exempt", message=reason.strip())
+    with _repeatable(subject.device), subject.registered():
         try:
-            torch.default_generator.manual_seed(0)
             each.run(subject)
         except Mismatch as mismatch:
             came = str(mismatch)
@@ -107,9 +110,27 @@ def run(subject: Subject, each: Check) -> Result:
     return Result(check=each.name, status="failed", message=message)
 
 
+@contextmanager
+def _repeatable(device: torch.device) -> Iterator[None]:
+    """A fixed seed and exact float32, leaving the caller's random state and feature cache as they were."""
+    gpus = [device] if device.type == "cuda" else []
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        mock.patch.dict(os.environ, ZOO_CACHE=scratch),
+        torch.random.fork_rng(devices=gpus),
+        torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        torch.default_generator.manual_seed(0)
+        for gpu in gpus:
+            with torch.cuda.device(gpu):
+                torch.cuda.manual_seed(0)
+        yield
+
+
 def _where(error: Exception) -> str:
     """The last line of the traceback that is not torch's."""
-    library = os.path.dirname(torch.__file__)  # noqa: PTH120
+    library = torch.__path__[0] + os.sep
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(library)]
     own = [frame for frame in frames if not frame.filename.endswith("placement.py")][-1]
     return f"\n       at {own.filename}:{own.lineno}: {own.line}"

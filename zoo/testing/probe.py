@@ -12,6 +12,7 @@ from zoo.model.model import Model
 from zoo.parts.head import ScoringHead
 from zoo.parts.records import Context, Loss, Targets, Text, Wants
 from zoo.parts.regions import Regions
+from zoo.parts.rows import move
 from zoo.parts.text import Continuation
 from zoo.parts.tokens import Tokens
 from zoo.testing.subject import Subject
@@ -37,8 +38,8 @@ class Probe:
     def of(cls, subject: Subject, model: Model, rows: tuple[int, ...] = ROWS) -> "Probe":
         everything = subject.examples()
         examples = [everything[row] for row in rows]
-        batch = Collator(model)(examples)
-        pixels = [model.image.preprocess(example.photo) for example in examples]
+        batch = move(Collator(model)(examples), model.device)
+        pixels = move([model.image.preprocess(example.photo) for example in examples], model.device)
         with torch.no_grad():
             regions = model.image(pixels)
         shape = (len(everything), 3, model.fusion.wiring.query_width)
@@ -51,7 +52,7 @@ class Probe:
             regions=regions,
             question=batch.question,
             targets=batch.targets,
-            queries=queries,
+            queries=queries.to(model.device),
         )
 
     @property
@@ -78,7 +79,7 @@ class Probe:
         return self.model.head.loss(context, replace(self.targets, states=states))
 
     def answering(self, answers: list[list[int]]) -> "Probe":
-        return replace(self, targets=Targets(tokens=Tokens.pad(answers)))
+        return replace(self, targets=Targets(tokens=Tokens.pad(answers).moved(self.model.device)))
 
     def outputs(self) -> Outputs:
         if self.kind == "image":
@@ -96,7 +97,11 @@ class Probe:
             return {"the loss": list(self.loss().totals), "the scores": list(head.scores(context))}
         step = head.start(context)
         outputs = {"the loss": list(self.loss().totals), "Step.logits": list(step.logits)}
-        return outputs | _looks("Step.attention", step.attention, context.text)
+        outputs |= _looks("Step.attention", step.attention, context.text)
+        assert self.targets.tokens is not None
+        step = head.step(step.state, self.targets.tokens.ids[:, 0])
+        outputs["the second Step.logits"] = list(step.logits)
+        return outputs | _looks("the second Step.attention", step.attention, context.text)
 
 
 def probes(subject: Subject, **options: Any) -> Iterator[Probe]:

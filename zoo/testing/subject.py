@@ -12,16 +12,17 @@ import torch
 from zoo.catalog import lookup
 from zoo.catalog.entry import SLOTS
 from zoo.catalog.grammar import Term, parse
-from zoo.catalog.plugins import Plugin, Registry
+from zoo.catalog.plugins import KIT, Plugin, Registry
 from zoo.data.examples import Dataset, Example
 from zoo.errors import ZooError, suggest
-from zoo.model.blueprint import Choice
+from zoo.model.blueprint import Choice, part_class_of
 from zoo.model.building import build
+from zoo.model.devices import pick_device
 from zoo.model.model import Model
+from zoo.parts.part import Part
 from zoo.parts.photo import Photo
 from zoo.testing.hosts import HOSTS
 
-_PLUGIN = "conformance-kit"
 _QUESTIONS = (
     "Who is it?",
     "What lies on the left?",
@@ -37,8 +38,9 @@ _COLOURS = ((220, 30, 30), (30, 200, 40), (30, 40, 220), (235, 225, 60))
 
 
 class Subject:
-    def __init__(self, part: str | type, kind: str | None) -> None:
-        registry = Registry(_PLUGIN)
+    def __init__(self, part: str | type, kind: str | None = None, device: str = "auto") -> None:
+        self.device = pick_device("cpu" if device == "auto" and not torch.cuda.is_available() else device)
+        registry = Registry(KIT)
         for host in HOSTS:
             registry.add(host.kind, f"host-{host.__name__}", host)
         if isinstance(part, str):
@@ -47,13 +49,14 @@ class Subject:
                 raise ZooError(f"Check one part at a time, not {part!r}.")
             self.kind, self.word = _kind_of(self.term.word, kind), str(self.term)
         else:
-            self.kind, self.word = str(getattr(part, "kind", None)), part.__name__
-            if self.kind not in SLOTS:
-                raise ZooError(f"{self.word} must derive from one of the four interfaces, such as zoo.Fusion.")
+            if not (isinstance(part, type) and issubclass(part, Part)):
+                raise ZooError(f"Give a part's name, or a class derived from zoo.Fusion or the like, not {part!r}.")
+            self.kind, self.word = part.kind, part.__name__
             registry.add(self.kind, "checked-part", part)
-            self.term = Term(f"{_PLUGIN}:checked-part")
-        self._plugin = Plugin(name=_PLUGIN, package="", version="", entries=registry._entries)
+            self.term = Term(f"{KIT}:checked-part")
+        self._plugin = Plugin(name=KIT, package="", version="", entries=registry._entries)
         with self.registered():
+            self.term = _completed(self.kind, self.term)
             choice = Choice.of(self.kind, self.term)
         self.part_class, self.spec, self.traits = choice.part_class, choice.spec, choice.traits
 
@@ -83,23 +86,34 @@ class Subject:
             for place, (photo, question) in enumerate(pairs)
         )
 
-    def models(self, *, shaken: bool = True, **options: Any) -> Iterator[Model]:
-        """The part under each kind of head that it can meet, the generative one first.
-
-        Shaken weights have no zeros left, behind which a fault could hide until training moved them.
-        """
+    def names(self, **options: Any) -> Iterator[str]:
+        """The part under each kind of head that it can meet, the generative one first."""
         writes = self.kind == "fusion" or self.traits.continues
         for head in ("writer", "picker") if writes else ("picker",):
             words = {"image": "scatter" if self.sees else "blank", "text": "running", "fusion": "glance", "head": head}
-            terms = {kind: f"{_PLUGIN}:host-{word}" for kind, word in words.items()}
+            terms = {kind: f"{KIT}:host-{word}" for kind, word in words.items()}
             terms[self.kind] = str(replace(self.term, options={**self.term.options, **options}))
-            model = build("+".join(terms.values()), tiny=True, device="cpu")
+            yield "+".join(terms.values())
+
+    def models(self, *, shaken: bool = True, **options: Any) -> Iterator[Model]:
+        """Shaken weights have no zeros left, behind which a fault could hide until training moved them."""
+        for name in self.names(**options):
+            model = build(name, tiny=True, device="cpu")  # so that a seed gives the same weights on every device
             model.prepare(self.examples())
             with torch.no_grad():
                 for weight in model.parameters() if shaken else ():
                     inputs = weight[0].numel() if weight.dim() > 1 else 1
                     weight += torch.randn_like(weight) * min(0.1, 0.5 / inputs**0.5)
-            yield model
+            yield model.to(self.device)
+
+
+def _completed(kind: str, term: Term) -> Term:
+    """Options that have no default, such as a file's path, are taken from the tiny form."""
+    entry = lookup.find(kind, term.word)
+    part_class = part_class_of(entry)
+    required = [key for key, field in part_class.Spec.model_fields.items() if field.is_required()]
+    filled = {key: value for key, value in part_class.tiny.items() if key in required and key not in entry.options}
+    return replace(term, options={**filled, **term.options})
 
 
 def _kind_of(word: str, kind: str | None) -> str:

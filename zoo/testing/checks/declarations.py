@@ -1,10 +1,12 @@
 """What a part says about itself is true."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import torch
 from torch import Tensor
 
+from zoo.model import building
 from zoo.parts.head import ScoringHead
 from zoo.parts.records import Fused, Text
 from zoo.parts.regions import Regions
@@ -19,9 +21,11 @@ def exemptions(subject: Subject) -> None:
     """Each exemption names a check, and gives a reason."""
     from zoo.testing.checks import CHECKS
 
-    for name, reason in subject.part_class.exempt.items():
+    exempt = subject.part_class.exempt
+    require(isinstance(exempt, Mapping), f"{exempt!r}, which is no dict from a check's name to the reason")
+    for name, reason in exempt.items():
         require(name in [each.name for each in CHECKS], f"there is no check called {name!r}")
-        require(reason.strip(), f"the exemption from {name} has no reason")
+        require(isinstance(reason, str) and reason.strip(), f"the exemption from {name} has no reason")
 
 
 @check(cause="a field without Field(description=...), or of a type that JSON cannot hold.")
@@ -34,6 +38,12 @@ def spec(subject: Subject) -> None:
         require(field.description, f"the field {name!r} has no description")
     again = schema.model_validate_json(subject.spec.model_dump_json())
     require(again == subject.spec, f"{subject.spec!r} came back as {again!r}")
+
+
+@check(cause="`__init__` reads a tensor's values, as with item(), tolist() or an `if`; use plain Python numbers there.")
+def outline(subject: Subject) -> None:
+    """It can be built on the meta device, where `zoo info` counts its weights without holding them."""
+    building.outline(next(subject.names()), tiny=True)
 
 
 @check(
@@ -57,8 +67,10 @@ def shapes(subject: Subject) -> None:
                 _require_shape("the scores", scores, rows, len(model.head.answers))
                 require(scores.max() <= 1e-6, f"a score of {scores.max():.3g}, which is no log-probability")
             else:
-                logits = model.head.start(probe.context()).logits
-                _require_shape("Step.logits", logits, rows, max(logits.shape[-1], len(model.head.tokenizer)))
+                step = model.head.start(probe.context())
+                _require_shape("Step.logits", step.logits, rows, max(step.logits.shape[-1], len(model.head.tokenizer)))
+                if step.attention is not None:
+                    _require_shape("Step.attention", step.attention, *probe.regions.mask.shape)
 
 
 @check(
@@ -88,10 +100,8 @@ def traits(subject: Subject) -> None:
             continue
         other = replace(probe.regions, features=torch.randn_like(probe.regions.features))
         reads = difference(_own(probe), _own(replace(probe, regions=other))) is not None
-        require(
-            reads == declared.reads_regions,
-            f"reads_regions={declared.reads_regions}, and other regions {'changed' if reads else 'did not change'} the output",
-        )
+        came = f"reads_regions={declared.reads_regions}, and other regions {'change' if reads else 'do not change'}"
+        require(reads == declared.reads_regions, f"{came} the output")
         if subject.kind == "fusion" and not declared.reads_question:
             asked = replace(probe, question=replace(probe.question, ids=probe.question.ids.roll(1, dims=0)))
             require_same(probe.outputs(), asked.outputs(), "reads_question is false, but with another question")

@@ -10,6 +10,7 @@ from zoo.data.examples import Dataset
 from zoo.model import weights
 from zoo.model.loading import load
 from zoo.model.model import Model
+from zoo.parts.rows import move
 from zoo.testing.checks.base import Mismatch, check, require, require_same
 from zoo.testing.probe import Probe, probes
 from zoo.testing.subject import Subject
@@ -49,6 +50,26 @@ def frozen(subject: Subject) -> None:
     require(not moved, f"{', '.join(moved[:6])} changed")
 
 
+@check("text", "head", cause="a `prepare` that builds its layer or its vocabulary anew; use zoo.grow.")
+def growth(subject: Subject) -> None:
+    """Preparing on other data keeps the weights that the part has, and the ids of the words that it knows."""
+    probe = next(probes(subject))
+    part, examples = probe.model.parts[subject.kind], subject.examples()
+    before = {name: tensor.clone() for name, tensor in weights.tensors_of(part).items()}
+    probe.model.prepare([replace(each, question="Anything novel?", answers=("quite so",)) for each in examples])
+    after = weights.tensors_of(part)
+    for name, old in before.items():
+        require(after[name][tuple(map(slice, old.shape))].equal(old), f"{name} lost its values")
+    require(_ids(Probe.of(subject, probe.model)) == _ids(probe), "known words or answers have other ids")
+
+
+def _ids(probe: Probe) -> list[list[int]]:
+    votes, tokens = probe.targets.votes, probe.targets.tokens
+    answers = votes.nonzero() if votes is not None else tokens.ids if tokens else None
+    assert answers is not None
+    return [*probe.question.ids.tolist(), *answers.tolist()]
+
+
 @check(
     cause="a random tensor that is no buffer, or a vocabulary that `save` does not write or `__init__` does not read."
 )
@@ -56,7 +77,7 @@ def save_and_load(subject: Subject) -> None:
     """A saved model loads, and the part gives the same outputs."""
     for probe in probes(subject):
         with tempfile.TemporaryDirectory() as folder:
-            loaded = load(probe.model.save(folder), device="cpu")
+            loaded = load(probe.model.save(folder), device=subject.device)
         require_same(probe.outputs(), Probe.of(subject, loaded).outputs(), "after loading")
 
 
@@ -70,7 +91,7 @@ def overfit(subject: Subject) -> None:
     pairs = [(example.photo, example.question) for example in examples]
     for step, loss in enumerate(_steps(model, examples, _OVERFIT_STEPS), 1):
         if step % 20 == 0:
-            answers = zip(model.ask_many(pairs), examples, strict=True)
+            answers = zip(model.ask_many(pairs, precision="fp32"), examples, strict=True)
             wrong = [
                 f"{given.text!r} for {example.answer!r}" for given, example in answers if given.text != example.answer
             ]
@@ -86,8 +107,9 @@ def _steps(model: Model, examples: Dataset, count: int) -> Iterator[float]:
     optimiser = torch.optim.Adam(trainable, lr=4e-3, betas=(0.9, 0.98), fused=True)
     batch = model.collate(examples)
     if batch.inputs is None:
+        pixels = move([model.image.preprocess(photo) for photo in batch.photos], model.device)
         with torch.no_grad():
-            batch = replace(batch, inputs=model.image([model.image.preprocess(photo) for photo in batch.photos]))
+            batch = replace(batch, inputs=model.image(pixels))
     model.train()
     for _ in range(count):
         optimiser.zero_grad()

@@ -2,15 +2,15 @@
 
 import sys
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from zoo.parts.head import GenerativeHead
 from zoo.testing.checks.base import Mismatch, check, require
-from zoo.testing.probe import probes
+from zoo.testing.probe import Probe, probes
 from zoo.testing.subject import Subject
 
 _FACTORIES = {"arange", "as_tensor", "empty", "eye", "full", "hann_window", "linspace", "logspace", "ones", "rand"}
@@ -24,10 +24,11 @@ _LIBRARIES = ("torch", "torchvision", "transformers", "timm", "peft")
 )
 def bfloat16(subject: Subject) -> None:
     """Outputs and gradients are finite under bfloat16 autocast."""
-    for probe in probes(subject):
+    for probe in probes(subject, frozen=False):
         probe.model.train()
-        with torch.autocast("cpu", dtype=torch.bfloat16):
-            outputs, loss = probe.outputs(), probe.loss().loss
+        with torch.autocast(subject.device.type, dtype=torch.bfloat16):
+            live = replace(probe, regions=probe.model.image(probe.pixels))  # so that an encoder gets gradients
+            outputs, loss = live.outputs(), live.loss().loss
         for name, rows in outputs.items():
             # A banned token's logit may be -inf.
             require(
@@ -42,13 +43,10 @@ def bfloat16(subject: Subject) -> None:
 @check(cause="torch.arange or the like without device=x.device, or a tensor kept as an attribute instead of a buffer.")
 def device(subject: Subject) -> None:
     """Every tensor is made on the device of the inputs, or moves with the module."""
-    for probe in probes(subject):
-        head = probe.model.head
-        with _PretendGpu(probe.model.parts[subject.kind]):
+    for model in subject.models():
+        probe = Probe.of(subject, model.cpu())  # on a real GPU, every other check tries the same
+        with _PretendGpu(model.parts[subject.kind]):
             probe.outputs()
-            if isinstance(head, GenerativeHead):
-                step = head.start(probe.context())
-                head.step(step.state, step.logits.argmax(-1))
 
 
 class _PretendGpu(TorchFunctionMode):

@@ -81,7 +81,7 @@ def _head_hides_answer(subject: Subject, probe: Probe) -> None:
 
 def _text_steps_agree(probe: Probe) -> None:
     model: Any = probe.model.text
-    rows, tokens, text = torch.tensor(_BEAMS), probe.targets.tokens, probe.text()
+    rows, tokens, text = torch.tensor(_BEAMS, device=probe.model.device), probe.targets.tokens, probe.text()
     assert tokens is not None
     for attempt in ("token by token", "beginning again from the same Text"):
         first, state = model.begin(text)
@@ -94,7 +94,7 @@ def _text_steps_agree(probe: Probe) -> None:
 
 
 def _head_steps_agree(probe: Probe) -> None:
-    rows = torch.tensor(_BEAMS)
+    rows = torch.tensor(_BEAMS, device=probe.model.device)
     taught, stepped = probe.loss().totals[rows], _stepped_loss(probe, rows)
     if probe.model.blueprint.head.traits.question_loss:  # the question's share cancels between two answers
         other = probe.answering([answer[-1:] for answer in _answers(probe)])
@@ -107,7 +107,8 @@ def _stepped_loss(probe: Probe, rows: Tensor) -> Tensor:
     assert probe.targets.tokens is not None
     ids, mask = probe.targets.tokens.ids[rows], probe.targets.tokens.mask[rows]
     step = head.start(probe.context())
-    step, loss = replace(step, logits=step.logits[rows], state=select_rows(step.state, rows)), torch.zeros(len(rows))
+    step = replace(step, logits=step.logits[rows], state=select_rows(step.state, rows))
+    loss = torch.zeros(len(rows), device=rows.device)
     for place in range(ids.shape[1]):
         if place:
             step = head.step(step.state, ids[:, place - 1])
