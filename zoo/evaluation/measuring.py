@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from zoo.catalog.grammar import QUOTED, parse
-from zoo.catalog.lookup import find
+from zoo.catalog.lookup import as_meant, find
 from zoo.errors import ZooError, explain
 from zoo.evaluation.metric import Metric
 
@@ -33,9 +33,10 @@ def metrics_named(names: MetricNames) -> dict[str, Metric]:
     metrics = {}
     for name in _NAME.findall(names if isinstance(names, str) else ",".join(names)):
         for term in parse(name):
-            metric = find("metric", term.word).load()
+            entry = find("metric", as_meant("metric", term.word) if term.word in ACCURACIES else term.word)
+            metric = entry.load()
             try:
-                metrics[str(term)] = metric(metric.Spec.model_validate(term.options))
+                metrics[str(term)] = metric(metric.Spec.model_validate({**entry.options, **term.options}))
             except ValidationError as error:
                 raise ZooError(f"In the metric {term}: {explain(error, metric.Spec)}") from error
     return metrics

@@ -124,8 +124,9 @@ def _recipe(term: Term) -> tuple[Entry, list[Term]]:
         example = ",".join(f"{key}=..." for key in missing)
         raise ZooError(f"The recipe {recipe.name!r} needs options: write {recipe.name}({example}). {recipe.summary}.")
 
-    def filled(each: Term) -> Term:
+    def filled(kind: str, each: Term) -> Term:
         options = {key: values[value[1:]] if value.startswith("$") else value for key, value in each.options.items()}
-        return Term(each.word, {key: value for key, value in options.items() if value is not None})
+        word = lookup.as_meant(kind, each.word, recipe.plugin)
+        return Term(word, {key: value for key, value in options.items() if value is not None})
 
-    return recipe, list(map(filled, terms))
+    return recipe, [*map(filled, SLOTS, terms), *terms[len(SLOTS) :]]
