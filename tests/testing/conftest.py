@@ -1,0 +1,3 @@
+from catalog.scratch_site import site
+
+__all__ = ["site"]

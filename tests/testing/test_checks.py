@@ -1,0 +1,31 @@
+"""Each check passes a sound part, and catches that part once it is broken."""
+
+import re
+
+import pytest
+
+import zoo.testing
+from testing.broken_parts import BROKEN
+from testing.sound_parts import SOUND
+
+
+@zoo.testing.parametrize(*SOUND)
+def test_a_sound_part_passes(check):
+    check()
+
+
+@pytest.mark.parametrize(("part", "name", "got"), BROKEN, ids=[f"{name}-{part.__name__}" for part, name, _ in BROKEN])
+def test_a_broken_part_is_caught_and_explained(part, name, got):
+    with pytest.raises(AssertionError) as failure:
+        zoo.testing.check(part, only=name)
+    message = str(failure.value)
+    told = re.search(rf"\n{name}:\n  expected: (.+)\n  got: ((?s:.+))\n  usual cause: (.+)$", message)
+    assert part.__name__ in message and told
+    assert got in told[2]
+    assert len(told[1].split()) > 3 and len(told[3].split()) > 3
+
+
+def test_every_check_has_a_broken_part():
+    from zoo.testing.checks import CHECKS
+
+    assert {name for _, name, _ in BROKEN} == {check.name for check in CHECKS}
