@@ -32,6 +32,10 @@ class Detr(Detector):
         # These two choose and place the regions, which no gradient passes through.
         self.network.class_labels_classifier.requires_grad_(False)
         self.network.bbox_predictor.requires_grad_(False)
+        # The decoder starts from zeros, so its first self-attention gives the values' bias whatever these hold.
+        first = self.network.model.decoder.layers[0].self_attn
+        for weight in (first.q_proj.weight, first.k_proj.weight, first.v_proj.weight):
+            weight.requires_grad_(False)
         self.width, self.source, self.revision = config.d_model, spec.model, checkpoint.revision
 
     def detect(self, pixels: Tensor) -> tuple[Tensor, Tensor]:

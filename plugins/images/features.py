@@ -1,0 +1,83 @@
+"""Precomputed bottom-up features (Anderson et al. 2018)."""
+
+import json
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor
+
+import zoo
+from zoo_plugins.images.feature_files import FeatureFiles, Line, read_regions
+
+BOTTOM_UP = "bottom-up features"
+_RECORD = "features.json"
+_TINY_WIDTH = 24
+
+
+class Precomputed(zoo.ImageEncoder):
+    """Looks a photo's regions up by its id, and never opens the photo.
+
+    Given no path, the tiny form draws random regions that depend on the id alone.
+    """
+
+    traits = zoo.Traits(needs_pixels=False)
+    source = BOTTOM_UP
+
+    class Spec(zoo.ImageEncoder.Spec):
+        path: str | None = Field(
+            default=None, description="A TSV file in the original layout or LXMERT's, or a folder of them. Required."
+        )
+
+    def __init__(self, spec: Spec, wiring: zoo.Wiring) -> None:
+        super().__init__(spec, wiring)
+        self.files = None if spec.path is None else FeatureFiles(Path(spec.path).expanduser())
+        if self.files is None and not wiring.tiny:
+            raise zoo.ZooError("Say where the features are: features(path=FILE.tsv), or a folder of such files.")
+        if self.files is None:
+            self.width = _TINY_WIDTH
+        elif wiring.folder is None:
+            self.width = self.files.width()
+        else:  # a saved model opens without its features, and needs them only to answer
+            self.width = json.loads((wiring.folder / _RECORD).read_bytes())["width"]
+
+    def check(self, photo: zoo.Photo) -> None:
+        if self.files is not None:
+            self._find(self.files, photo)
+
+    def preprocess(self, photo: zoo.Photo) -> tuple[Tensor, Tensor]:
+        """Features [R,D] and boxes [R,4]."""
+        if self.files is None:
+            features, boxes = _invent(photo)
+        else:
+            features, boxes = read_regions(self._find(self.files, photo), self.width)
+        return torch.from_numpy(features), torch.from_numpy(boxes)
+
+    def forward(self, inputs: Sequence[tuple[Tensor, Tensor]]) -> zoo.Regions:
+        features, boxes = zip(*inputs, strict=True)
+        return zoo.Regions.pad(features, boxes)
+
+    def save(self, folder: Path) -> None:
+        (folder / _RECORD).write_text(json.dumps({"width": self.width}), encoding="utf-8")
+
+    def _find(self, files: FeatureFiles, photo: zoo.Photo) -> Line:
+        names = [photo.id, Path(photo.id).stem, photo.source.stem if isinstance(photo.source, Path) else ""]
+        for name in filter(None, names):
+            if line := files.find(name, self.width):
+                return line
+        if not photo.id:
+            raise zoo.ZooError("Precomputed features are found by id. Give a file's name, or zoo.Photo(..., id=ID).")
+        raise zoo.ZooError(
+            f"{self.spec.path} has no features for the photo {photo.id}. Give features(path=...) a folder with every "
+            "split's file, or use a detector, such as detr, which reads any photo."
+        )
+
+
+def _invent(photo: zoo.Photo) -> tuple[np.ndarray, np.ndarray]:
+    random = np.random.default_rng(zlib.crc32((photo.id or photo.key).encode()))
+    count = random.integers(3, 7)
+    corners = np.sort(random.random((count, 2, 2), np.float32), axis=1)
+    return random.standard_normal((count, _TINY_WIDTH), np.float32), corners.reshape(count, 4)
