@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
@@ -10,17 +11,19 @@ from torch.utils.checkpoint import checkpoint
 import zoo
 from zoo_plugins.fusion.photo_norm import photo_norm
 
-MAX_VALUES = 2**25
-"""Above this many pooled values, attention is scored in chunks, and scored again for the gradient."""
+MAX_VALUES = 2**23
+"""Above this many pooled values, a CPU makes them in chunks, and makes them again for the gradient."""
+_ACCELERATOR_FACTOR = 8
+_EPSILON = 1e-7
 
 
 class CompactBilinear(zoo.Fusion):
     """Pools the query q with each region to attend, and then with the glimpses. The regions v together have length 1.
 
-        MCB(x, y) = irfft(rfft(sketch(x)) ⊙ rfft(sketch(y)))       a count sketch of the outer product of x and y
-        N(z) = y / ‖y‖,  y = sign(z) √|z|                          over all of one query's regions at once
-        α_j = softmax_k Lin_j(ReLU(Lin(drop(N(MCB(q, v))_k))))
-        out = N(MCB([Σ_k α_1k v_k; …; Σ_k α_Gk v_k], q))
+    MCB(x, y) = irfft(rfft(sketch(x)) ⊙ rfft(sketch(y)))       a count sketch of the outer product of x and y
+    N(z) = y / ‖y‖,  y = sign(z) √|z|                          over all of one query's regions at once
+    α_j = softmax_k Lin_j(ReLU(Lin(drop(N(MCB(q, v))_k))))
+    out = N(MCB([Σ_k α_1k v_k; …; Σ_k α_Gk v_k], q))
     """
 
     tiny = {"dim": 96, "hidden": 24, "dropout": 0.0}
@@ -50,29 +53,52 @@ class CompactBilinear(zoo.Fusion):
         # Pooling is bilinear, so the query can take the photo's scale, and the photo's spectra need no mask.
         attention = zoo.masked_softmax(self._scores(queries / norm, regions).mT, regions.mask)  # [B,Q,G,R]
         glimpses = regions.attend(attention).flatten(2) / norm  # [B,Q,G·D]
-        pooled = convolve(self.found(glimpses), self.asked(queries), self.width)
-        return zoo.Fused(states=_normalise(pooled, (-1,)).to(queries.dtype), attention=attention)
+        roots, squares = SignedRoot.apply(convolve(self.found(glimpses), self.asked(queries), self.width))
+        states = roots * (squares[..., None] + _EPSILON).rsqrt()
+        return zoo.Fused(states=states.to(queries.dtype), attention=attention)
 
     def _scores(self, queries: Tensor, regions: zoo.Regions) -> Tensor:
         """[B,Q,R,G]. One query against 196 regions is three million values, so few are held at a time."""
         batch, count, _ = queries.shape
         rows = torch.arange(batch * count, device=queries.device) // count
-        flat, chunk = queries.flatten(0, 1), max(1, MAX_VALUES // (regions.mask.shape[1] * self.width))
+        flat, chunk = queries.flatten(0, 1), self._chunk(regions.features)
         if len(flat) <= chunk:
-            return self._score_chunk(flat, rows, regions).unflatten(0, (batch, count))
-        # A chunk must do the same work when it is run again, so the shared spectra are made before the first.
-        regions.select_rows(rows[:1]).project(self.region)
-        pieces = zip(flat.split(chunk), rows.split(chunk), strict=True)
-        scores = [checkpoint(self._score_chunk, *piece, regions, use_reentrant=False) for piece in pieces]
-        return torch.cat(scores).unflatten(0, (batch, count))
-
-    def _score_chunk(self, queries: Tensor, rows: Tensor, regions: zoo.Regions) -> Tensor:
-        """[C,R,G] for queries [C,W], which belong to `rows` [C]."""
-        regions = regions.select_rows(rows)
-        pooled = convolve(self.query(queries)[:, None], regions.project(self.region), self.width)  # [C,R,dim]
-        pooled = _normalise(pooled.masked_fill(~regions.mask[..., None], 0), (-2, -1))
-        scores: Tensor = self.score(self.hidden(self.drop(pooled).to(self.hidden.weight.dtype)).relu())
+            products, squares = self._pool(flat, rows, regions)
+        else:
+            # A chunk must do the same work when it is run again, so the shared spectra are made before the first.
+            regions.select_rows(rows[:1]).project(self._spectra)
+            pieces = zip(flat.split(chunk), rows.split(chunk), strict=True)
+            pooled = [checkpoint(self._pool, *piece, regions, use_reentrant=False) for piece in pieces]
+            products, squares = map(torch.cat, zip(*pooled, strict=True))
+        # N divides by one number for each query, so it can wait until the values are `hidden` wide.
+        total = squares.unflatten(0, (batch, count)).masked_fill(~regions.mask[:, None], 0).sum(-1)
+        hidden = products.unflatten(0, (batch, count)) * (total + _EPSILON).rsqrt()[..., None, None] + self.hidden.bias
+        scores: Tensor = self.score(hidden.relu().to(self.score.weight.dtype))
         return scores
+
+    def _pool(self, queries: Tensor, rows: Tensor, regions: zoo.Regions) -> tuple[Tensor, Tensor]:
+        """W drop(y) [C,R,hidden] and Σ y² [C,R], for queries [C,W] that belong to `rows` [C]."""
+        spectra = regions.select_rows(rows).project(self._spectra)
+        roots, squares = SignedRoot.apply(convolve(self.query(queries)[:, None], spectra, self.width))  # [C,R,dim]
+        # The product comes last: a checkpoint runs again only as far as the last input that the gradient needs.
+        return F.linear(self.drop(roots).to(self.hidden.weight.dtype), self.hidden.weight), squares
+
+    def _spectra(self, features: Tensor) -> Tensor:
+        """[B,R,dim/2+1], a few photos at a time, so that their sketches are never all held beside them."""
+        chunk = self._chunk(features)
+        first: Tensor = self.region(features[:chunk])
+        if len(features) <= chunk:
+            return first
+        spectra = first.new_empty(len(features), *first.shape[1:])
+        spectra[:chunk] = first
+        for start in range(chunk, len(features), chunk):
+            spectra[start : start + chunk] = self.region(features[start : start + chunk])
+        return spectra
+
+    def _chunk(self, features: Tensor) -> int:
+        """How many queries or photos to take at a time."""
+        most = MAX_VALUES if features.is_cpu else MAX_VALUES * _ACCELERATOR_FACTOR
+        return max(1, most // (features.shape[1] * self.width))
 
 
 class Sketch(nn.Module):
@@ -105,20 +131,20 @@ def convolve(first: Tensor, second: Tensor, dim: int) -> Tensor:
 
 
 class SignedRoot(torch.autograd.Function):
-    """y = sign(z) √|z|. Its true gradient is infinite at zero, and is softened to 0.5 / (|y| + 0.03)."""
+    """y = sign(z) √|z|, and Σ y² over the last dimension.
+
+    The root's true gradient is infinite at zero, and is softened to 0.5 / (|y| + 0.03).
+    """
 
     @staticmethod
-    def forward(ctx: Any, values: Tensor) -> Tensor:
-        roots = values.abs().sqrt_().copysign_(values)
+    def forward(ctx: Any, values: Tensor) -> tuple[Tensor, Tensor]:
+        sizes = values.abs()
+        squares = sizes.sum(-1)
+        roots = sizes.sqrt_().copysign_(values)
         ctx.save_for_backward(roots)
-        return roots
+        return roots, squares
 
     @staticmethod
-    def backward(ctx: Any, gradient: Any) -> Any:
-        (roots,) = ctx.saved_tensors
-        return gradient / (2 * roots.abs() + 0.06)
-
-
-def _normalise(pooled: Tensor, over: tuple[int, ...]) -> Tensor:
-    roots: Tensor = SignedRoot.apply(pooled)
-    return roots * (roots.square().sum(over, keepdim=True) + 1e-7).rsqrt()
+    def backward(ctx: Any, *gradients: Any) -> Any:
+        (roots,), (of_roots, of_squares) = ctx.saved_tensors, gradients
+        return of_roots.addcmul(roots, 2 * of_squares[..., None]).div_(roots.abs().mul_(2).add_(0.06))

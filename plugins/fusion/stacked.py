@@ -81,23 +81,25 @@ class _Hops(nn.Module):
     def __init__(self, hops: int, dim: int, wiring: zoo.Wiring) -> None:
         super().__init__()
         self.width = width = wiring.query_width
+        self.widths = [width] + [dim] * hops
         self.embed = nn.Sequential(nn.Linear(wiring.region_width, width), nn.Tanh())
         self.regions = nn.ModuleList(nn.Linear(width, dim) for _ in range(hops))
         self.queries = nn.ModuleList(nn.Linear(width, dim) for _ in range(hops))
         self.scores = nn.ModuleList(nn.Linear(dim, 1) for _ in range(hops))
 
     def forward(self, queries: Tensor, regions: zoo.Regions) -> zoo.Fused:
-        values, keys = regions.project(self.embed), regions.project(self._keys)
+        values, *keys = regions.project(self._photo).split(self.widths, -1)
         maps = []
-        for hop, (query, score) in enumerate(zip(self.queries, self.scores, strict=True)):
-            joint = keys[:, None, hop] + query(queries).tanh()[:, :, None]  # [B,Q,R,dim]
+        for own, query, score in zip(keys, self.queries, self.scores, strict=True):
+            joint = own[:, None] + query(queries).tanh()[:, :, None]  # [B,Q,R,dim]
             maps.append(zoo.masked_softmax(score(joint).tanh().squeeze(-1), regions.mask))
             queries = queries + regions.attend(maps[-1], values)
         return zoo.Fused(states=queries, attention=torch.stack(maps, dim=2))
 
-    def _keys(self, features: Tensor) -> Tensor:
+    def _photo(self, features: Tensor) -> Tensor:
+        """v, and beside it each hop's keys: all that depends on the photo alone."""
         values = self.embed(features)
-        return torch.stack([layer(values).tanh() for layer in self.regions], dim=1)  # [B,hops,R,dim]
+        return torch.cat([values, *(layer(values).tanh() for layer in self.regions)], dim=-1)
 
 
 def _unit(features: Tensor) -> Tensor:
