@@ -16,8 +16,8 @@ from zoo_plugins.widths import adapter
 
 @dataclass(frozen=True, kw_only=True)
 class _State:
-    remembered: tuple[Tensor, ...]
-    """For each layer, the memories' keys and values."""
+    memories: Tensor
+    """[B,K,S,dim], which all layers share."""
     mask: Tensor
     """[B,K,S]"""
     past: tuple[Tensor | None, ...]
@@ -79,8 +79,7 @@ class Decoder(WordHead):
         longest = max(each.mask.shape[1] for each in memories)
         states = torch.stack([F.pad(each.states, (0, 0, 0, longest - each.mask.shape[1])) for each in memories], dim=1)
         mask = torch.stack([F.pad(each.mask, (0, longest - each.mask.shape[1])) for each in memories], dim=1)
-        remembered = tuple(layer.cross.remember(states) for layer in self.layers)
-        return _State(remembered=remembered, mask=mask, past=(None,) * len(remembered))
+        return _State(memories=states, mask=mask, past=(None,) * len(self.layers))
 
     def _memories(self, context: zoo.Context) -> list[zoo.Memory]:
         """Each of the text model's layers with the fused question after it, or the fused question alone."""
@@ -96,8 +95,8 @@ class Decoder(WordHead):
         states = self.embedding(ids)
         states = states + sinusoids(state.length + 1, like=states)
         pasts = []
-        for layer, past, remembered in zip(self.layers, state.past, state.remembered, strict=True):
-            states, past = layer(states, past, remembered, state.mask)
+        for layer, past in zip(self.layers, state.past, strict=True):
+            states, past = layer(states, past, state.memories, state.mask)
             pasts.append(past)
         return states, replace(state, past=tuple(pasts), length=state.length + ids.shape[1])
 

@@ -1,4 +1,4 @@
-"""The layers of a transformer decoder (Vaswani et al. 2017), with keys and values that can be kept."""
+"""The layers of a transformer decoder (Vaswani et al. 2017), which can read an answer whole or a token at a time."""
 
 import torch
 import torch.nn.functional as F
@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 
 class Attention(nn.Module):
-    """Att(x, memory) = LN(x + drop(Lin(multi-head attention))), over each of K memories with one set of weights."""
+    """The weights of Att(x, memory) = LN(x + drop(Lin(multi-head attention)))."""
 
     def __init__(self, dim: int, heads: int, dropout: float) -> None:
         super().__init__()
@@ -17,26 +17,42 @@ class Attention(nn.Module):
         self.drop = nn.Dropout(dropout)
         self.norm = nn.LayerNorm(dim)
 
-    def remember(self, memories: Tensor) -> Tensor:
-        """[B,K,S,dim] to keys and values [B,K,2,heads,S,dim/heads]."""
-        pairs: Tensor = self.key_value(memories).unflatten(-1, (2, self.heads, -1))
-        return pairs.movedim(2, 4).contiguous()
-
-    def forward(self, states: Tensor, remembered: Tensor, mask: Tensor | None = None, causal: bool = False) -> Tensor:
-        """[B,K,N,dim], for states [B,N,dim] and the memories' mask [B,K,S]."""
-        batch, count = remembered.shape[:2]
-        queries = self.query(states).unflatten(-1, (self.heads, -1)).transpose(1, 2)  # [B,heads,N,dim/heads]
-        keys, values = remembered.flatten(0, 1).unbind(1)
-        found = F.scaled_dot_product_attention(
-            queries[:, None].expand(-1, count, -1, -1, -1).flatten(0, 1),
-            keys,
-            values,
-            attn_mask=None if mask is None else mask.flatten(0, 1)[:, None, None],
-            is_causal=causal,
-        )
-        found = found.transpose(1, 2).flatten(2).unflatten(0, (batch, count))
-        result: Tensor = self.norm(states[:, None] + self.drop(self.output(found)))
+    def add(self, states: Tensor, found: Tensor) -> Tensor:
+        result: Tensor = self.norm(states + self.drop(self.output(found)))
         return result
+
+
+class SelfAttention(Attention):
+    """Att(y, y), causal. Padding is on the right, where no real token can see it."""
+
+    def forward(self, states: Tensor, past: Tensor | None) -> tuple[Tensor, Tensor]:
+        """Gives states [B,N,dim], and the keys and values so far [B,2·heads,length,dim/heads]."""
+        queries = self.query(states).unflatten(-1, (self.heads, -1)).transpose(1, 2)
+        pairs = self.key_value(states).unflatten(-1, (2 * self.heads, -1)).transpose(1, 2)
+        if past is not None:
+            pairs = torch.cat([past, pairs], dim=2)
+        found = F.scaled_dot_product_attention(queries, *pairs.chunk(2, dim=1), is_causal=past is None)
+        return self.add(states, found.transpose(1, 2).flatten(2)), pairs
+
+
+class CrossAttention(Attention):
+    """Att(x, E), over each of K memories with one set of weights.
+
+    An answer is far shorter than its memories, so they are never projected. The keys' matrix is applied to the
+    queries, as q·(W e) = (Wᵀq)·e, and the values' to the weighted sums. The keys' bias cancels in the softmax.
+    """
+
+    def forward(self, states: Tensor, memories: Tensor, mask: Tensor) -> Tensor:
+        """[B,K,N,dim], for states [B,N,dim], memories [B,K,S,dim] and their mask [B,K,S]."""
+        _, count, size, dim = memories.shape
+        to_keys, to_values = self.key_value.weight.view(2, self.heads, -1, dim)
+        queries = self.query(states).unflatten(-1, (self.heads, -1)) * (dim // self.heads) ** -0.5
+        sought = torch.einsum("bnhw,hwd->bnhd", queries, to_keys).flatten(1, 2)  # [B,N·heads,dim]
+        scores = (sought @ memories.flatten(1, 2).mT).unflatten(-1, (count, size)).transpose(1, 2)  # [B,K,N·heads,S]
+        shares = scores.masked_fill(~mask[:, :, None], torch.finfo(scores.dtype).min).softmax(-1)
+        sums = (shares @ memories).unflatten(2, (-1, self.heads))  # [B,K,N,heads,dim]
+        found = torch.einsum("bknhd,hwd->bknhw", sums, to_values).flatten(3) + self.key_value.bias[dim:]
+        return self.add(states[:, None], found)
 
 
 class DecoderLayer(nn.Module):
@@ -44,23 +60,19 @@ class DecoderLayer(nn.Module):
 
     def __init__(self, dim: int, heads: int, feedforward: int, dropout: float) -> None:
         super().__init__()
-        self.own = Attention(dim, heads, dropout)
-        self.cross = Attention(dim, heads, dropout)
+        self.own = SelfAttention(dim, heads, dropout)
+        self.cross = CrossAttention(dim, heads, dropout)
         self.expand = nn.Linear(dim, feedforward)
         self.contract = nn.Linear(feedforward, dim)
         self.drop = nn.Dropout(dropout)
         self.norm = nn.LayerNorm(dim)
 
-    def forward(self, states: Tensor, past: Tensor | None, remembered: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, states: Tensor, past: Tensor | None, memories: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         """Read a whole answer [B,N,dim], or one token after `past`. Gives the states, and the new past."""
-        own = self.own.remember(states[:, None])
-        if past is not None:
-            own = torch.cat([past, own], dim=-2)
-        # Padding is on the right, where no real token can see it.
-        states = self.own(states, own, causal=past is None)[:, 0]
-        states = self.merge(states, self.cross(states, remembered, mask))
+        states, past = self.own(states, past)
+        states = self.merge(states, self.cross(states, memories, mask))
         change = self.contract(self.drop(self.expand(states).relu()))
-        return self.norm(states + self.drop(change)), own
+        return self.norm(states + self.drop(change)), past
 
     def merge(self, states: Tensor, found: Tensor) -> Tensor:
         """[B,N,dim], from what was found in each memory [B,K,N,dim]. A plain layer has one."""
