@@ -43,12 +43,15 @@ class Site:
         self.restart()
 
     def restart(self):
-        """Forget what a new process would not know."""
+        """Look for installed plugins again, as a new process would."""
         for name, module in list(sys.modules.items()):
             if str(getattr(module, "__dict__", {}).get("__file__")).startswith(str(self.folder)):
                 del sys.modules[name]
         importlib.invalidate_caches()
         lookup.installed.cache_clear()
+
+    def forget_registered(self):
+        lookup.LOCAL.entries.clear()
 
     def python(self, *arguments, **options):
         """The output of a real process that sees these plugins."""

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 import torch
+from testing.sound_parts import Fusion, Image, Scorer, Text, Writer
 from torch import nn
 
 import zoo
-from testing.sound_parts import Fusion, Image, Scorer, Text, Writer
 
 BROKEN = []
 

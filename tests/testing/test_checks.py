@@ -3,10 +3,10 @@
 import re
 
 import pytest
-
-import zoo.testing
 from testing.broken_parts import BROKEN
 from testing.sound_parts import SOUND
+
+import zoo.testing
 
 
 @zoo.testing.parametrize(*SOUND)

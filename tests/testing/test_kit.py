@@ -5,11 +5,11 @@ import os
 
 import pytest
 import torch
+from testing.broken_parts import MixesQueries, SpareLayer, Squeezes
+from testing.sound_parts import Fusion, Scorer, Text, Writer
 
 import zoo
 import zoo.testing
-from testing.broken_parts import MixesQueries, SpareLayer, Squeezes
-from testing.sound_parts import Fusion, Scorer, Text, Writer
 
 pytestmark = pytest.mark.usefixtures("site")
 

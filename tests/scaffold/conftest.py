@@ -1,0 +1,3 @@
+from catalog.scratch_site import colours, site
+
+__all__ = ["colours", "site"]
