@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint reference
 
 demo: .venv/.user
 	$(BIN)/zoo demo
@@ -16,6 +16,9 @@ lint: .venv/.dev
 	mkdir -p build/typed && ln -sfn ../../plugins build/typed/zoo_plugins
 	MYPYPATH=build/typed $(BIN)/mypy -p zoo -p zoo_plugins
 	PYTHONPATH=build/typed $(BIN)/lint-imports
+
+reference: .venv/.dev
+	$(BIN)/python docs/reference.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
