@@ -1,0 +1,6 @@
+import zoo.testing
+
+
+@zoo.testing.parametrize("hiecoattn(mode=parallel)", kind="fusion")
+def test_variant(check):
+    check()

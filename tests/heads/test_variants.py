@@ -1,0 +1,8 @@
+import zoo.testing
+
+
+@zoo.testing.parametrize(
+    "gru(double=true,characters=true,teacher_forcing=0.8)", "classifier(weight_norm=true)", kind="head"
+)
+def test_variant(check):
+    check()
