@@ -1,0 +1,45 @@
+"""BLIP's vision transformer (Li et al. 2022)."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from torch import Tensor, nn
+from transformers import BlipVisionModel
+
+import zoo
+from zoo_plugins.blip import RELEASE, BlipCheckpoint, Source
+from zoo_plugins.images.grid import GridEncoder
+from zoo_plugins.images.preprocessing import read_preprocessing, save_preprocessing
+
+
+class BlipVision(GridEncoder):
+    """The class token, which BLIP's question encoder reads too, and then the patch tokens."""
+
+    class Spec(GridEncoder.Spec):
+        model: Source = RELEASE
+
+    def __init__(self, spec: Spec, wiring: zoo.Wiring) -> None:
+        super().__init__(spec, wiring)
+        checkpoint = BlipCheckpoint(spec.model, wiring)
+        self.config = checkpoint.whole_config()
+        vision = self.config.vision_config
+        self.preprocessing = read_preprocessing(checkpoint)
+        self.mean, self.std = self.preprocessing["image_mean"], self.preprocessing["image_std"]
+        self.size = vision.image_size if wiring.tiny else spec.size or vision.image_size
+        if self.size % vision.patch_size:
+            raise zoo.ZooError(f"size={self.size} is not a multiple of {spec.model}'s patch, {vision.patch_size}.")
+        # BLIP's own value, 1e-10, expects released weights: a random start from it sees nothing.
+        vision.initializer_range = max(vision.initializer_range, 0.02)
+        self.network = checkpoint.piece(BlipVisionModel, vision, "vision_model")
+        self.width, self.source, self.revision = vision.hidden_size, spec.model, checkpoint.revision
+
+    def encode(self, pixels: Tensor) -> tuple[Tensor, tuple[int, int]]:
+        side = self.size // self.network.config.patch_size
+        return self.network(pixel_values=pixels, interpolate_pos_encoding=True).last_hidden_state, (side, side)
+
+    def pretrained_parameters(self) -> Iterable[nn.Parameter]:
+        return self.parameters()
+
+    def save(self, folder: Path) -> None:
+        self.config.save_pretrained(folder)
+        save_preprocessing(self.preprocessing, folder)

@@ -1,0 +1,106 @@
+"""BLIP's question encoder (Li et al. 2022): BERT, with attention over the photo in every layer."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from pydantic import Field
+from torch import Tensor, nn
+from transformers import BlipTextModel
+
+import zoo
+from zoo_plugins.blip import RELEASE, BlipCheckpoint, Keys, Source, bridge, run_layer
+from zoo_plugins.text.lora import Rank, add_adapters, released_parameters
+
+
+class BlipText(zoo.TextModel):
+    """Reads `[CLS] question [SEP]`; the pooled vector is the first token's state.
+
+    Projecting a photo into keys and values costs several times more than reading a question, so it is done
+    once for each photo of a batch, and that photo's questions attend over the one copy together.
+    """
+
+    traits = zoo.Traits(reads_regions=True)
+
+    class Spec(zoo.TextModel.Spec):
+        model: Source = RELEASE
+        limit: int = Field(default=128, ge=1, description="The most tokens of a question that are read.")
+        lora: Rank = None
+
+    def __init__(self, spec: Spec, wiring: zoo.Wiring) -> None:
+        super().__init__(spec, wiring)
+        checkpoint = BlipCheckpoint(spec.model, wiring)
+        self.config = checkpoint.whole_config()
+        config = self.config.text_config
+        self.tokenizer = checkpoint.subwords(self.config, spec.limit)
+        self.network = checkpoint.piece(BlipTextModel, config, "text_encoder", add_pooling_layer=False)
+        add_adapters(self.network, spec.lora)
+        self.bridge = bridge(wiring.region_width, config.encoder_hidden_size)
+        self.width, self.depth = config.hidden_size, config.num_hidden_layers
+        if spec.lora is None and isinstance(self.bridge, nn.Identity):
+            self.revision = checkpoint.revision
+
+    def forward(self, question: zoo.Tokens, regions: zoo.Regions, wants: zoo.Wants) -> zoo.Text:
+        photos = _Photos(regions, self.bridge, watched=wants.attention)
+        states, memories = self.network.embeddings(input_ids=question.ids), []
+        for layer in self.network.encoder.layer:
+            photos.turn_to(layer.crossattention)
+            states = run_layer(layer, states, Keys.of(layer.attention, states, question.mask), photos.mix)
+            memories.append(zoo.Memory(states=states, mask=question.mask))
+        return zoo.Text(
+            states=states,
+            mask=question.mask,
+            pooled=states[:, 0],
+            regions=regions,
+            layers=tuple(memories[-wants.layers :]) if wants.layers else (),
+            attention=F.normalize(torch.stack(photos.looks).sum(0), p=1, dim=-1) if wants.attention else None,
+        )
+
+    def pretrained_parameters(self) -> Iterable[nn.Parameter]:
+        return released_parameters(self.network)
+
+    def save(self, folder: Path) -> None:
+        super().save(folder)
+        self.config.save_pretrained(folder)
+
+
+class _Photos:
+    """A batch's P photos, each held once. The queries go to their photo, which spares copying its keys."""
+
+    def __init__(self, regions: zoo.Regions, project: nn.Module, *, watched: bool) -> None:
+        askers = defaultdict(list)
+        for row, photo in enumerate(regions.project(_numbers).tolist()):
+            askers[photo].append(row)
+        most = max(map(len, askers.values()))
+        # A photo with fewer questions repeats its last, and the repeats are never read back.
+        seats = [rows[min(seat, len(rows) - 1)] for rows in askers.values() for seat in range(most)]
+        seat_of_row = {row: seat for seat, row in enumerate(seats)}
+        device = regions.mask.device
+        self.seats = torch.tensor(seats, device=device)
+        self.rows = torch.tensor([seat_of_row[row] for row in range(len(seat_of_row))], device=device)
+        self.mask = regions.mask[self.seats[::most]]
+        self.features = project(regions.features[self.seats[::most]].masked_fill(~self.mask[..., None], 0))
+        self.watched = watched
+        self.looks: list[Tensor] = []
+
+    def turn_to(self, block: Any) -> None:
+        self.keys = Keys.of(block, self.features, self.mask)
+
+    def mix(self, queries: Tensor, dropout: float) -> Tensor:
+        length, width = queries.shape[1:]
+        by_photo = queries.index_select(0, self.seats).view(len(self.mask), -1, width)  # [P,most*T,H]
+
+        def by_row(values: Tensor) -> Tensor:
+            return values.reshape(len(self.seats), length, -1).index_select(0, self.rows)
+
+        if self.watched:
+            self.looks.append(by_row(self.keys.weights(by_photo)))
+        return by_row(self.keys.mix(by_photo, dropout))
+
+
+def _numbers(features: Tensor) -> Tensor:
+    """`Regions.project` calls this with each photo once, and so tells which rows share one."""
+    return torch.arange(len(features), device=features.device)

@@ -1,0 +1,157 @@
+"""Any causal language model, which may take the regions as tokens, as in LLaVA (Liu et al. 2023)."""
+
+import inspect
+import sys
+from typing import Any, Self
+
+import torch
+from pydantic import Field, model_validator
+from torch import Tensor, nn
+from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoModelForCausalLM, LlamaConfig
+
+import zoo
+from zoo_plugins.checkpoints import Checkpoint
+from zoo_plugins.text.causal import CausalText, Prompt
+from zoo_plugins.text.key_values import KeyValues, cache_keyword
+from zoo_plugins.text.lora import add_adapters
+from zoo_plugins.text.templates import QUESTION, REGIONS, SAVED, Templated, usual_template
+
+TEMPLATE = (
+    f"The prompt, with {QUESTION} where the question goes, {REGIONS} where any regions do, and \\n for a new line. "
+    "By default, the model's own chat format."
+)
+
+
+def tiny_llama() -> LlamaConfig:
+    return LlamaConfig(
+        vocab_size=257,
+        hidden_size=48,
+        intermediate_size=96,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        initializer_range=0.1,
+        bos_token_id=256,
+        eos_token_id=256,
+    )
+
+
+class LanguageModel(CausalText):
+    """Reads the question inside a prompt template. Each region may become one token, by a new projection."""
+
+    class Spec(CausalText.Spec):
+        model: str = Field(default="HuggingFaceTB/SmolLM2-135M-Instruct", description="A hub id or a local folder.")
+        template: str | None = Field(default=None, description=TEMPLATE)
+        regions: bool = Field(
+            default=False, description=f"Read the regions as tokens. A template with {REGIONS} implies it."
+        )
+
+        @model_validator(mode="after")
+        def _has_its_slots(self) -> Self:
+            if self.template is None:
+                return self
+            if self.template.count(QUESTION) != 1 or self.template.count(REGIONS) > 1:
+                raise ValueError(f"A template has {QUESTION} once, and {REGIONS} at most once")
+            if self.regions and REGIONS not in self.template:
+                raise ValueError(f"The template needs {REGIONS} to say where the regions go, or else regions=false")
+            return self
+
+    tokenizer: Templated
+
+    @classmethod
+    def traits_of(cls, spec: Any) -> zoo.Traits:
+        return zoo.Traits(causal=True, continues=True, reads_regions=spec.regions or REGIONS in (spec.template or ""))
+
+    def __init__(self, spec: Spec, wiring: zoo.Wiring) -> None:
+        super().__init__(spec, wiring)
+        checkpoint = Checkpoint(spec.model, wiring)
+        self.network = self.load_network(checkpoint)
+        body, config = self.network.base_model, self.network.config.get_text_config()
+        # A model without attention, such as Mamba, takes a cache too, but goes on wrongly from a padded batch.
+        caches = cache_keyword(type(body)) in inspect.signature(body.forward).parameters
+        if wiring.continued and not (caches and hasattr(config, "num_attention_heads")):
+            raise zoo.ZooError(f"{spec.model} keeps no key-value cache to write an answer with. Choose another head.")
+        tokenizer = checkpoint.tokenizer(eos_token="<|end|>")
+        if wiring.folder is not None and spec.template is None:
+            template = checkpoint.file(SAVED).read_bytes().decode()
+        else:
+            template = spec.template.replace("\\n", "\n") if spec.template else self.usual_template(tokenizer)
+        self.positions = getattr(config, "max_position_embeddings", None) or sys.maxsize
+        self.tokenizer = Templated(tokenizer, template, limit=spec.limit, positions=self.positions)
+        self.width, self.depth = self.output_layer().in_features, config.num_hidden_layers
+        self.bridge = None
+        if self.traits_of(spec).reads_regions:
+            self.bridge = self.make_bridge(self.network.get_input_embeddings().embedding_dim)
+        add_adapters(self.network, spec.lora)
+        if spec.lora is None and not isinstance(self.bridge, nn.Linear):
+            self.revision = checkpoint.revision
+
+    def load_network(self, checkpoint: Checkpoint) -> Any:
+        config = checkpoint.config(tiny_llama())
+        if type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING or config.is_encoder_decoder:
+            raise zoo.ZooError(f"{checkpoint.source} is a {config.model_type} model, not a causal language model.")
+        if not getattr(config, "is_decoder", True) and any("MaskedLM" in name for name in config.architectures or ()):
+            raise zoo.ZooError(
+                f"{checkpoint.source} is a masked language model, not a causal one. Try bert(model=...)."
+            )
+        return checkpoint.network(AutoModelForCausalLM, config)
+
+    def usual_template(self, tokenizer: Any) -> str:
+        return usual_template(tokenizer, regions=self.spec.regions)
+
+    def make_bridge(self, width: int) -> nn.Module:
+        return nn.Linear(self.wiring.region_width, width)
+
+    def prompt(self, question: zoo.Tokens, regions: zoo.Regions) -> Prompt:
+        words = super().prompt(question, regions)
+        if self.bridge is None:
+            return words
+        (length, count), device = (question.mask.shape[1], regions.mask.shape[1]), question.mask.device
+        tokens = regions.project(self.bridge).masked_fill(~regions.mask[..., None], 0)
+        slots = torch.tensor([[self.tokenizer.slot(each)] for each in question.lengths], device=device)
+        places = torch.arange(length, device=device)
+        # Sorting puts the regions at their slot, and the padding of both at the end.
+        ranks = torch.cat([places + count * (places >= slots), slots + torch.arange(count, device=device)], dim=1)
+        mask = torch.cat([question.mask, regions.mask], dim=1)
+        order = (ranks + ~mask * (length + count)).argsort(1)
+        both = torch.cat([words.embeddings, tokens.to(words.embeddings.dtype)], dim=1)
+        return Prompt(
+            embeddings=both.take_along_dim(order[..., None], dim=1),
+            mask=mask.gather(1, order),
+            places=order.argsort(1)[:, :length],
+        )
+
+    def forward(self, question: zoo.Tokens, regions: zoo.Regions, wants: zoo.Wants) -> zoo.Text:
+        if not wants.cache:
+            return super().forward(question, regions, wants)
+        # Padding goes in front: between prompt and answer, it would fill a sliding window or a recurrent state.
+        prompt, body = self.prompt(question, regions), self.network.base_model
+        self._require_room(size := prompt.mask.shape[1])
+        places, lengths = torch.arange(size, device=prompt.mask.device), prompt.mask.sum(1, keepdim=True)
+        there, back = (places + lengths) % size, ((places - lengths) % size)[..., None]
+        mask = prompt.mask.gather(1, there)
+        output = body(
+            inputs_embeds=prompt.embeddings.take_along_dim(there[..., None], dim=1),
+            attention_mask=mask,
+            position_ids=there * mask,
+            use_cache=True,
+            output_hidden_states=wants.layers > 0,
+        )
+        output.last_hidden_state = output.last_hidden_state.take_along_dim(back, dim=1)
+        if wants.layers:
+            output.hidden_states = [layer.take_along_dim(back, dim=1) for layer in output.hidden_states]
+        return self._text(output, prompt, question, regions, wants, KeyValues.of(body, output, mask))
+
+    def extend(self, state: KeyValues, ids: Tensor) -> tuple[Tensor, KeyValues]:
+        self._require_room(state.mask.shape[1] + ids.shape[1])
+        return super().extend(state, ids)
+
+    def _read(self, embeddings: Tensor, wants: zoo.Wants) -> Any:
+        self._require_room(embeddings.shape[1])
+        return super()._read(embeddings, wants)
+
+    def _require_room(self, length: int) -> None:
+        if length > self.positions:
+            raise zoo.ZooError(
+                f"The regions, the question and the answer take {length:,} tokens, and {self.spec.model} reads "
+                f"{self.positions:,}. Lower the image encoder's `size`, or the text model's `limit`."
+            )

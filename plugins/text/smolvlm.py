@@ -1,0 +1,41 @@
+"""SmolVLM's language model (Marafioti et al. 2025)."""
+
+from typing import Any
+
+from pydantic import Field
+from torch import nn
+from transformers import AutoModelForCausalLM
+
+import zoo
+from zoo_plugins.checkpoints import Checkpoint
+from zoo_plugins.text.lm import LanguageModel, tiny_llama
+from zoo_plugins.text.templates import QUESTION, REGIONS
+
+# What SmolVLM's processor makes of one photo, unsplit, and one question.
+_TEMPLATE = (
+    f"<|im_start|>User:<fake_token_around_image><global-img>{REGIONS}<fake_token_around_image>"
+    f"{QUESTION}<end_of_utterance>\nAssistant:"
+)
+
+
+class SmolText(LanguageModel):
+    """Takes regions of its own width as they are, since the connector is part of the `smolvlm` image encoder."""
+
+    class Spec(LanguageModel.Spec):
+        model: str = Field(default="HuggingFaceTB/SmolVLM-256M-Instruct", description="A hub id or a local folder.")
+        regions: bool = Field(default=True, description="Read the regions as tokens.")
+
+    def load_network(self, checkpoint: Checkpoint) -> Any:
+        config = checkpoint.config(tiny_llama())
+        if not self.wiring.tiny and self.wiring.folder is None and config.model_type != "idefics3":
+            raise zoo.ZooError(f"{checkpoint.source} is a {config.model_type} model, not a SmolVLM. Use lm(model=...).")
+        text = config.get_text_config()
+        text.tie_word_embeddings = config.tie_word_embeddings
+        options = {"key_mapping": {r"^model\.text_model\.": "model."}} if self.wiring.pretrained else {}
+        return checkpoint.network(AutoModelForCausalLM, text, **options)
+
+    def usual_template(self, tokenizer: Any) -> str:
+        return _TEMPLATE if self.spec.regions else super().usual_template(tokenizer)
+
+    def make_bridge(self, width: int) -> nn.Module:
+        return nn.Identity() if width == self.wiring.region_width else super().make_bridge(width)

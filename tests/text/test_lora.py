@@ -1,0 +1,58 @@
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+import zoo
+
+PHOTO = zoo.Photo(np.random.default_rng(0).integers(256, size=(20, 20, 3), dtype=np.uint8))
+EXAMPLES = [zoo.Example(id=0, photo=PHOTO, question="Why?", answers=("so",))]
+NAMES = [
+    "none+gpt2({})+none+genhead(tied=true)",
+    "none+lm({})+none+genhead(tied=true)",
+    "smolvlm+smolvlm({})+none+genhead(tied=true)",
+    "blip+blip({})+none+blip(frozen=true)",
+]
+
+
+def loss_of(model):
+    return model(model.collate(EXAMPLES)).loss
+
+
+def train(model, steps):
+    optimiser = torch.optim.AdamW(model.parameters(), lr=1e-2)
+    for _ in range(steps):
+        optimiser.zero_grad()
+        loss_of(model).backward()
+        optimiser.step()
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_only_the_adapters_learn_and_they_are_saved(name, tmp_path):
+    model = zoo.build(name.format("lora=2"), tiny=True)
+    released = set(model.text.pretrained_parameters())
+    before, first = {weight: weight.clone() for weight in model.text.parameters()}, loss_of(model)
+    train(model, 3)
+    assert {weight for weight, old in before.items() if not weight.equal(old)} == set(before) - released
+    assert loss_of(model) < first
+    loaded = zoo.load(model.save(tmp_path / "saved"))
+    torch.testing.assert_close(loss_of(loaded), loss_of(model))
+    assert not any(weight.requires_grad for weight in loaded.text.pretrained_parameters())
+
+
+def test_of_gpt2s_table_only_the_four_marks_learn():
+    model = zoo.build(NAMES[0].format("lora=2"), tiny=True, device="cpu")
+    text, ids = model.text, torch.arange(len(model.text.tokenizer))
+    before = text.network.get_input_embeddings()(ids)
+    train(model, 1)
+    after = text.network.get_input_embeddings()(ids)
+    moved = ids[(before != after).any(1)].tolist()
+    assert text.tokenizer.tokenizer.convert_ids_to_tokens(moved) == ["<pad>", "<bos>", "<eos>", "<sep>"]
+    torch.testing.assert_close(text.output_layer().weight, after)
+
+
+def test_without_peft_the_message_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "peft", None)
+    with pytest.raises(zoo.ZooError, match=r"vqa-zoo\[lora\]"):
+        zoo.build(NAMES[1].format("lora=2"), tiny=True)
