@@ -1,10 +1,14 @@
 """What asking returns."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
+from html import escape
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
+from zoo.errors import ZooError
 from zoo.parts.photo import Photo
 
 
@@ -46,3 +50,25 @@ class Answer:
 
     def __str__(self) -> str:
         return self.text
+
+    def draw(self) -> Image.Image:
+        """Where the model looked, with a panel for each word. Keep it with `.save("attention.png")`."""
+        from zoo.model import drawing  # here, because matplotlib is slow to import
+
+        return drawing.draw([self])
+
+    def _repr_html_(self) -> str:
+        from zoo.model import drawing
+
+        lines = [escape(self.question), f"<b>{escape(self.text)}</b> ({self.confidence:.0%})"]
+        if self.alternatives:
+            others = ", ".join(f"{escape(text)} ({confidence:.0%})" for text, confidence in self.alternatives)
+            lines.append(f"<small>or {others}</small>")
+        if self.attention is not None:
+            if self.attention.note:
+                lines.append(f"<small>{escape(self.attention.note)}</small>")
+            with suppress(ZooError):  # precomputed features need no pixels, and a file may be gone by now
+                picture = drawing.as_data_uri(drawing.panels(self.attention))
+                lines.append(f'<img src="{picture}" alt="Where the model looked" style="max-width: 100%">')
+        # The classes keep MathJax from typesetting "$5 or $6".
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"<br>".join(lines)}</div>'
