@@ -1,0 +1,1 @@
+"""The page that `zoo serve` shows. Gradio is imported only when it starts."""

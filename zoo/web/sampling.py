@@ -1,0 +1,58 @@
+"""The photos that the page offers, each with a question to start from."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from PIL import Image
+
+from zoo.data.examples import Dataset
+from zoo.errors import ZooError
+from zoo.parts.photo import Photo
+
+MOST_SAMPLES = 12
+_BUILT_IN = {"cat.jpg": "What color are the cat's eyes?", "coffee.jpg": "What is next to the cup?"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sample:
+    photo: Photo
+    question: str
+    thumbnail: Image.Image
+
+    def copy_into(self, folder: Path) -> Path:
+        """The page serves copies, never the data's own files. The name keeps the id, which `features` looks up."""
+        path = folder / f"{self.photo.id if re.fullmatch(r'[A-Za-z0-9_.-]{1,100}', self.photo.id) else 'photo'}.png"
+        if not path.exists():
+            folder.mkdir(parents=True, exist_ok=True)
+            self.photo.image().save(path, compress_level=1)
+        return path
+
+
+def pick_samples(data: Dataset | None) -> list[Sample]:
+    """The first readable photos of the data, or else the two that come with the zoo."""
+    if data is None:
+        return [_sample(Photo(Path(__file__).parent / "samples" / name), text) for name, text in _BUILT_IN.items()]
+    samples: dict[str, Sample] = {}
+    cause = "It has no questions."
+    for example in data:
+        if example.photo.key not in samples:
+            try:
+                samples[example.photo.key] = _sample(example.photo, example.question)
+            except ZooError as error:
+                cause = str(error)
+        if len(samples) == MOST_SAMPLES:
+            break
+    if not samples:
+        raise ZooError(f"{data.source} has no photo to offer as a sample. {cause}")
+    return list(samples.values())
+
+
+def thumbnail(photo: Photo, side: int) -> Image.Image:
+    image = photo.image()
+    image.thumbnail((side, side))
+    return image
+
+
+def _sample(photo: Photo, question: str) -> Sample:
+    return Sample(photo=photo, question=question, thumbnail=thumbnail(photo, 240))

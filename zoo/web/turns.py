@@ -1,0 +1,47 @@
+"""One question put to every model, as HTML in which users' and models' text stays text."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from zoo.errors import ZooError
+from zoo.evaluation.markup import render
+from zoo.model import drawing
+from zoo.model.answer import Answer
+from zoo.model.model import Model
+from zoo.parts.photo import Photo
+from zoo.web.sampling import thumbnail
+
+_TOP = 4
+_TEMPLATES = Path(__file__).parent
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Card:
+    """What one model said, or why it could not."""
+
+    label: str
+    trained: bool
+    answer: Answer | None = None
+    picture: str = ""
+    problem: str = ""
+
+
+def ask_all(models: Mapping[str, Model], photo: Photo, question: str) -> str:
+    small = drawing.as_data_uri(thumbnail(photo, 96))
+    columns = 4 if len(models) == 1 else 3
+    cards = [_card(label, model, photo, question, columns) for label, model in models.items()]
+    return render(_TEMPLATES / "turn.jinja", photo=small, question=question, cards=cards)
+
+
+def notice(message: str, *, problem: bool = True) -> str:
+    return render(_TEMPLATES / "notice.jinja", message=message, problem=problem)
+
+
+def _card(label: str, model: Model, photo: Photo, question: str, columns: int) -> _Card:
+    try:
+        answer = model.ask(photo, question, top=_TOP)
+    except ZooError as error:  # the other models may still answer
+        return _Card(label=label, trained=model.trained, problem=str(error))
+    picture = drawing.as_data_uri(drawing.panels(answer.attention, columns)) if answer.attention else ""
+    return _Card(label=label, trained=model.trained, answer=answer, picture=picture)
