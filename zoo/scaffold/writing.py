@@ -17,6 +17,12 @@ _EXAMPLES = {
     "fusion": "resnet18+gru+{}+classifier",
     "head": "resnet18+gru+stacked+{}",
 }
+_SUMMARIES = {
+    "image": "A small convolutional network, trained from scratch",
+    "text": "A convolution over word embeddings",
+    "fusion": "Multi-head attention over the regions, gating the query",
+    "head": "A cosine classifier over the training answers",
+}
 
 
 def write_plugin(folder: Path, kind: str, name: str) -> list[Path]:
@@ -32,6 +38,7 @@ def write_plugin(folder: Path, kind: str, name: str) -> list[Path]:
         "package": package,
         "module": module,
         "cls": re.sub("[-_]", "", name.title()).removesuffix(kind.title()) + kind.title(),
+        "summary": _SUMMARIES[kind],
         "example": _EXAMPLES[kind].format(name),
     }
     files = {

@@ -42,7 +42,7 @@ def region_padding(subject: Subject) -> None:
 
 
 @check(
-    cause="a statistic or softmax over dimension 0, a `view` that mixes rows, or dropout that stays on in eval mode."
+    cause="padding that is not masked, a statistic over dimension 0, a `view` that mixes rows, or dropout in eval mode."
 )
 def batch_mates(subject: Subject) -> None:
     """A row gives the same outputs whichever rows share its batch."""
