@@ -36,6 +36,8 @@ if TYPE_CHECKING:
     from zoo.parts.tokenizer import Encoded, Tokenizer
     from zoo.parts.tokens import Tokens
     from zoo.parts.words import WordTokenizer
+    from zoo.sweeps.sweeping import sweep
+    from zoo.sweeps.table import Table
     from zoo.training.run import Run
     from zoo.training.train import train
 
@@ -67,6 +69,7 @@ __all__ = [
     "ScoringHead",
     "Source",
     "Step",
+    "Table",
     "Targets",
     "Text",
     "TextModel",
@@ -90,6 +93,7 @@ __all__ = [
     "register",
     "score",
     "select_rows",
+    "sweep",
     "token_loss",
     "train",
 ]
@@ -146,6 +150,8 @@ _HOMES = {
     "Tokenizer": "zoo.parts.tokenizer",
     "Tokens": "zoo.parts.tokens",
     "WordTokenizer": "zoo.parts.words",
+    "sweep": "zoo.sweeps.sweeping",
+    "Table": "zoo.sweeps.table",
     "Run": "zoo.training.run",
     "train": "zoo.training.train",
 }

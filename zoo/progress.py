@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
@@ -11,6 +12,11 @@ console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_
 
 def say(message: str) -> None:
     console.print(message)
+
+
+def show_warning(message: Warning | str, *where: Any, **more: Any) -> None:
+    """For `warnings.showwarning` in a command, whose user cares nothing for the line that warned."""
+    say(f"warning: {message}")
 
 
 @contextmanager

@@ -7,14 +7,10 @@ import typer
 from typer import Argument, Option
 
 import zoo
-from zoo.cli.options import Columns, Encoding, Images, Json
+from zoo.cli.options import Columns, Encoding, FormatName, Images, Json
 from zoo.cli.output import show, show_json, show_table
 
 app = typer.Typer()
-
-FormatName = Annotated[
-    str | None, Option("--format", metavar="NAME", help="The data's format, if it is not recognised.")
-]
 
 
 @app.command()

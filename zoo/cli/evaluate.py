@@ -8,8 +8,7 @@ import typer
 from typer import Argument, Option
 
 import zoo
-from zoo.cli.data import FormatName
-from zoo.cli.options import Columns, Device, Encoding, Images, Json
+from zoo.cli.options import Columns, Device, Encoding, FormatName, Images, Json, SkipBad
 from zoo.cli.output import show, show_json, show_table
 from zoo.progress import say
 
@@ -25,7 +24,6 @@ Metrics = Annotated[
     Option("--metrics", metavar="NAMES", help='More than the accuracies, as "length,bleu(smoothing=1),wmd".'),
 ]
 Longest = Annotated[int | None, Option(metavar="N", help="Only the N questions with the longest answers.")]
-SkipBad = Annotated[bool, Option("--skip-bad", help="Leave out the rows that have problems.")]
 
 
 @app.command("eval")

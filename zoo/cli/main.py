@@ -3,13 +3,12 @@
 import io
 import sys
 import warnings
-from typing import Any
 
 import typer
 
-from zoo.cli import ask, authoring, catalog, data, demo, evaluate, train
+from zoo.cli import ask, authoring, catalog, data, demo, evaluate, serve, sweep, train
 from zoo.errors import ZooError
-from zoo.progress import say
+from zoo.progress import say, show_warning
 
 app = typer.Typer(
     help="Build, train and compare models for visual question answering.",
@@ -18,12 +17,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _commands in (demo, catalog, data, train, evaluate, ask, authoring):
+for _commands in (demo, catalog, data, train, evaluate, sweep, ask, serve, authoring):
     app.add_typer(_commands.app)
 
 
 def main() -> None:
-    warnings.showwarning = _show_warning
+    warnings.showwarning = show_warning
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a terminal may lack a character of the user's text
     try:
@@ -31,7 +30,3 @@ def main() -> None:
     except ZooError as error:
         say(f"error: {error}")
         sys.exit(2)
-
-
-def _show_warning(message: Warning | str, *where: Any, **more: Any) -> None:
-    say(f"warning: {message}")

@@ -12,4 +12,8 @@ Images = Annotated[Path | None, Option(metavar="DIR", help="Where the photos are
 Columns = Annotated[
     str | None, Option(metavar="MAP", help="Your own column names, as image=photo,question=q,answer=a.")
 ]
+FormatName = Annotated[
+    str | None, Option("--format", metavar="NAME", help="The data's format, if it is not recognised.")
+]
+SkipBad = Annotated[bool, Option("--skip-bad", help="Leave out rows with problems, instead of stopping.")]
 Encoding = Annotated[str | None, Option(help="The data file's encoding, if it is not UTF-8.")]

@@ -10,7 +10,6 @@ from zoo.errors import ZooError
 
 Val = Annotated[Path | None, Option(metavar="FILE", help="Chooses the best epoch; by default, a tenth of the photos.")]
 Epochs = Annotated[int | None, Option(help="Passes over the data.")]
-SkipBad = Annotated[bool, Option("--skip-bad", help="Leave out rows with problems, instead of stopping.")]
 Assignments = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="A training setting; may be repeated.")
 ]

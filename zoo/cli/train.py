@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from zoo.cli.options import Columns, Device, Encoding, Images, Json, Tiny
+from zoo.cli.options import Columns, Device, Encoding, FormatName, Images, Json, SkipBad, Tiny
 from zoo.cli.output import show, show_json
-from zoo.cli.settings import Assignments, Epochs, SkipBad, Val, gather_settings, read_config
+from zoo.cli.settings import Assignments, Epochs, Val, gather_settings, read_config
 
 app = typer.Typer()
 
@@ -29,6 +29,7 @@ def train(
     images: Images = None,
     columns: Columns = None,
     encoding: Encoding = None,
+    format: FormatName = None,
     device: Device = "auto",
     json: Json = False,
 ) -> None:
@@ -39,7 +40,8 @@ def train(
     settings = gather_settings(read_config(config), assignments, epochs=epochs, seed=seed, skip_bad=skip_bad or None)
     Settings.of(settings)  # a misspelt key is refused before anything slow
     data, validation = (
-        zoo.read(path, images=images, columns=columns, encoding=encoding) if path else None for path in (train, val)
+        path and zoo.read(path, images=images, columns=columns, encoding=encoding, format=format)
+        for path in (train, val)
     )
     run = zoo.train(name, data, val=validation, out=out, tiny=tiny, device=device, **settings)
     if int(os.environ.get("RANK", 0)):

@@ -108,7 +108,7 @@ def fit(
             feed.keep_on_device(budget=torch.cuda.mem_get_info(model.device)[0] // 3)
         collator = Collator(model, feed)
         cuts = collator.count_cuts([*data, *val])
-        lent = [kind for kind, part in model.parts.items() if borrow and part.spec.frozen and part.revision]
+        lent = [kind for kind, part in model.parts.items() if borrow and part.frozen and part.revision]
         optimiser = Optimiser(model, settings, accelerator)
         checkpoints = Checkpoints(folder, model, optimiser, lent)
         if settings.trackers:
@@ -143,10 +143,14 @@ def _splits(model: Model, data: Dataset, val: Dataset | None, settings: Settings
     if val is None:
         return hold_out(checked(data), settings.holdout)
     data, val = checked(data), checked(val)
-    if overlap := shared_photos(data, val):
-        message = f"{overlap:,} validation photos are in the training data too, which may flatter the scores."
-        warnings.warn(message, ZooWarning, stacklevel=4)
+    warn_of_overlap(data, val, "validation")
     return data, val
+
+
+def warn_of_overlap(data: Dataset, other: Dataset, name: str) -> None:
+    if overlap := shared_photos(data, other):
+        message = f"{overlap:,} {name} photos are in the training data too, which may flatter the scores."
+        warnings.warn(message, ZooWarning, stacklevel=5)
 
 
 def _identity(

@@ -1,0 +1,125 @@
+"""`zoo sweep` and `zoo report`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from pydantic import BaseModel, ConfigDict, ValidationError
+from typer import Argument, Option
+
+import zoo
+from zoo.cli.options import Columns, Encoding, FormatName, Images, Json, SkipBad, Tiny
+from zoo.cli.output import show, show_json
+from zoo.cli.settings import Assignments, Epochs, Val, gather_settings, read_config
+from zoo.errors import ZooError, explain
+
+app = typer.Typer()
+
+
+class _Plan(BaseModel):
+    """What a sweep's YAML file and the command's flags can both say. Any other key is a training setting."""
+
+    model_config = ConfigDict(extra="allow")
+
+    patterns: str | list[Any]
+    train: Path
+    out: Path
+    val: Path | None = None
+    test: Path | None = None
+    images: Path | None = None
+    columns: str | dict[str, str] | None = None
+    encoding: str | None = None
+    format: str | None = None
+    seeds: int | list[int] = 1
+    grid: dict[str, Any] = {}
+    exclude: str | list[Any] = []
+    blind: bool = False
+    tiny: bool = False
+    pretrained: bool = True
+    workers: int | None = None
+    ray: str | None = None
+    device: str = "auto"
+
+
+@app.command()
+def sweep(
+    patterns: Annotated[list[str] | None, Argument(help="Names, with {a,b} alternatives or * for a slot.")] = None,
+    train: Annotated[Path | None, Option(metavar="FILE", help="The training questions.")] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="The sweep's folder.")] = None,
+    val: Val = None,
+    test: Annotated[Path | None, Option(metavar="FILE", help="Ranks the trials, and chooses nothing.")] = None,
+    seeds: Annotated[str | None, Option(metavar="N", help="How many seeds; or which, as 0,1,7.")] = None,
+    epochs: Epochs = None,
+    config: Annotated[Path | None, Option(metavar="YAML", help="A file of these options and of settings.")] = None,
+    assignments: Assignments = None,
+    exclude: Annotated[list[str] | None, Option(metavar="PATTERN", help="Models to leave out; may repeat.")] = None,
+    blind: Annotated[bool, Option("--blind", help="Add each model's twin that sees no photo.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="List the trials and their sizes, and stop.")] = False,
+    retry: Annotated[bool, Option("--retry", help="Run the failed trials again.")] = False,
+    workers: Annotated[int | None, Option(metavar="N", help="Trials at once; by default one for each GPU.")] = None,
+    ray: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster.")] = None,
+    skip_bad: SkipBad = False,
+    tiny: Tiny = False,
+    images: Images = None,
+    columns: Columns = None,
+    encoding: Encoding = None,
+    format: FormatName = None,
+    device: Annotated[str | None, Option(help="auto, cpu, mps, cuda or cuda:N.")] = None,
+    json: Json = False,
+) -> None:
+    """Train and compare many models. Repeat the command to carry on.
+
+    A setting with alternatives, as in --set "lr={1e-3,3e-4}", is tried with each of them.
+    """
+    flags = {
+        **{"patterns": patterns or None, "train": train, "out": out, "val": val, "test": test, "epochs": epochs},
+        **{"images": images, "columns": columns, "encoding": encoding, "format": format, "exclude": exclude or None},
+        **{"blind": blind or None, "tiny": tiny or None, "skip_bad": skip_bad or None, "workers": workers},
+        **{"ray": ray, "device": device, "seeds": seeds.strip(",").split(",") if seeds and "," in seeds else seeds},
+    }
+    plan = _plan(read_config(config), gather_settings({}, assignments, **flags))
+    reading = {key: plan.pop(key) for key in ("images", "columns", "encoding", "format")}
+    splits = {key: (path := plan.pop(key)) and zoo.read(path, **reading) for key in ("train", "val", "test")}
+    table = zoo.sweep(plan.pop("patterns"), splits.pop("train"), **splits, **plan, dry_run=dry_run, retry=retry)
+    _show(table, json)
+    if not json and not dry_run:
+        show(f"The report is {plan['out'] / 'report.html'}, beside the table as CSV, Markdown and LaTeX.")
+
+
+@app.command()
+def report(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A sweep's folder. The sweep may still be running.")],
+    metric: Annotated[str, Option(help="accuracy, vqa-official or exact.")] = "accuracy",
+    out: Annotated[Path | None, Option(metavar="DIR", help="Write CSV, Markdown, LaTeX and HTML here.")] = None,
+    json: Json = False,
+) -> None:
+    """Show a sweep's leaderboard, and the effect of each part."""
+    table = zoo.Table.read(folder, metric=metric)
+    if out is not None:
+        table.export(out)
+    _show(table, json)
+
+
+def _plan(file: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:
+    """Flags win over the file, and over its grid."""
+    from zoo.sweeps.patterns import expand
+    from zoo.training.settings import Settings
+
+    try:
+        plan = _Plan.model_validate(file | flags)
+    except ValidationError as error:
+        raise ZooError(f"In the sweep's options: {explain(error, _Plan)}") from error
+    settings = dict(plan.model_extra or {})
+    grid = {key: values for key, values in plan.grid.items() if key not in flags}
+    for key, value in list(settings.items()):
+        if isinstance(value, str) and "{" in value:
+            grid[key] = expand(settings.pop(key))
+    Settings.of(settings)  # a misspelt key is refused before anything slow
+    return {key: getattr(plan, key) for key in _Plan.model_fields} | settings | {"grid": grid}
+
+
+def _show(table: "zoo.Table", json: bool) -> None:
+    if json:
+        show_json(table.to_dict())
+    else:
+        show(str(table))

@@ -1,0 +1,1 @@
+"""Many trials from one pattern, and the conclusion that they support."""

@@ -1,0 +1,106 @@
+"""A conclusion as plain text, CSV, Markdown and LaTeX. In each, users' text stays text."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from urllib.parse import quote
+
+from zoo.errors import ZooError
+from zoo.evaluation.spreadsheet import write_csv
+from zoo.files import write_text
+from zoo.sweeps.conclusion import UNRANKED_HEADER, Conclusion
+from zoo.sweeps.trial import Trial
+
+_LATEX = {
+    **{mark: rf"\{mark}" for mark in "&%$#_{}"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "*": "{*}",
+    "±": r"$\pm$",
+}
+
+
+def write_all(conclusion: Conclusion, folder: Path) -> None:
+    from zoo.sweeps.page import page
+
+    # An evaluation's page has the same name as ours.
+    if (folder / "report.html").exists() and not (folder / "leaderboard.csv").exists():
+        raise ZooError(f"{folder / 'report.html'} is not from a sweep, and would be lost. Choose another folder.")
+    runs = {trial.id: _run(conclusion, trial, folder) for trial in conclusion.trials}
+    links = {id: quote(run) for id, run in runs.items()}
+    _write_csv(conclusion, runs, folder / "leaderboard.csv")
+    write_text(folder / "leaderboard.md", _markdown(conclusion, links))
+    write_text(folder / "leaderboard.tex", _latex(conclusion))
+    write_text(folder / "report.html", page(conclusion, links))
+
+
+def text(conclusion: Conclusion) -> str:
+    blocks = []
+    if conclusion.rows:
+        blocks.append(_columns([conclusion.header, *map(conclusion.cells, conclusion.rows)]))
+    blocks += ["\n  ".join([f"{factor}:", *sentences]) for factor, sentences in conclusion.sentences.items()]
+    if unranked := conclusion.unranked:
+        blocks.append(_columns([UNRANKED_HEADER, *unranked]))
+    return "\n\n".join([*blocks, "\n".join(conclusion.notes)])
+
+
+def _columns(lines: Sequence[Sequence[str]]) -> str:
+    lines = [list(map(_one_line, line)) for line in lines]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
+def _write_csv(conclusion: Conclusion, runs: dict[str, str], path: Path) -> None:
+    rows = conclusion.rows
+    factors, types = (list(rows[0].factors), list(rows[0].by_type)) if rows else ([], [])
+    header = ["model", *factors, conclusion.metric, "spread", "seeds", *types, "parameters", "trainable", "seconds"]
+    lines = (
+        [
+            *(row.label, *row.factors.values(), row.mean, row.spread, len(row.trials)),
+            *map(row.by_type.get, types),
+            *(row.trials[0].parameters, row.trials[0].trainable, row.seconds),
+            " ".join(runs[trial.id] for trial in row.trials),
+        ]
+        for row in rows
+    )
+    write_csv(path, [*header, "runs"], lines)
+
+
+def _markdown(conclusion: Conclusion, links: dict[str, str]) -> str:
+    def escape(cell: str) -> str:
+        return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", _one_line(cell))
+
+    lines = [[*map(escape, conclusion.header), "runs"], ["---", *["---:"] * (len(conclusion.header) - 1), "---"]]
+    for row in conclusion.rows:
+        runs = " ".join(f"[{trial.seed}]({links[trial.id]})" for trial in row.trials)
+        lines.append([*map(escape, conclusion.cells(row)), runs])
+    blocks = ["\n".join(f"| {' | '.join(line)} |" for line in lines)]
+    blocks.append("\n".join(f"- {each.factor}: {escape(each.sentence)}" for each in conclusion.effects))
+    return "\n\n".join(filter(None, [*blocks, escape(" ".join(conclusion.notes))])) + "\n"
+
+
+def _latex(conclusion: Conclusion) -> str:
+    def line(cells: Sequence[str]) -> str:
+        return " & ".join(_one_line(cell).translate(str.maketrans(_LATEX)) for cell in cells) + r" \\"
+
+    body = [
+        f"{line(conclusion.cells(row))} % {' '.join(f'runs/{trial.id}' for trial in row.trials)}"
+        for row in conclusion.rows
+    ]
+    opening = [r"% Needs \usepackage{booktabs}.", rf"\begin{{tabular}}{{l{'r' * (len(conclusion.header) - 1)}}}"]
+    rules = [r"\toprule", line(conclusion.header), r"\midrule", *body, r"\bottomrule"]
+    return "\n".join([*opening, *rules, r"\end{tabular}", ""])
+
+
+def _run(conclusion: Conclusion, trial: Trial, start: Path) -> str:
+    return Path(os.path.relpath(conclusion.source / "runs" / trial.id, start)).as_posix()
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())

@@ -1,0 +1,119 @@
+"""A sweep's folder. It is all that commands and workers share, so any of them may be killed at any time.
+
+sweep.json         what every trial has in common: the data, and how models are built
+trials/ID.json     a trial and its outcome, written only under the trial's lock
+runs/ID/           its run, as `zoo train` would leave it, with an evaluation
+logs/ID.log        what it printed, and any traceback
+"""
+
+import io
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock, Timeout
+from pydantic import ValidationError
+
+from zoo.errors import ZooError, explain
+from zoo.files import read_record, replacing, write_record
+from zoo.sweeps.trial import Trial
+from zoo.training.run import differences
+
+FORMAT = 1
+RECORD, SCORES = "sweep.json", "photo_scores.npz"
+
+
+class SweepFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def record(self) -> dict[str, Any]:
+        if not (self.path / RECORD).is_file():
+            raise ZooError(f"{self.path} holds no sweep: it has no {RECORD}.")
+        return read_record(self.path / RECORD, FORMAT)
+
+    def check(self, identity: Mapping[str, Any]) -> None:
+        """Refuse a folder that holds anything but this sweep. Test data may be added to one that had none."""
+        if (self.path / RECORD).is_file():
+            before = {key: value for key, value in self.record()["identity"].items() if value is not None}
+            if changes := differences(before, identity):
+                raise ZooError(f"{self.path} holds another sweep: {'; '.join(changes)}. Choose another folder.")
+        elif self.path.is_file() or any(not item.name.startswith(".") for item in self.path.glob("*")):
+            raise ZooError(f"{self.path} holds other files and no sweep. Choose an empty or new folder.")
+
+    def enrol(self, identity: Mapping[str, Any], trials: Sequence[Trial], *, retry: bool) -> set[str]:
+        """Add the trials that are new, and reopen those that need it. Returns the ids of the failed ones reopened."""
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock = FileLock(self.path / ".lock").acquire()
+        except OSError as error:
+            raise ZooError(f"Cannot use {self.path} for the sweep: {error.strerror}.") from error
+        with lock:
+            self.check(identity)
+            write_record(self.path / RECORD, FORMAT, {"identity": dict(identity)})
+            known = {trial.id: trial for trial in self.trials()}
+            retried = {trial.id for trial in trials if retry and known.get(trial.id, trial).status == "failed"}
+            for place, trial in enumerate(trials):
+                old = known.get(trial.id)
+                if old is None:
+                    self.write(trial.model_copy(update={"order": len(known) + place}))
+                elif old.status == "skipped" or trial.id in retried:
+                    self.write(old.becomes(trial.status, trial.reason))
+        return retried
+
+    def trials(self) -> list[Trial]:
+        """In the order in which they were first planned."""
+        ranked_on = self.ranked_on()
+        found = [self._read(path, ranked_on) for path in (self.path / "trials").glob("[!.]*.json")]
+        return sorted(found, key=lambda trial: (trial.order, trial.id))
+
+    def trial(self, id: str) -> Trial:
+        return self._read(self.path / "trials" / f"{id}.json", self.ranked_on())
+
+    def write(self, trial: Trial) -> None:
+        write_record(self.path / "trials" / f"{trial.id}.json", FORMAT, trial.model_dump(mode="json"))
+
+    def ranked_on(self) -> str:
+        identity = self.record()["identity"]
+        return str(identity["test data"] or identity["validation data"])
+
+    @contextmanager
+    def claim(self, id: str, *, wait: bool) -> Iterator[Trial | None]:
+        """The trial, if it is waiting and nobody else has it. The system frees a killed process's lock."""
+        try:
+            lock = FileLock(self.path / ".locks" / id).acquire(blocking=wait, poll_interval=0.5)
+        except Timeout:
+            yield None
+            return
+        with lock:
+            trial = self.trial(id)
+            yield trial if trial.status == "waiting" else None
+
+    def run(self, id: str) -> Path:
+        return self.path / "runs" / id
+
+    def log(self, id: str) -> Path:
+        return self.path / "logs" / f"{id}.log"
+
+    def write_scores(self, id: str, scores: Mapping[str, Sequence[float]], photos: np.ndarray) -> None:
+        """For each photo: its number of questions, and the sum of their scores under each metric."""
+        sums: dict[str, Any] = {name: np.bincount(photos, weights=each) for name, each in scores.items()}
+        with replacing(self.run(id) / SCORES) as draft, draft.open("wb") as file:
+            np.savez(file, questions=np.bincount(photos), **sums)
+
+    def scores(self, id: str, column: str) -> np.ndarray:
+        path = self.run(id) / SCORES
+        try:
+            return np.asarray(np.load(io.BytesIO(path.read_bytes()), allow_pickle=False)[column])
+        except (OSError, ValueError, KeyError, EOFError) as error:
+            raise ZooError(f"Cannot read {path}. Delete trials/{id}.json and repeat the sweep to redo it.") from error
+
+    def _read(self, path: Path, ranked_on: str) -> Trial:
+        try:
+            trial = Trial.model_validate(read_record(path, FORMAT))
+        except ValidationError as error:
+            raise ZooError(f"{path} is damaged. {explain(error, Trial)}") from error
+        # Once test data is added, a finished trial has only to be scored again.
+        return trial.becomes("waiting") if trial.status == "done" and trial.ranked_on != ranked_on else trial

@@ -1,0 +1,165 @@
+"""From patterns, settings and seeds to the list of trials."""
+
+import math
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any
+
+from zoo.catalog import lookup
+from zoo.catalog.entry import SLOTS
+from zoo.catalog.grammar import Term, parse
+from zoo.errors import ZooError, ZooWarning
+from zoo.model.blueprint import Blueprint, Choice
+from zoo.model.compatibility import objection
+from zoo.sweeps.patterns import expand, require_few, slots
+from zoo.sweeps.trial import Trial, trial_id
+from zoo.training.settings import INCIDENTAL, Settings
+
+# Every trial is scored on the same questions, and started from the sweep's own seeds.
+_NOT_IN_A_GRID = {"seed", "holdout", "skip_bad", *INCIDENTAL}
+
+
+@dataclass(frozen=True)
+class _Unusable:
+    """A part that `*` brought in, and that cannot be used as it stands."""
+
+    label: str
+    qualified: str
+    reason: str
+
+    def __str__(self) -> str:
+        return self.label
+
+
+@dataclass(frozen=True)
+class _Combination:
+    parts: tuple[Choice | _Unusable, ...]
+    recipe: str | None = None
+    training: Mapping[str, Any] | None = None
+
+    def refusal(self) -> str | None:
+        if unusable := [part.reason for part in self.parts if isinstance(part, _Unusable)]:
+            return unusable[0]
+        found = objection(Blueprint(**{part.entry.kind: part for part in self.parts if isinstance(part, Choice)}))
+        return found.reason if found else None
+
+
+def plan(
+    patterns: Sequence[str],
+    *,
+    settings: Mapping[str, Any],
+    grid: Mapping[str, Sequence[Any]],
+    seeds: Sequence[int],
+    exclude: Sequence[str],
+    blind: bool,
+) -> list[Trial]:
+    """Every model once with the first seed, then with the second: an unfinished sweep compares all of them."""
+    variants = _variants(settings, grid)
+    combinations: list[_Combination] = []
+    for name in (name for pattern in patterns for name in expand(pattern)):
+        combinations += _combinations(name)
+        require_few(len(combinations) * len(variants) * len(seeds))
+    combinations = _without(combinations, exclude)
+    if blind:
+        eyeless = Choice.of("image", Term("builtin:none"))
+        combinations += [replace(each, parts=(eyeless, *each.parts[1:])) for each in combinations if not each.refusal()]
+    trials: dict[str, Trial] = {}
+    for seed, combination, variant in product(seeds, combinations, variants):
+        trial = _trial(combination, variant, seed)
+        trials.setdefault(trial.id, trial)
+    require_few(len(trials))
+    return list(trials.values())
+
+
+def _variants(settings: Mapping[str, Any], grid: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
+    if "seed" in settings or "seed" in grid:
+        raise ZooError("A sweep takes seeds, not seed: a count, or a list such as 0,1,2.")
+    for key, values in grid.items():
+        if key in _NOT_IN_A_GRID:
+            raise ZooError(f"{key} must be the same for every trial, so it cannot be part of the grid.")
+        if not isinstance(values, list | tuple | range) or not values:
+            raise ZooError(f"The grid needs a list of values for {key}, not {values!r}.")
+    require_few(math.prod(map(len, grid.values())))
+    return [{**settings, **dict(zip(grid, values, strict=True))} for values in product(*grid.values())]
+
+
+def _combinations(name: str) -> list[_Combination]:
+    texts = slots(name)
+    if "*" not in texts:
+        blueprint = Blueprint.of(name)
+        recipe = blueprint.recipe
+        return [_Combination(tuple(blueprint), recipe and lookup.label(recipe), recipe and recipe.training)]
+    _require_four(texts, name)
+    choices = [list(_choices(kind, text)) for kind, text in zip(SLOTS, texts, strict=True)]
+    require_few(math.prod(map(len, choices)))
+    return [_Combination(parts) for parts in product(*choices)]
+
+
+def _choices(kind: str, text: str) -> Iterator[Choice | _Unusable]:
+    if text != "*":
+        yield Choice.of(kind, parse(text)[0])
+        return
+    for entry in lookup.entries(kind):
+        try:
+            yield Choice.of(kind, Term(lookup.label(entry)))
+        except ZooError as error:
+            yield _Unusable(lookup.label(entry), f"{entry.plugin}:{entry.name}", str(error))
+
+
+def _without(combinations: list[_Combination], exclude: Sequence[str]) -> list[_Combination]:
+    dropped: set[int] = set()
+    for pattern in exclude:
+        hits = {place for name in expand(pattern) for place in _matches(name, combinations)}
+        if not hits:
+            warnings.warn(f"The exclusion {pattern!r} matches nothing in this sweep.", ZooWarning, stacklevel=4)
+        dropped |= hits
+    return [each for place, each in enumerate(combinations) if place not in dropped]
+
+
+def _matches(name: str, combinations: Sequence[_Combination]) -> list[int]:
+    """A part matches whatever other options it has: `coattn` excludes `coattn(heads=2)` too."""
+    texts = slots(name)
+    if len(texts) == 1 and texts != ["*"]:
+        recipe = lookup.label(lookup.find("recipe", parse(name)[0].word))
+        return [place for place, each in enumerate(combinations) if each.recipe == recipe]
+    _require_four(texts, name)
+    places = list(range(len(combinations)))
+    for slot, (kind, text) in enumerate(zip(SLOTS, texts, strict=True)):
+        if text != "*":
+            term = parse(text)[0]
+            entry = lookup.find(kind, term.word)
+            spec = Choice.of(kind, term).spec if term.options else None
+            wanted = {key: getattr(spec, key) for key in term.options}
+            places = [p for p in places if _is(combinations[p].parts[slot], f"{entry.plugin}:{entry.name}", wanted)]
+    return places
+
+
+def _is(part: Choice | _Unusable, word: str, options: Mapping[str, Any]) -> bool:
+    if part.qualified.partition("(")[0] != word:
+        return False
+    return all(isinstance(part, Choice) and getattr(part.spec, key) == value for key, value in options.items())
+
+
+def _require_four(texts: Sequence[str], name: str) -> None:
+    if len(texts) != len(SLOTS):
+        raise ZooError(f"{name!r} has {len(texts)} parts. With *, write all four: image+text+fusion+head.")
+
+
+def _trial(combination: _Combination, variant: Mapping[str, Any], seed: int) -> Trial:
+    resolved = Settings.of(combination.training or {}, variant, {"seed": seed})
+    settings = resolved.model_dump(mode="json", exclude_defaults=True, exclude=_NOT_IN_A_GRID)
+    qualified, image = "+".join(part.qualified for part in combination.parts), combination.parts[0]
+    trial = Trial(
+        id=trial_id(qualified, settings, resolved.seed),
+        parts={kind: str(part) for kind, part in zip(SLOTS, combination.parts, strict=True)},
+        qualified=qualified,
+        recipe=combination.recipe,
+        blind=isinstance(image, Choice) and image.traits.blind,
+        seed=resolved.seed,
+        settings=settings,
+        chosen=resolved.model_dump(mode="json", include=set(variant) - _NOT_IN_A_GRID),
+    )
+    reason = combination.refusal()
+    return trial.becomes("skipped", reason) if reason else trial

@@ -1,0 +1,104 @@
+"""Finished trials, gathered over their seeds."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean, stdev
+from typing import Any
+
+from zoo.sweeps.trial import Trial
+from zoo.training.settings import Settings
+
+
+@dataclass(frozen=True, kw_only=True)
+class Row:
+    """One model with one set of settings."""
+
+    trials: Sequence[Trial]
+    """One for each seed."""
+    metric: str
+    varied: Sequence[str]
+    """The settings that the user varied."""
+
+    @property
+    def label(self) -> str:
+        return label(self.trials[0], self.varied)
+
+    @property
+    def blind(self) -> bool:
+        return self.trials[0].blind
+
+    @property
+    def factors(self) -> dict[str, str]:
+        """Its part in each slot, and its value of each varied setting."""
+        return self.trials[0].parts | {key: _spell(self.trials[0], key) for key in self.varied}
+
+    @property
+    def mean(self) -> float:
+        return fmean(trial.metrics[self.metric] for trial in self.trials)
+
+    @property
+    def spread(self) -> float | None:
+        """The standard deviation over seeds."""
+        return stdev(trial.metrics[self.metric] for trial in self.trials) if len(self.trials) > 1 else None
+
+    @property
+    def by_type(self) -> dict[str, float]:
+        types = self.trials[0].by_type
+        return {name: fmean(trial.by_type[name][self.metric] for trial in self.trials) for name in types}
+
+    @property
+    def seconds(self) -> float:
+        return fmean(trial.seconds or 0 for trial in self.trials)
+
+    def apart_from(self, factor: str) -> tuple[object, ...]:
+        """Equal for two rows that differ in nothing else."""
+        first = self.trials[0]
+        return tuple(
+            json.dumps({key: value for key, value in each.items() if key != factor}, sort_keys=True)
+            for each in (first.parts, first.settings)
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        first = self.trials[0]
+        return {
+            "label": self.label,
+            "name": first.name,
+            "settings": first.settings,
+            "seeds": [trial.seed for trial in self.trials],
+            "mean": self.mean,
+            "spread": self.spread,
+            "by_type": self.by_type,
+            "parameters": first.parameters,
+            "trainable": first.trainable,
+            "seconds": self.seconds,
+            "runs": [f"runs/{trial.id}" for trial in self.trials],
+        }
+
+
+def rank(trials: Sequence[Trial], metric: str) -> list[Row]:
+    """Best first. Only finished trials count."""
+    groups: dict[tuple[object, ...], list[Trial]] = defaultdict(list)
+    for trial in trials:
+        if trial.status == "done":
+            groups[trial.qualified, json.dumps(trial.settings, sort_keys=True)].append(trial)
+    varied = varied_settings(trials)
+    rows = [Row(trials=group, metric=metric, varied=varied) for group in groups.values()]
+    return sorted(rows, key=lambda row: (-row.mean, row.label))
+
+
+def varied_settings(trials: Sequence[Trial]) -> list[str]:
+    """Those that the user set, and that are not the same throughout. A recipe's own go by the recipe's name."""
+    chosen = dict.fromkeys(key for trial in trials for key in trial.chosen)
+    return [key for key in chosen if len({_spell(trial, key) for trial in trials}) > 1]
+
+
+def label(trial: Trial, varied: Sequence[str]) -> str:
+    name = f"{trial.recipe}: {trial.name}" if trial.recipe else trial.name
+    return " ".join([name, *(_spell(trial, key) for key in varied)])
+
+
+def _spell(trial: Trial, key: str) -> str:
+    value = trial.settings.get(key, Settings.model_fields[key].default)
+    return f"{key}={value if isinstance(value, str) else json.dumps(value, separators=(',', ':'))}"

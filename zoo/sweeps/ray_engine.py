@@ -1,0 +1,79 @@
+"""Running tasks on a Ray cluster, which does the scheduling and the retries."""
+
+import math
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from zoo.errors import ZooError
+from zoo.sweeps.folder import RECORD
+from zoo.sweeps.work import Job, Task, perform, record_failure
+
+RETRIES = 3
+
+
+class RayEngine:
+    def __init__(self, job: Job, device: str, workers: int | None, address: str) -> None:
+        self.ray, self.folder = require_ray(), job.folder
+        self.connected_here = not self.ray.is_initialized()
+        if self.connected_here:
+            try:
+                self.ray.init(address=address, log_to_driver=False, logging_level="error")
+            except (ConnectionError, ValueError, RuntimeError) as error:
+                raise ZooError(f"Cannot join the Ray cluster at {address!r}: {error}") from error
+        self.job, self.device = self.ray.put(job), device
+        # Each photo is encoded once only if all the nodes share one cache.
+        self.cache = Path(os.environ.get("ZOO_CACHE") or job.folder.path / "cache").expanduser().absolute()
+        self.remote = self.ray.remote(_perform).options(max_retries=RETRIES, **self._share(device, workers))
+
+    def map(self, tasks: Sequence[Task]) -> Iterator[Task]:
+        """Each task, as it ends."""
+        self.pending = {self.remote.remote(self.job, task, self.device, Path.cwd(), self.cache): task for task in tasks}
+        while self.pending:
+            (ended,), _ = self.ray.wait(list(self.pending))
+            task = self.pending.pop(ended)
+            try:
+                self.ray.get(ended)
+            except self.ray.exceptions.RayTaskError as error:  # `perform` records a trial's own faults
+                raise ZooError(f"A Ray worker cannot run this sweep: {error.cause}") from error
+            except self.ray.exceptions.RayError as error:
+                lead = str(error).strip().partition("\n")[0]
+                record_failure(self.folder, task, f"Ray gave it up after {RETRIES} retries: {lead}")
+            yield task
+
+    def close(self) -> None:
+        for reference in getattr(self, "pending", ()):
+            self.ray.cancel(reference, force=True)
+        if self.connected_here:
+            self.ray.shutdown()
+
+    def _share(self, device: str, workers: int | None) -> dict[str, float]:
+        """What one trial takes: a GPU, or with none a node; or a part of it, to make room for `workers`."""
+        nodes = [node["Resources"] for node in self.ray.nodes() if node["Alive"]]
+        gpus = sum(node.get("GPU", 0) for node in nodes)
+        if gpus and device != "cpu":
+            return {"num_gpus": 1 / math.ceil((workers or gpus) / gpus)}
+        cores = [node["CPU"] for node in nodes if node.get("CPU")]
+        if not cores:
+            raise ZooError("The Ray cluster has no node with CPUs yet. Start its workers first.")
+        return {"num_cpus": max(1, min(cores) // math.ceil((workers or len(cores)) / len(cores)))}
+
+
+def require_ray() -> Any:
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    try:
+        import ray
+    except ImportError as error:
+        raise ZooError('A sweep on a cluster needs the extra "ray": pip install ".[ray]" in a checkout.') from error
+    return ray
+
+
+def _perform(job: Job, task: Task, device: str, directory: Path, cache: Path) -> None:
+    if not (job.folder.path / RECORD).exists():
+        raise ZooError(f"it does not see {job.folder.path}. Put the sweep on a disk that every node shares.")
+    with suppress(OSError):  # needed only where a photo or an option has a relative path
+        os.chdir(directory)
+    os.environ["ZOO_CACHE"] = str(cache)
+    perform(job, task, device, quiet=True)

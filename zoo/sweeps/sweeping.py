@@ -1,0 +1,196 @@
+"""`zoo.sweep`: checking everything that can be checked, and then running the trials that are still to run."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+from zoo.catalog import lookup
+from zoo.data.checks import usable
+from zoo.data.examples import Dataset
+from zoo.data.reading import read
+from zoo.data.splits import hold_out
+from zoo.errors import ZooError
+from zoo.files import PathLike
+from zoo.model.blueprint import Blueprint
+from zoo.model.building import outline
+from zoo.model.description import sizes
+from zoo.model.photo_feed import content_digests
+from zoo.parts.photo import Photo
+from zoo.progress import say
+from zoo.sweeps.folder import RECORD, SweepFolder
+from zoo.sweeps.grid import plan
+from zoo.sweeps.local_engine import LocalEngine
+from zoo.sweeps.patterns import require_few
+from zoo.sweeps.ray_engine import RayEngine
+from zoo.sweeps.table import Table
+from zoo.sweeps.trial import Trial
+from zoo.sweeps.work import Job, Task
+from zoo.training.run import describe_data
+from zoo.training.settings import INCIDENTAL, Settings
+from zoo.training.train import warn_of_overlap
+
+
+def sweep(
+    patterns: str | Sequence[str],
+    data: Any,
+    *,
+    out: PathLike,
+    val: Any = None,
+    test: Any = None,
+    seeds: int | Sequence[int] = 1,
+    grid: Mapping[str, Sequence[Any]] | None = None,
+    exclude: str | Sequence[str] = (),
+    blind: bool = False,
+    dry_run: bool = False,
+    retry: bool = False,
+    workers: int | None = None,
+    ray: str | None = None,
+    tiny: bool = False,
+    pretrained: bool = True,
+    device: str = "auto",
+    **settings: Any,
+) -> Table:
+    """Train every model that the patterns name, and compare them. Repeating the call carries on in `out`.
+
+    Args:
+        patterns: Names or recipes, with `{a,b}` alternatives anywhere and `*` for a whole slot.
+        val: Chooses each trial's best epoch. Without it, a tenth of the photos is held out.
+        test: Ranks the trials. Without it, the validation split does that too.
+        seeds: How many, counted from 0; or the seeds themselves.
+        grid: For some training settings, the values to try.
+        exclude: Patterns of the models to leave out.
+        blind: Add each model's twin that sees no photo.
+        dry_run: List the trials with their sizes. It fetches no weights and writes nothing.
+        retry: Run the failed trials again.
+        workers: Trials at once. By default one for each GPU, or with no GPU one for each machine.
+        ray: The address of a Ray cluster to run on.
+        settings: Training settings for every trial, as `zoo.train` takes them.
+    """
+    if workers is not None and workers < 1:
+        raise ZooError(f"workers must be at least 1, not {workers}.")
+    shared = Settings.of(settings)
+    trials = plan(
+        _texts(patterns), settings=settings, grid=grid or {}, seeds=_seeds(seeds), exclude=_texts(exclude), blind=blind
+    )
+    folder = SweepFolder(Path(out).expanduser().absolute())
+    blueprints = [Blueprint.of(name) for name in {trial.qualified for trial in trials if trial.status == "waiting"}]
+    _require_runnable(trials, blueprints, dry_run)
+    check = Photo.check if any(each.image.traits.needs_pixels for each in blueprints) else None
+    splits = _splits({"training": data, "validation": val, "test": test}, shared, check)
+    identity = {"tiny": tiny, "pretrained": pretrained and not tiny, **_describe(splits)}
+    folder.check(identity)
+    if dry_run:
+        return Table(_foresee(trials, folder, splits["training"], tiny))
+
+    job = Job(
+        folder=folder,
+        train=splits["training"],
+        val=splits["validation"],
+        test=splits.get("test"),
+        tiny=tiny,
+        pretrained=pretrained,
+        settings=shared.model_dump(include=INCIDENTAL),
+    )
+    with closing(LocalEngine(job, device, workers) if ray is None else RayEngine(job, device, workers, ray)) as engine:
+        retried = folder.enrol(identity, trials, retry=retry)
+        _run(engine, folder, {trial.id for trial in trials}, retried)
+    table = Table.read(folder.path)
+    table.export(folder.path)
+    return table
+
+
+def _run(engine: LocalEngine | RayEngine, folder: SweepFolder, planned: set[str], retried: set[str]) -> None:
+    def waiting() -> list[Trial]:
+        return [trial for trial in folder.trials() if trial.id in planned and trial.status == "waiting"]
+
+    # A retry goes without: it is the way on for a model that fails only in its tiny form.
+    unproven: dict[str, list[str]] = defaultdict(list)
+    for trial in waiting():
+        if trial.id not in retried and not folder.run(trial.id).exists():
+            unproven[trial.qualified].append(trial.id)
+    if unproven:
+        say(f"Trying {len(unproven):,} combination{'s' * (len(unproven) > 1)} in tiny form.")
+    for task in engine.map([Task(ids=tuple(ids), rehearsal=True) for ids in unproven.values()]):
+        if (trial := folder.trial(task.ids[0])).status == "failed":
+            say(f"{trial.name} failed. {trial.reason}")
+    # What another command holds is passed by at first, and waited for at the end: that command may be killed.
+    for wait in (False, True):
+        tasks = [Task(ids=(trial.id,), wait=wait) for trial in waiting()]
+        for count, task in enumerate(engine.map(tasks), 1):
+            trial = folder.trial(task.ids[0])
+            outcome = {
+                "done": f"accuracy {trial.metrics.get('accuracy', 0):.2f}",
+                "failed": f"failed. {trial.reason}",
+            }.get(trial.status, "another command has it")
+            say(f"[{count:,} of {len(tasks):,}] {trial.name}, seed {trial.seed}: {outcome}")
+
+
+def _texts(patterns: str | Sequence[str]) -> list[str]:
+    texts = list(patterns) if isinstance(patterns, list | tuple) else [patterns]
+    if wrong := [text for text in texts if not isinstance(text, str)]:
+        raise ZooError(f"A pattern is text, not {wrong[0]!r}. In YAML, quote one that starts with a brace or a star.")
+    return list(map(str, texts))
+
+
+def _seeds(seeds: int | Sequence[int]) -> Sequence[int]:
+    if isinstance(seeds, int):
+        require_few(seeds)
+        seeds = range(seeds)
+    if not isinstance(seeds, list | tuple | range) or not seeds:
+        raise ZooError("seeds is a count of at least 1, or a list of seeds.")
+    return seeds
+
+
+def _require_runnable(trials: Sequence[Trial], blueprints: Sequence[Blueprint], dry_run: bool) -> None:
+    if not trials:
+        raise ZooError("The sweep has no trials: give a pattern that the exclusions do not wholly cover.")
+    if not blueprints and not dry_run:
+        raise ZooError(f"None of the combinations can work. {trials[0].name}: {trials[0].reason}")
+    for choice in (choice for blueprint in blueprints for choice in blueprint):
+        if choice.entry.plugin == lookup.LOCAL.name:
+            raise ZooError(
+                f"The {choice.entry.kind} part {choice.entry.name!r} was added with @zoo.register, and trials run in "
+                "other processes, which cannot see it. Move it into a package that `zoo new-plugin` writes, and "
+                "install that; or call zoo.train in a loop."
+            )
+
+
+def _splits(given: Mapping[str, Any], settings: Settings, check: Any) -> dict[str, Dataset]:
+    """Checked and divided once, so that all trials learn from the same rows and are scored on the same."""
+    splits = {
+        name: usable(read(data), check_photo=check, need_answers=True, skip_bad=settings.skip_bad)
+        for name, data in given.items()
+        if data is not None or name == "training"
+    }
+    if "validation" not in splits:
+        splits["training"], splits["validation"] = hold_out(splits["training"], settings.holdout)
+    else:
+        warn_of_overlap(splits["training"], splits["validation"], "validation")
+    if "test" in splits:
+        warn_of_overlap(splits["training"], splits["test"], "test")
+    return splits
+
+
+def _describe(splits: Mapping[str, Dataset]) -> dict[str, str | None]:
+    """Whichever models are asked for, so that widening a sweep of blind ones leaves it the same sweep."""
+    digests: dict[str, str] = {}
+    for photo in (photo for split in splits.values() for photo in split.photos()):
+        with suppress(ZooError):  # precomputed features need no file
+            digests |= content_digests([photo])
+    return {"test data": None} | {f"{name} data": describe_data(split, digests) for name, split in splits.items()}
+
+
+def _foresee(trials: Sequence[Trial], folder: SweepFolder, data: Dataset, tiny: bool) -> list[Trial]:
+    """The trials as they stand, with the sizes that the waiting ones will have."""
+    known = {trial.id: trial for trial in folder.trials()} if (folder.path / RECORD).exists() else {}
+    found: dict[str, dict[str, Any]] = {}
+    for name in dict.fromkeys(trial.qualified for trial in trials if trial.status == "waiting"):
+        try:
+            model = outline(name, tiny=tiny)
+            model.prepare(data)
+            found[name] = dict(sizes(model))
+        except ZooError as error:
+            found[name] = {"reason": f"Its size is unknown. {error}"}
+    return [known.get(trial.id, trial).model_copy(update=found.get(trial.qualified, {})) for trial in trials]

@@ -1,0 +1,59 @@
+"""One model, with one set of settings and one seed; and what became of it."""
+
+import hashlib
+import json
+import re
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+Status = Literal["done", "failed", "skipped", "waiting"]
+
+
+class Trial(BaseModel):
+    """A trial under way counts as waiting: only its lock tells the two apart."""
+
+    model_config = ConfigDict(frozen=True)
+
+    id: str
+    parts: dict[str, str]
+    """For each slot, the canonical spelling."""
+    qualified: str
+    """The name with its plugins, which is what gets built."""
+    recipe: str | None = None
+    """Where the settings came from, if from a recipe."""
+    blind: bool = False
+    seed: int
+    settings: dict[str, Any]
+    """Those that shape the result and differ from the defaults, apart from the seed."""
+    chosen: dict[str, Any] = {}
+    """The settings that the user gave, defaults or not."""
+    order: int = 0
+    status: Status = "waiting"
+    reason: str | None = None
+    """Why it failed or was skipped."""
+    metrics: dict[str, float] = {}
+    by_type: dict[str, dict[str, float]] = {}
+    parameters: int | None = None
+    trainable: int | None = None
+    seconds: float | None = None
+    """Spent on training steps."""
+    best_epoch: int | None = None
+    ranked_on: str | None = None
+    """The split that `metrics` were measured on, by its content."""
+
+    @property
+    def name(self) -> str:
+        return "+".join(self.parts.values())
+
+    def becomes(self, status: Status, reason: str | None = None, **findings: Any) -> "Trial":
+        """This trial with a new outcome, and nothing left of an old one."""
+        plan = self.model_dump(include={"id", "parts", "qualified", "recipe", "blind", "seed", "settings", "chosen"})
+        return Trial(**plan, order=self.order, status=status, reason=reason, **findings)
+
+
+def trial_id(qualified: str, settings: dict[str, Any], seed: int) -> str:
+    """A folder's name that people can read. Defaults are left out of it, so a setting added later changes no id."""
+    digest = hashlib.sha256(json.dumps([qualified, settings], sort_keys=True).encode()).hexdigest()
+    words = re.findall(r"(?:^|\+)[\w.-]+:([\w.-]+)", qualified, re.ASCII)
+    return f"{'-'.join(words)[:60]}-{digest[:10]}-seed{seed}"

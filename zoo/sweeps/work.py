@@ -1,0 +1,129 @@
+"""What a worker does with a trial, on whichever engine: rehearse it, or train and score it."""
+
+import traceback
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from zoo.data.examples import Dataset
+from zoo.errors import ZooError, ZooWarning
+from zoo.evaluation.evaluating import evaluate
+from zoo.evaluation.intervals import clusters_of
+from zoo.evaluation.measuring import ACCURACIES
+from zoo.model.building import build
+from zoo.model.description import sizes
+from zoo.progress import say
+from zoo.sweeps.folder import SweepFolder
+from zoo.sweeps.trial import Trial
+from zoo.training.settings import Settings
+from zoo.training.train import fit, seeded_build
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """What all the tasks of one command share."""
+
+    folder: SweepFolder
+    train: Dataset
+    val: Dataset
+    test: Dataset | None
+    tiny: bool
+    pretrained: bool
+    settings: dict[str, Any]
+    """Those that are no part of a trial's identity."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    ids: tuple[str, ...]
+    """One trial to train, or all the trials of a combination to rehearse."""
+    rehearsal: bool = False
+    wait: bool = False
+    """Whether to wait for a trial that another command holds, rather than pass it by."""
+
+
+def perform(job: Job, task: Task, device: str, *, quiet: bool) -> bool:
+    """Whether all went well. A failure is recorded, not raised."""
+    if task.rehearsal:
+        try:
+            with _logging(job.folder, task.ids[0], quiet=True):
+                _rehearse(job, job.folder.trial(task.ids[0]), device)
+        except (Exception, SystemExit) as error:
+            record_failure(job.folder, task, _cause(error))
+            return False
+        return True
+    with job.folder.claim(task.ids[0], wait=task.wait) as trial:
+        if trial is None:
+            return True
+        try:
+            with _logging(job.folder, trial.id, quiet=quiet):
+                say(f"Starting {trial.name} with seed {trial.seed}.")
+                trial = _train_and_score(job, trial, device)
+        except (Exception, SystemExit) as error:
+            trial = trial.becomes("failed", _cause(error))
+        job.folder.write(trial)
+        return trial.status == "done"
+
+
+def record_failure(folder: SweepFolder, task: Task, cause: str) -> None:
+    for id in task.ids:
+        with folder.claim(id, wait=False) as trial:
+            if trial is not None:
+                folder.write(trial.becomes("failed", f"In tiny form: {cause}" if task.rehearsal else cause))
+
+
+def _rehearse(job: Job, trial: Trial, device: str) -> None:
+    # Short answers: the tiny tokenizer spells them out, and has little room.
+    rows = sorted(job.train[:64], key=lambda example: len(example.answer))[:4]
+    model = build(trial.qualified, tiny=True, device=device)
+    model.prepare(rows)
+    loss = model.train()(model.collate(rows)).loss
+    if not torch.isfinite(loss):
+        raise ZooError("The first loss is not finite.")
+    if loss.requires_grad:
+        loss.backward()
+    with warnings.catch_warnings(action="ignore", category=ZooWarning):
+        model.ask_many([(rows[0].photo, rows[0].question)], max_tokens=3)
+
+
+def _train_and_score(job: Job, trial: Trial, device: str) -> Trial:
+    settings, folder = Settings.of(trial.settings, job.settings, {"seed": trial.seed}), job.folder.run(trial.id)
+    model = seeded_build(trial.qualified, settings, tiny=job.tiny, pretrained=job.pretrained, device=device)
+    run = fit(model, job.train, job.val, settings, folder, borrow=True)
+    counts, split = sizes(run.model), job.test or job.val
+    if settings.freeze:
+        counts["trainable"] -= sum(sizes(run.model.parts[slot])["trainable"] for slot in settings.freeze)
+    report = evaluate(run.model, split, batch_size=settings.batch_size, metrics=(), out=folder / "evaluation")
+    job.folder.write_scores(trial.id, report.scores, clusters_of(example.photo.key for example in split))
+    return trial.becomes(
+        "done",
+        metrics=report.metrics,
+        by_type={label: {name: group[name] for name in ACCURACIES} for label, group in report.by_type.items()},
+        seconds=sum(epoch["seconds"] for epoch in run.history),
+        best_epoch=run.best_epoch,
+        ranked_on=job.folder.ranked_on(),
+        **counts,
+    )
+
+
+@contextmanager
+def _logging(folder: SweepFolder, id: str, *, quiet: bool) -> Iterator[None]:
+    """A traceback goes to the trial's log; if `quiet`, so does all that it prints."""
+    folder.log(id).parent.mkdir(exist_ok=True)
+    with folder.log(id).open("a", encoding="utf-8", errors="replace", buffering=1) as log, ExitStack() as stack:
+        if quiet:
+            stack.enter_context(redirect_stderr(log))
+            stack.enter_context(redirect_stdout(log))
+        try:
+            yield
+        except (Exception, SystemExit):
+            traceback.print_exc(file=log)
+            raise
+
+
+def _cause(error: BaseException) -> str:
+    return str(error) if isinstance(error, ZooError) else f"{type(error).__name__}: {error}"[:2000]
