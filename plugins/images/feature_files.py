@@ -15,8 +15,8 @@ import zoo
 
 # By the number of columns, where the photo's width and height are: the original layout, and LXMERT's.
 _SIZE_COLUMNS = {6: (1, 2), 10: (2, 1)}
-_HEAD = 2**15
-"""Bytes enough for all that comes before the features, on a line of 600 regions."""
+_HEAD = 2**12
+"""Bytes enough for all that comes before the features, on a line of 36 regions."""
 _COCO_NUMBER = re.compile(r"(?:COCO_[a-z-]+\d{4}_)?0*(\d+)")
 _INDEXING = threading.Lock()
 _WHERE = "Name the file or its folder with features(path=...); a saved model keeps that path in its zoo.json."
@@ -85,7 +85,7 @@ def read_regions(line: Line, width: int) -> tuple[np.ndarray, np.ndarray]:
 def _scan(file: Path, width: int) -> Iterator[Line]:
     """Jumps over each line's features, whose length follows from num_boxes."""
     with _opened(file) as stream:
-        while head := stream.readline(_HEAD):
+        while head := _head(stream):
             if not head.strip():
                 continue
             offset, fields = stream.tell() - len(head), _fields(head)
@@ -95,6 +95,17 @@ def _scan(file: Path, width: int) -> Iterator[Line]:
             if len(stream.readline(4).rstrip(b"\r\n")) != 1:
                 raise ValueError(f"the line of {id} is cut short, or does not hold {count} regions of width {width}")
             yield Line(id, file, offset)
+
+
+def _head(stream: BinaryIO) -> bytes:
+    """The start of a line, as far as its features or a little further."""
+    head = b""
+    while more := stream.readline(_HEAD + len(head)):
+        head += more
+        fields = head.split(b"\t")
+        if head.endswith(b"\n") or (len(fields) in _SIZE_COLUMNS and fields[-3].isdigit()):
+            break
+    return head
 
 
 @contextmanager
