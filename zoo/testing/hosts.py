@@ -120,7 +120,8 @@ class _Reader(nn.Module):
 
     def forward(self, context: Context, queries: Tensor) -> Tensor:
         text = context.text
-        means = torch.stack([masked_mean(each.states, each.mask).float() for each in (text, *text.layers)]).mean(0)
+        memories = [Memory(states=text.states, mask=text.mask), *text.layers]
+        means = torch.stack([masked_mean(each.states, each.mask).float() for each in memories]).mean(0)
         read: Tensor = self.text(torch.cat([text.pooled, means], dim=-1))[:, None]
         return read / 4 + self.fused(context.fuse(queries).states)
 

@@ -103,7 +103,7 @@ class Subject:
             with torch.no_grad():
                 for weight in model.parameters() if shaken else ():
                     inputs = weight[0].numel() if weight.dim() > 1 else 1
-                    weight += torch.randn_like(weight) * min(0.1, 0.5 / inputs**0.5)
+                    weight.add_(torch.randn_like(weight) * min(0.1, 0.5 / inputs**0.5))
             yield model.to(self.device)
 
 

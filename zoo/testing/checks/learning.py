@@ -19,7 +19,9 @@ _OVERFIT_STEPS = 600
 
 
 @check(
-    gradients=True, cause="a layer that is built and never used, a `detach`, or two zero-initialised layers in a row."
+    gradients=True,
+    cause="a layer that is never used (as an output layer, unless wiring.continued), a `detach`, or two "
+    "zero-initialised layers in a row.",
 )
 def gradients(subject: Subject) -> None:
     """Every trainable weight gets a gradient within five steps."""
