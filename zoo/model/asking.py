@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +20,7 @@ from zoo.model.decoding import Hypothesis
 from zoo.model.devices import autocast
 from zoo.model.looking import Gaze
 from zoo.model.photo_feed import PhotoFeed
+from zoo.model.products import FEWEST_ROWS, fast_products
 from zoo.parts.head import GenerativeHead, ScoringHead
 from zoo.parts.photo import Photo, as_photo
 from zoo.parts.records import Context
@@ -84,6 +85,7 @@ def answer(model: "Model", examples: Sequence[Example], collator: Collator, requ
     with (
         _evaluating(model),
         autocast(model.device, request.precision),
+        fast_products(model.head, model.device) if len(order) >= FEWEST_ROWS or by_photo else nullcontext(),
         progress_bar("Answering", len(order), show=len(order) > request.batch_size) as advance,
     ):
         for start in range(0, len(order), request.batch_size):

@@ -20,6 +20,7 @@ from zoo.errors import ZooError
 from zoo.files import replacing, write_record
 from zoo.model import weights
 from zoo.model.cache_folder import FORMAT, RECORD, cache_folder
+from zoo.model.products import fast_products
 from zoo.parts.image import ImageEncoder
 from zoo.parts.photo import Photo
 from zoo.parts.regions import Regions
@@ -88,7 +89,7 @@ class FeatureCache:
             for batch, following in zip(batches, [*batches[1:], []], strict=True):
                 inputs = list(coming)
                 coming = pool.map(self.encoder.preprocess, [photos[digest] for digest in following])
-                with torch.no_grad(), torch.autocast(device.type, enabled=False):
+                with torch.no_grad(), torch.autocast(device.type, enabled=False), fast_products(self.encoder, device):
                     regions = move(self.encoder(move(inputs, device)), torch.device("cpu"))
                 for row, digest in enumerate(batch):
                     with replacing(self._path(digest)) as draft:

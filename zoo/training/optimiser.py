@@ -13,6 +13,7 @@ from zoo.errors import ZooError
 from zoo.model.batches import Batch
 from zoo.model.devices import autocast, pick_dtype
 from zoo.model.model import Model
+from zoo.model.products import fast_products
 from zoo.training.settings import Settings
 
 _OPTIMISERS: dict[str, Any] = {
@@ -35,7 +36,7 @@ class Optimiser:
         self.inner = _OPTIMISERS[settings.optimizer](_groups(model, self.weights, settings))
         half = pick_dtype(model.device, settings.precision) == torch.float16
         self.scaler = torch.amp.GradScaler(model.device.type, enabled=half)
-        self.losses: Any = _Losses(model, settings.precision)
+        self.losses: Any = _Losses(model, settings)
         if accelerator.num_processes > 1:
             self.losses = accelerator.prepare_model(self.losses)
         self.forward = torch.compile(self.losses, dynamic=True) if settings.compile else self.losses
@@ -83,12 +84,13 @@ class Optimiser:
 class _Losses(nn.Module):
     """The model's loss as plain tensors, which is what wrappers for several processes can trace."""
 
-    def __init__(self, model: Model, precision: str) -> None:
+    def __init__(self, model: Model, settings: Settings) -> None:
         super().__init__()
-        self.model, self.precision = model, precision
+        self.model, self.precision, self.compiled = model, settings.precision, settings.compile
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        with autocast(self.model.device, self.precision):
+        products = nullcontext() if self.compiled else fast_products(self.model.head, self.model.device)
+        with autocast(self.model.device, self.precision), products:
             loss = self.model(batch)
         return loss.totals.float(), loss.counts
 
