@@ -1,14 +1,14 @@
 """What text models with a vocabulary from the training data have in common."""
 
-from pathlib import Path
+import warnings
 from typing import Literal
 
-import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 
 import zoo
+from zoo_plugins.text.glove import check_glove, read_glove
 
 
 class WordModel(zoo.TextModel):
@@ -29,8 +29,8 @@ class WordModel(zoo.TextModel):
 
     def __init__(self, spec: Spec, wiring: zoo.Wiring) -> None:
         super().__init__(spec, wiring)
-        if spec.glove is not None and wiring.folder is None and not Path(spec.glove).expanduser().is_file():
-            raise zoo.ZooError(f"There is no GloVe file at {spec.glove}.")
+        if spec.glove is not None and wiring.folder is None:  # a saved model holds its vectors
+            check_glove(spec.glove, None if wiring.tiny else spec.embedding)
         self.tokenizer = zoo.WordTokenizer(wiring.folder, limit=spec.limit)
         self.embedding = nn.Embedding(len(self.tokenizer), spec.embedding)
         # Training may never meet an unknown word, and noise would be a poor thing to read for one.
@@ -51,31 +51,22 @@ class WordModel(zoo.TextModel):
         if self.beside is not None:
             zoo.grow(self.beside, len(self.tokenizer))
             nn.init.zeros_(self.beside.weight[known:])  # for the words that GloVe lacks
-        if self.spec.glove is not None and not self.wiring.tiny and known < len(self.tokenizer):
-            new = {word: place for place, word in enumerate(self.tokenizer.words) if place >= known}
-            with torch.no_grad():
-                for word, vector in read_glove(Path(self.spec.glove), set(new), self.spec.embedding).items():
-                    (self.beside or self.embedding).weight[new[word]] = vector
+        if self.spec.glove is not None and known < len(self.tokenizer):
+            self._start_from_glove(known)
 
     def with_glove(self, embedded: Tensor, ids: Tensor) -> Tensor:
         """[B,T,word_width]: the embedded words, and any fixed vectors beside them."""
         return embedded if self.beside is None else torch.cat([embedded, self.beside(ids)], dim=-1)
 
-
-def read_glove(path: Path, words: set[str], width: int) -> dict[str, Tensor]:
-    """The vectors of those `words` that the file has. It is read line by line, and never held whole."""
-    vectors = {}
-    try:
-        with path.expanduser().open(encoding="utf-8-sig") as lines:
-            for number, line in enumerate(lines, 1):
-                word, _, rest = line.partition(" ")
-                values = rest.split() if word in words or number == 1 else []
-                if number == 1 and word.isdigit() and len(values) == 1:
-                    continue  # word2vec's header
-                if len(values) == width:
-                    vectors[word] = torch.from_numpy(np.array(values, dtype=np.float32))
-                elif values and (not vectors or len(values) < width):  # longer: one of GloVe's words with a space
-                    raise ValueError(f"line {number} has {len(values)} numbers, and the option is embedding={width}")
-    except (OSError, ValueError) as error:
-        raise zoo.ZooError(f"Cannot read the GloVe file {path}: {error}.") from error
-    return {word: vector for word, vector in vectors.items() if word in words}
+    @torch.no_grad()
+    def _start_from_glove(self, first: int) -> None:
+        """Give the words from `first` on their vectors. The tiny form takes as much of each as it has room for."""
+        check_glove(self.spec.glove, None if self.wiring.tiny else self.spec.embedding)
+        table, words = (self.beside or self.embedding).weight, self.tokenizer.words
+        vectors = read_glove(self.spec.glove, words[first:])
+        for place, word in enumerate(words[first:], first):
+            if (vector := vectors.get(word)) is not None:
+                table[place, : len(vector)] = vector[: self.spec.embedding]
+        if not vectors and first == zoo.WordTokenizer.STOP + 1:
+            message = f"The GloVe file {self.spec.glove} has none of the training data's words."
+            warnings.warn(message, zoo.ZooWarning, stacklevel=2)
