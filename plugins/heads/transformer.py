@@ -31,7 +31,8 @@ class SelfAttention(Attention):
         pairs = self.key_value(states).unflatten(-1, (2 * self.heads, -1)).transpose(1, 2)
         if past is not None:
             pairs = torch.cat([past, pairs], dim=2)
-        found = F.scaled_dot_product_attention(queries, *pairs.chunk(2, dim=1), is_causal=past is None)
+        keys, values = pairs.chunk(2, dim=1)
+        found = F.scaled_dot_product_attention(queries, keys, values, is_causal=past is None)
         return self.add(states, found.transpose(1, 2).flatten(2)), pairs
 
 

@@ -1,8 +1,8 @@
 import pytest
 import torch
+from fusion.plain import Weights, assert_same, random_text, shaken
 
 import zoo
-from fusion.plain import Weights, assert_same, random_text, shaken
 
 
 @pytest.fixture

@@ -2,11 +2,11 @@ from dataclasses import replace
 
 import pytest
 import torch
+from fusion.plain import assert_same, random_text
 from torch.autograd.graph import saved_tensors_hooks
 from torch.utils.flop_counter import FlopCounterMode
 
 import zoo
-from fusion.plain import assert_same, random_text
 from zoo_plugins.fusion import mcb
 
 DIM = 13  # so few that every bucket is filled: the root of an empty one would be the root of rounding noise

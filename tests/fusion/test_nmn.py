@@ -1,9 +1,9 @@
 import pytest
 import torch
 import torch.nn.functional as F
+from fusion.plain import unit
 
 import zoo
-from fusion.plain import unit
 
 MODULES = ["noop", "find", "transform", "filter", "and", "describe"]
 DIM, STEPS, DEPTH = 10, 5, 3

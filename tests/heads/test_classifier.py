@@ -1,9 +1,9 @@
 import pytest
 import torch
 import torch.nn.functional as F
+from fusion.plain import Weights, random_text, shaken
 
 import zoo
-from fusion.plain import Weights, random_text, shaken
 
 
 def prepared(options):

@@ -5,10 +5,10 @@ from dataclasses import replace
 import pytest
 import torch
 import torch.nn.functional as F
+from fusion.plain import Weights, assert_same, random_text, shaken
 from torch.utils.flop_counter import FlopCounterMode
 
 import zoo
-from fusion.plain import Weights, assert_same, random_text, shaken
 
 START, STOP = zoo.WordTokenizer.START, zoo.WordTokenizer.STOP
 ANSWERS = ["red", "a big red dog", "a dog"]

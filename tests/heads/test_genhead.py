@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 import torch
 import torch.nn.functional as F
+from fusion.plain import Weights, shaken
 
 import zoo
-from fusion.plain import Weights, shaken
 
 ROWS = [("What?", "red"), ("Is it big?", "no, tiny")]
 EXAMPLES = [zoo.Example(id=q, photo=zoo.Photo(id=q), question=q, answers=(a,)) for q, a in ROWS]
