@@ -21,6 +21,7 @@ _MARKS = {
     "<eos>": [".", "\n", "<|endoftext|>"],
     "<sep>": [":", "\n"],
 }
+_GOING_ON = [",", " and"]
 
 
 class Gpt2(CausalText):
@@ -67,10 +68,16 @@ class Gpt2(CausalText):
 
     def _add_marks(self, tokenizer: Any) -> None:
         table = self.network.resize_token_embeddings(len(tokenizer), mean_resizing=False).weight
+
+        def mean(texts: Sequence[str]) -> torch.Tensor:
+            ids = [token for text in texts for token in tokenizer.encode(text, add_special_tokens=False)]
+            return torch.mean(table[ids], dim=0)
+
         with torch.no_grad():
             for mark, likes in _MARKS.items():
-                ids = [token for text in likes for token in tokenizer.encode(text, add_special_tokens=False)]
-                table[tokenizer.convert_tokens_to_ids(mark)] = table[ids].mean(0)
+                table[tokenizer.convert_tokens_to_ids(mark)] = mean(likes)
+            # A mean never outscores all that it is the mean of, so under a frozen table no answer would ever end.
+            table[tokenizer.convert_tokens_to_ids("<eos>")] += (mean(_MARKS["<eos>"]) - mean(_GOING_ON)) / 2
 
 
 class _Prompts(Subwords):
