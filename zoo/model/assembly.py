@@ -1,5 +1,6 @@
 """Building four parts in order, each told the widths of those before it."""
 
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -17,7 +18,9 @@ def assemble(blueprint: Blueprint, start: Callable[[Choice], Wiring]) -> Model:
     """`start` says where each part's weights and files come from; the widths are added here."""
 
     def make(choice: Choice, widths: Mapping[str, Any]) -> Any:
-        part = choice.part_class(choice.spec, replace(start(choice), **widths))
+        with warnings.catch_warnings():  # a layer with a vocabulary rightly starts with no rows
+            warnings.filterwarnings("ignore", message="Initializing zero-element tensors")
+            part = choice.part_class(choice.spec, replace(start(choice), **widths))
         if choice.entry.kind != "head" and not isinstance(getattr(part, "width", None), int):
             raise ZooError(f"The {choice.entry.kind} part {choice} must set self.width in its __init__.")
         return part.requires_grad_(False) if part.frozen else part

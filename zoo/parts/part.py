@@ -84,7 +84,7 @@ class Part(nn.Module, ABC):
     kind: ClassVar[str]
     traits: ClassVar[Traits] = Traits()
     tiny: ClassVar[Mapping[str, Any]] = {}
-    """Spec values for the tiny form. Those that a name gives explicitly still win."""
+    """Spec values for the tiny form. Where a name departs from a default, the name wins."""
     exempt: ClassVar[Mapping[str, str]] = {}
     """Conformance checks that cannot apply to this part, each with the reason."""
 

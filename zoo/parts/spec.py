@@ -1,6 +1,9 @@
 """The user's choices for one part."""
 
-from pydantic import BaseModel, ConfigDict, Field
+from types import NoneType
+from typing import Any, get_args
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
 
 class Spec(BaseModel):
@@ -12,3 +15,10 @@ class Spec(BaseModel):
     pretrained: bool | None = Field(
         default=None, description="Start from released weights, if it has any. By default, as the model does."
     )
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _unset(cls, value: Any, info: ValidationInfo) -> Any:
+        """`size=none` in a name unsets an option, unless that option takes text."""
+        kinds = get_args(cls.model_fields[info.field_name or ""].annotation)
+        return None if value == "none" and NoneType in kinds and str not in kinds else value
