@@ -100,7 +100,7 @@ def plugins(json: Json = False) -> None:
 
 @app.command()
 def cache(clear: Annotated[bool, Option("--clear", help="Delete it.")] = False, json: Json = False) -> None:
-    """Show or clear the cache of image features."""
+    """Show or clear the cache of what frozen image encoders and text models gave."""
     from rich.filesize import decimal
 
     from zoo.model import cache_folder
@@ -108,10 +108,10 @@ def cache(clear: Annotated[bool, Option("--clear", help="Delete it.")] = False, 
     shelves = cache_folder.clear() if clear else cache_folder.shelves()
     folder, size = cache_folder.cache_folder(), sum(shelf.bytes for shelf in shelves)
     if json:
-        encoders = [{"encoder": shelf.encoder, "photos": shelf.photos, "bytes": shelf.bytes} for shelf in shelves]
+        encoders = [{"encoder": shelf.encoder, "entries": shelf.entries, "bytes": shelf.bytes} for shelf in shelves]
         return show_json({"folder": str(folder), "bytes": size, "cleared": clear, "encoders": encoders})
     if shelves:
-        show_table(["encoder", "photos", "size"], [(s.encoder, f"{s.photos:,}", decimal(s.bytes)) for s in shelves])
+        show_table(["encoder", "entries", "size"], [(s.encoder, f"{s.entries:,}", decimal(s.bytes)) for s in shelves])
     return show(f"{'Cleared ' if clear else ''}{decimal(size)} in {folder}. ZOO_CACHE moves it.")
 
 

@@ -20,7 +20,8 @@ class Shelf:
 
     encoder: str
     folder: Path
-    photos: int
+    entries: int
+    """Photos, or for a text model questions."""
     bytes: int
 
 
@@ -34,7 +35,7 @@ def shelves() -> list[Shelf]:
         if re.fullmatch("[0-9a-f]{32}", record.parent.name):
             sizes = [file.stat().st_size for file in record.parent.glob("*/*.safetensors")]
             encoder = read_record(record, FORMAT)["encoder"]
-            found.append(Shelf(encoder=encoder, folder=record.parent, photos=len(sizes), bytes=sum(sizes)))
+            found.append(Shelf(encoder=encoder, folder=record.parent, entries=len(sizes), bytes=sum(sizes)))
     return found
 
 

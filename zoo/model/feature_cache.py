@@ -1,12 +1,8 @@
 """A frozen encoder's regions on disk: one file for each photo, in half precision."""
 
-import hashlib
-import inspect
-import json
 import shutil
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 
 import torch
@@ -18,8 +14,8 @@ from torch import Tensor
 
 from zoo.errors import ZooError
 from zoo.files import replacing, write_record
-from zoo.model import weights
 from zoo.model.cache_folder import FORMAT, RECORD, cache_folder
+from zoo.model.fingerprint import compact, fingerprint
 from zoo.model.products import fast_products
 from zoo.parts.image import ImageEncoder
 from zoo.parts.photo import Photo
@@ -108,11 +104,9 @@ class FeatureCache:
 
 def _serialise(regions: Regions, row: int) -> bytes:
     real = regions.mask[row]
-    features = regions.features[row][real].float()
-    half = features.half()
     return save(
         {
-            "features": half if half.isfinite().all() else features,
+            "features": compact(regions.features[row][real]),
             "boxes": regions.boxes[row][real].float(),
             "grid": torch.tensor(regions.grid or (), dtype=torch.int64),
         }
@@ -125,17 +119,8 @@ def _stamp(encoder: ImageEncoder) -> list[tuple[int, int]]:
 
 
 def _key(encoder: ImageEncoder) -> str:
-    spec = encoder.spec.model_dump(mode="json", exclude={"frozen", "pretrained"})
-    hasher = hashlib.sha256(json.dumps([FORMAT, spec, weights.digest(encoder)], sort_keys=True).encode())
-    for owner in type(encoder).__mro__:
-        if issubclass(owner, ImageEncoder) and owner is not ImageEncoder:
-            hasher.update(owner.__qualname__.encode())
-            for method in filter(inspect.isfunction, vars(owner).values()):
-                with suppress(OSError):  # typed at a prompt, so there is no source
-                    hasher.update(inspect.getsource(method).encode())
     # What the spec does not say shows in what it does to a picture, such as a mean read from a config file.
     probe = torch.arange(48 * 64 * 3).mul(7).remainder(251).to(torch.uint8).view(48, 64, 3)
     inputs = encoder.preprocess(Photo(probe.numpy()))
-    for tensor in inputs if isinstance(inputs, tuple) else [inputs]:
-        hasher.update(tensor.float().numpy().tobytes())
-    return hasher.hexdigest()[:32]
+    tensors = inputs if isinstance(inputs, tuple) else [inputs]
+    return fingerprint(encoder, b"".join(tensor.float().numpy().tobytes() for tensor in tensors))

@@ -21,6 +21,7 @@ from zoo.model.blueprint import Blueprint
 from zoo.model.devices import Precision
 from zoo.model.feature_cache import FeatureCache
 from zoo.model.photo_feed import PhotoFeed
+from zoo.model.text_cache import TextCache
 from zoo.parts.fusion import Fusion
 from zoo.parts.head import GenerativeHead, ScoringHead
 from zoo.parts.image import ImageEncoder
@@ -141,19 +142,22 @@ class Model(nn.Module):
         feed = None if self._caches else PhotoFeed(self, [example.photo for example in examples])
         return Collator(self, feed)(examples)
 
-    def forward(self, batch: Batch) -> Loss:
-        """The loss of a batch from `collate`."""
+    def forward(self, batch: Batch, *, text_cache: TextCache | None = None) -> Loss:
+        """The loss of a batch from `collate`. `text_cache` is for `zoo.train` alone."""
         if isinstance(self.head, ScoringHead) and not len(self.head.answers):
             raise ZooError("The head has no answers yet. Call model.prepare(data) first.")
         batch = move(batch, self.device)
         if batch.targets is None:
             raise ZooError("A loss needs an answer for every question of the batch.")
         self.trained |= self.training and torch.is_grad_enabled()
-        if not self.blueprint.head.traits.needs_continuation:
-            return self.head.loss(self.context(batch), batch.targets)
-        assert isinstance(self.text, Continuation) and batch.targets.tokens is not None
-        wants = Wants(layers=self.head.wiring.layers)
-        text, states = self.text.teach(batch.question, batch.targets.tokens, self._regions(batch), wants)
+        answer = batch.targets.tokens if self.blueprint.head.traits.needs_continuation else None
+        regions, wants = self._regions(batch), Wants(layers=self.head.wiring.layers)
+        if text_cache is not None:
+            text, states = text_cache.read(batch.question, answer, regions)
+        elif answer is not None and isinstance(self.text, Continuation):
+            text, states = self.text.teach(batch.question, answer, regions, wants)
+        else:
+            text, states = self.text(batch.question, regions, wants), None
         context = Context(question=batch.question, text=text, fusion=self.fusion)
         return self.head.loss(context, replace(batch.targets, states=states))
 

@@ -14,6 +14,7 @@ from zoo.model.batches import Batch
 from zoo.model.devices import autocast, pick_dtype
 from zoo.model.model import Model
 from zoo.model.products import fast_products
+from zoo.model.text_cache import TextCache
 from zoo.training.settings import Settings
 
 _OPTIMISERS: dict[str, Any] = {
@@ -28,7 +29,9 @@ _OPTIMISERS: dict[str, Any] = {
 class Optimiser:
     """However a step's rows are split into batches and processes, its gradient is that of their mean loss."""
 
-    def __init__(self, model: Model, settings: Settings, accelerator: Accelerator) -> None:
+    def __init__(
+        self, model: Model, settings: Settings, accelerator: Accelerator, text_cache: TextCache | None
+    ) -> None:
         self.settings, self.accelerator = settings, accelerator
         self.weights = [weight for weight in model.parameters() if weight.requires_grad]
         if not self.weights:
@@ -36,7 +39,7 @@ class Optimiser:
         self.inner = _OPTIMISERS[settings.optimizer](_groups(model, self.weights, settings))
         half = pick_dtype(model.device, settings.precision) == torch.float16
         self.scaler = torch.amp.GradScaler(model.device.type, enabled=half)
-        self.losses: Any = _Losses(model, settings)
+        self.losses: Any = _Losses(model, settings, text_cache)
         if accelerator.num_processes > 1:
             self.losses = accelerator.prepare_model(self.losses)
         self.forward = torch.compile(self.losses, dynamic=True) if settings.compile else self.losses
@@ -84,14 +87,15 @@ class Optimiser:
 class _Losses(nn.Module):
     """The model's loss as plain tensors, which is what wrappers for several processes can trace."""
 
-    def __init__(self, model: Model, settings: Settings) -> None:
+    def __init__(self, model: Model, settings: Settings, text_cache: TextCache | None) -> None:
         super().__init__()
         self.model, self.precision, self.compiled = model, settings.precision, settings.compile
+        self.text_cache = text_cache
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
         products = nullcontext() if self.compiled else fast_products(self.model.head, self.model.device)
         with autocast(self.model.device, self.precision), products:
-            loss = self.model(batch)
+            loss = self.model(batch, text_cache=self.text_cache)
         return loss.totals.float(), loss.counts
 
 

@@ -53,7 +53,7 @@ class RunFolder:
         except OSError as error:
             raise ZooError(f"Cannot use {self.path} for the run: {error.strerror}.") from error
         with lock:
-            if not (self.path / RECORD).exists():
+            if not self._has_begun():
                 write_record(self.path / RECORD, FORMAT, {"identity": identity, "result": None})
             elif changes := differences(self._record()["identity"], identity):
                 raise ZooError(f"{self.path} holds another run: {'; '.join(changes)}. Choose another folder.")
@@ -73,6 +73,10 @@ class RunFolder:
 
     def write_log(self, lines: Sequence[Mapping[str, Any]]) -> None:
         write_text(self.path / LOG, "".join(json.dumps(line) + "\n" for line in lines))
+
+    def _has_begun(self) -> bool:
+        """A run that stored nothing, as when its first step did not fit, may be started again with other settings."""
+        return any(item.name != RECORD and not item.name.startswith(".") for item in self.path.iterdir())
 
     def _record(self) -> dict[str, Any]:
         return read_record(self.path / RECORD, FORMAT)

@@ -28,8 +28,10 @@ from zoo.model.devices import pick_device
 from zoo.model.loading import is_name, load
 from zoo.model.model import Model
 from zoo.model.photo_feed import PhotoFeed, content_digests
+from zoo.model.text_cache import TextCache
 from zoo.training.checkpoints import Checkpoints
 from zoo.training.loop import Loop
+from zoo.training.memory import require_room
 from zoo.training.optimiser import Optimiser
 from zoo.training.plan import with_targets
 from zoo.training.run import Run, RunFolder, describe_data
@@ -109,7 +111,10 @@ def fit(
         collator = Collator(model, feed)
         cuts = collator.count_cuts([*data, *val])
         lent = [kind for kind, part in model.parts.items() if borrow and part.frozen and part.revision]
-        optimiser = Optimiser(model, settings, accelerator)
+        if model.device.type == "cpu":
+            require_room(model, settings, collator, rows)
+        text_cache = TextCache.of(model, settings.precision, tokens=sum(map(collator.length, rows)))
+        optimiser = Optimiser(model, settings, accelerator, text_cache)
         checkpoints = Checkpoints(folder, model, optimiser, lent)
         if settings.trackers:
             accelerator.init_trackers(out.resolve().name, {"model": model.name, "seed": settings.seed})
