@@ -42,11 +42,11 @@ def draw(answers: Sequence["Answer"]) -> Image.Image:
     return picture
 
 
-def panels(attention: "Attention", columns: int = 4) -> Image.Image:
+def panels(attention: "Attention", *, columns: int = 4, side: int = _PANEL) -> Image.Image:
     """The photo and then each label's map, in rows. Of too many labels the last are kept, which hold the answer."""
     image = attention.photo.image()
-    scale = _PANEL / max(image.size)
-    photo = image.resize([max(1, round(side * scale)) for side in image.size], Image.Resampling.LANCZOS)
+    scale = side / max(image.size)
+    photo = image.resize([max(1, round(length * scale)) for length in image.size], Image.Resampling.LANCZOS)
     left_out = max(0, len(attention.labels) - MOST_PANELS + 1)
     cells = [(photo, f"{left_out} earlier not shown" if left_out else "", _MUTED)]
     for label, role, weights in list(zip(attention.labels, attention.roles, attention.weights, strict=True))[left_out:]:
@@ -58,7 +58,7 @@ def panels(attention: "Attention", columns: int = 4) -> Image.Image:
         cells.append((panel, f"→ {label}", _ACCENT) if role == "answer" else (panel, label, _INK))
     rows = -(-len(cells) // columns)
     columns = -(-len(cells) // rows)  # five panels look better as three and two than as four and one
-    width, height = max(photo.width, _PANEL // 2), photo.height + _CAPTION
+    width, height = max(photo.width, side // 2), photo.height + _CAPTION
     sheet = Image.new("RGB", (columns * (width + _GAP) - _GAP, rows * height), "white")
     pen, font = ImageDraw.Draw(sheet), _font(18)
     for place, (panel, label, colour) in enumerate(cells):

@@ -11,7 +11,7 @@ from zoo.errors import ZooError
 from zoo.parts.photo import Photo
 
 MOST_SAMPLES = 12
-_BUILT_IN = {"cat.jpg": "What color are the cat's eyes?", "coffee.jpg": "What is next to the cup?"}
+_BUILT_IN = {"cat.jpg": "What color are the eyes?", "coffee.jpg": "What is next to the cup?"}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -29,8 +29,7 @@ class _Card:
 
 def ask_all(models: Mapping[str, Model], photo: Photo, question: str) -> str:
     small = drawing.as_data_uri(thumbnail(photo, 96))
-    columns = 4 if len(models) == 1 else 3
-    cards = [_card(label, model, photo, question, columns) for label, model in models.items()]
+    cards = [_card(label, model, photo, question, narrow=len(models) > 1) for label, model in models.items()]
     return render(_TEMPLATES / "turn.jinja", photo=small, question=question, cards=cards)
 
 
@@ -38,10 +37,12 @@ def notice(message: str, *, problem: bool = True) -> str:
     return render(_TEMPLATES / "notice.jinja", message=message, problem=problem)
 
 
-def _card(label: str, model: Model, photo: Photo, question: str, columns: int) -> _Card:
+def _card(label: str, model: Model, photo: Photo, question: str, *, narrow: bool) -> _Card:
     try:
         answer = model.ask(photo, question, top=_TOP)
     except ZooError as error:  # the other models may still answer
         return _Card(label=label, trained=model.trained, problem=str(error))
-    picture = drawing.as_data_uri(drawing.panels(answer.attention, columns)) if answer.attention else ""
+    # The browser shrinks the picture to its card, and the words under smaller panels stay legible.
+    layout = {"columns": 3, "side": 190} if narrow else {}
+    picture = drawing.as_data_uri(drawing.panels(answer.attention, **layout)) if answer.attention else ""
     return _Card(label=label, trained=model.trained, answer=answer, picture=picture)
