@@ -14,7 +14,7 @@ import zoo
 STRIDE = 32
 """Pixels to a cell of a ResNet's last map."""
 _LONG_SIDE = 1333 / 800
-_MEAN, _STD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+_MEAN, _STD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 
 
 class Detector(zoo.ImageEncoder):

@@ -53,7 +53,8 @@ class WordPieces(Subwords):
     """
 
     def encode_answer(self, answer: str) -> list[int]:
-        backend, ids = self.tokenizer.backend_tokenizer, []
+        backend = self.tokenizer.backend_tokenizer
+        ids: list[int] = []
         for word in backend.normalizer.normalize_str(answer).split():
             pieces = self.tokenizer.convert_tokens_to_ids([_swap(each.value) for each in backend.model.tokenize(word)])
             spelt = set(pieces).isdisjoint(self.tokenizer.all_special_ids)
