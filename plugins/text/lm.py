@@ -67,7 +67,7 @@ class LanguageModel(CausalText):
         self.network = self.load_network(checkpoint)
         body, config = self.network.base_model, self.network.config.get_text_config()
         # A model without attention, such as Mamba, takes a cache too, but goes on wrongly from a padded batch.
-        caches = cache_keyword(type(body)) in inspect.signature(body.forward).parameters
+        caches = cache_keyword(body.__class__) in inspect.signature(body.forward).parameters
         if wiring.continued and not (caches and hasattr(config, "num_attention_heads")):
             raise zoo.ZooError(f"{spec.model} keeps no key-value cache to write an answer with. Choose another head.")
         tokenizer = checkpoint.tokenizer(eos_token="<|end|>")
@@ -78,6 +78,8 @@ class LanguageModel(CausalText):
         self.positions = getattr(config, "max_position_embeddings", None) or sys.maxsize
         self.tokenizer = Templated(tokenizer, template, limit=spec.limit, positions=self.positions)
         self.width, self.depth = self.output_layer().in_features, config.num_hidden_layers
+        if not wiring.continued and self.output_layer().weight is not self.network.get_input_embeddings().weight:
+            self.output_layer().requires_grad_(False)  # no head will read it
         self.bridge = None
         if self.traits_of(spec).reads_regions:
             self.bridge = self.make_bridge(self.network.get_input_embeddings().embedding_dim)

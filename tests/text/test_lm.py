@@ -8,6 +8,7 @@ from PIL import Image
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 import zoo
+import zoo.testing
 from zoo.model.building import outline
 
 PHOTOS = [Image.fromarray(each) for each in np.random.default_rng(0).integers(256, size=(2, 40, 57, 3), dtype=np.uint8)]
@@ -158,6 +159,11 @@ def test_a_prompt_beyond_the_models_positions_is_refused(tmp_path):
     regions = zoo.Regions.pad([torch.zeros(200, text.bridge.in_features)], [torch.zeros(200, 4)])
     with pytest.raises(zoo.ZooError, match="reads 200"):
         text(zoo.Tokens.pad([text.tokenizer.encode_question("Why?").ids]), regions, zoo.Wants())
+
+
+@zoo.testing.parametrize("lm(regions=true,lora=2)")
+def test_regions_as_tokens_with_adapters_conform(check):
+    check()
 
 
 def test_the_released_smollm2_answers_in_its_chat_format():
