@@ -2,7 +2,7 @@
 
 python benchmarks/trained.py agreement blip-vqa FILE --questions 200
 python benchmarks/trained.py agreement smolvlm FILE --questions 30
-python benchmarks/trained.py speed FILE --questions 100
+python benchmarks/trained.py speed FILE --questions 100 [--random]
 """
 
 import argparse
@@ -69,7 +69,9 @@ def agreement(options: argparse.Namespace) -> None:
 
 def speed(options: argparse.Namespace) -> None:
     photos = by_photo(zoo.read(options.file))
-    samples = {"first photos": photos, "random photos": random.Random(options.seed).sample(photos, len(photos))}
+    if options.random:
+        random.Random(options.seed).shuffle(photos)
+    examples = first_questions(photos, options.questions)
     model = zoo.load("blip-vqa", device=options.device)
     reference = blip_reference(model.text.spec.model, model.device)
     # Both sides answer once before the clock starts, which brings their weights into memory.
@@ -77,16 +79,14 @@ def speed(options: argparse.Namespace) -> None:
     with cold_cache():
         ask(model, photos[-1][:1], 1)
     print(f"{model.device}, {torch.get_num_threads()} threads, batch size {options.batch_size}")
-    for name, sample in samples.items():
-        examples = first_questions(sample, options.questions)
-        theirs, expected = timed(list, map(reference, examples))
-        with cold_cache():
-            ours, answers = timed(ask, model, examples, options.batch_size)
-        same = sum(answer.text == text for answer, text in zip(answers, expected, strict=True))
-        print(
-            f"{name}: {len(examples)} questions, {len({each.photo.key for each in examples})} photos; "
-            f"loop {theirs:.1f} s, zoo {ours:.1f} s, {theirs / ours:.2f} times as fast; {same} answers the same"
-        )
+    theirs, expected = timed(list, map(reference, examples))
+    with cold_cache():
+        ours, answers = timed(ask, model, examples, options.batch_size)
+    same = sum(answer.text == text for answer, text in zip(answers, expected, strict=True))
+    print(
+        f"{len(examples)} questions, {len({each.photo.key for each in examples})} photos; "
+        f"loop {theirs:.1f} s, zoo {ours:.1f} s, {theirs / ours:.2f} times as fast; {same} answers the same"
+    )
 
 
 def ask(model: zoo.Model, examples: Sequence[zoo.Example], batch_size: int) -> list[zoo.Answer]:
@@ -127,7 +127,8 @@ def main() -> None:
     agreeing.add_argument("--batch-sizes", type=int, nargs="+", default=[1, 7, 32])
     timing = commands.add_parser("speed", help="time blip-vqa, with a cold feature cache")
     timing.add_argument("--batch-size", type=int, default=32)
-    timing.add_argument("--seed", type=int, default=0, help="for the random sample of photos")
+    timing.add_argument("--random", action="store_true", help="take random photos instead of the first")
+    timing.add_argument("--seed", type=int, default=0, help="for --random")
     for command, run, count in ((agreeing, agreement, 200), (timing, speed, 100)):
         command.add_argument("file", help="questions, in any format that zoo.read knows")
         command.add_argument("--questions", type=int, default=count)
