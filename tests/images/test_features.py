@@ -81,9 +81,10 @@ def test_training_evaluating_asking_and_loading_need_no_photos(file, tmp_path, c
     save_features(file)
     data = tmp_path / "data.csv"
     rows = "".join(f"{id}.jpg,Colour?,{colour}\n" for id, colour in colours.items())
-    data.write_text("image,question,answer\n" + 60 * rows)
+    data.write_text("image,question,answer\n" + 120 * rows)
+    name = f"features(path={file})+embed+stacked+classifier"
     with pytest.warns(zoo.ZooWarning, match="in the training data too"):
-        run = zoo.train(build(file), data, val=data, epochs=1, lr=0.01, batch_size=4)
+        run = zoo.train(name, data, val=data, tiny=True, epochs=1, lr=0.01, batch_size=6)
     folder = run.model.save(tmp_path / "saved")
 
     model = zoo.load(folder)
