@@ -80,8 +80,8 @@ def test_training_evaluating_asking_and_loading_need_no_photos(file, tmp_path, c
     colours = {"a": "red", "b": "green", "c": "blue"}
     save_features(file)
     data = tmp_path / "data.csv"
-    rows = "".join(f"{id}.jpg,Colour?,{colour}\n" for id, colour in colours.items())
-    data.write_text("image,question,answer\n" + 120 * rows)
+    rows = "".join(f"{id}.jpg,Colour {n}?,{colour}\n" for id, colour in colours.items() for n in range(60))
+    data.write_text("image,question,answer\n" + rows)
     name = f"features(path={file})+embed+stacked+classifier"
     with pytest.warns(zoo.ZooWarning, match="in the training data too"):
         run = zoo.train(name, data, val=data, tiny=True, epochs=1, lr=0.01, batch_size=6)
