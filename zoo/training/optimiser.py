@@ -15,6 +15,7 @@ from zoo.model.devices import autocast, pick_dtype
 from zoo.model.model import Model
 from zoo.model.products import fast_products
 from zoo.model.text_cache import TextCache
+from zoo.training.compiling import CompiledLayers
 from zoo.training.settings import Settings
 
 _OPTIMISERS: dict[str, Any] = {
@@ -42,7 +43,6 @@ class Optimiser:
         self.losses: Any = _Losses(model, settings, text_cache)
         if accelerator.num_processes > 1:
             self.losses = accelerator.prepare_model(self.losses)
-        self.forward = torch.compile(self.losses, dynamic=True) if settings.compile else self.losses
 
     def step(self, batches: Sequence[Batch], rate_factor: float, *, idle: bool = False) -> tuple[Tensor, Tensor]:
         """Returns each row's summed loss, and the step's mean. Nothing here waits for the device.
@@ -52,7 +52,7 @@ class Optimiser:
         totals, terms = [], []
         for batch in batches:
             with nullcontext() if batch is batches[-1] else self.accelerator.no_sync(self.losses):
-                row_totals, row_counts = (each * (not idle) for each in self.forward(batch))
+                row_totals, row_counts = (each * (not idle) for each in self.losses(batch))
                 self.scaler.scale(row_totals.sum() / self.settings.rows_per_step).backward()
             totals.append(row_totals.detach())
             terms.append(row_counts.sum())
@@ -89,12 +89,12 @@ class _Losses(nn.Module):
 
     def __init__(self, model: Model, settings: Settings, text_cache: TextCache | None) -> None:
         super().__init__()
-        self.model, self.precision, self.compiled = model, settings.precision, settings.compile
-        self.text_cache = text_cache
+        self.model, self.precision, self.text_cache = model, settings.precision, text_cache
+        self.compiled = CompiledLayers(model) if settings.compile else None
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        products = nullcontext() if self.compiled else fast_products(self.model.head, self.model.device)
-        with autocast(self.model.device, self.precision), products:
+        route = self.compiled.in_use() if self.compiled else fast_products(self.model.head, self.model.device)
+        with autocast(self.model.device, self.precision), route:
             loss = self.model(batch, text_cache=self.text_cache)
         return loss.totals.float(), loss.counts
 

@@ -59,7 +59,7 @@ class Settings(BaseModel):
         default="auto", description="auto is mixed precision on CUDA, and fp32 elsewhere."
     )
     skip_bad: bool = Field(default=False, description="Leave out rows with problems, instead of stopping.")
-    compile: bool = Field(default=False, description="Run the step through torch.compile.")
+    compile: bool = Field(default=False, description="Run stacks of layers through torch.compile. Meant for GPUs.")
     checkpoint_minutes: float = Field(default=10, ge=0, description="How often to checkpoint within an epoch.")
     trackers: tuple[str, ...] = Field(default=(), description="accelerate's trackers, such as tensorboard or wandb.")
 
