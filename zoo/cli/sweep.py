@@ -79,8 +79,8 @@ def sweep(
     }
     plan = _plan(read_config(config), gather_settings({}, assignments, **flags))
     reading = {key: plan.pop(key) for key in ("images", "columns", "encoding", "format")}
-    splits = {key: (path := plan.pop(key)) and zoo.read(path, **reading) for key in ("train", "val", "test")}
-    table = zoo.sweep(plan.pop("patterns"), splits.pop("train"), **splits, **plan, dry_run=dry_run, retry=retry)
+    plan |= {key: zoo.read(plan[key], **reading) for key in ("train", "val", "test") if plan[key]}
+    table = zoo.sweep(plan.pop("patterns"), plan.pop("train"), **plan, dry_run=dry_run, retry=retry)
     _show(table, json)
     if not json and not dry_run:
         show(f"The report is {plan['out'] / 'report.html'}, beside the table as CSV, Markdown and LaTeX.")

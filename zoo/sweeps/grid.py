@@ -42,7 +42,8 @@ class _Combination:
     def refusal(self) -> str | None:
         if unusable := [part.reason for part in self.parts if isinstance(part, _Unusable)]:
             return unusable[0]
-        found = objection(Blueprint(**{part.entry.kind: part for part in self.parts if isinstance(part, Choice)}))
+        image, text, fusion, head = (part for part in self.parts if isinstance(part, Choice))
+        found = objection(Blueprint(image=image, text=text, fusion=fusion, head=head))
         return found.reason if found else None
 
 
@@ -89,8 +90,9 @@ def _combinations(name: str) -> list[_Combination]:
     texts = slots(name)
     if "*" not in texts:
         blueprint = Blueprint.of(name)
-        recipe = blueprint.recipe
-        return [_Combination(tuple(blueprint), recipe and lookup.label(recipe), recipe and recipe.training)]
+        if recipe := blueprint.recipe:
+            return [_Combination(tuple(blueprint), lookup.label(recipe), recipe.training)]
+        return [_Combination(tuple(blueprint))]
     _require_four(texts, name)
     choices = [list(_choices(kind, text)) for kind, text in zip(SLOTS, texts, strict=True)]
     require_few(math.prod(map(len, choices)))

@@ -56,11 +56,12 @@ class _Worker:
 
     def perform(self, task: Task) -> None:
         # One death may be the machine's doing, and the trial goes on from its checkpoint. Two are the trial's.
-        for _ in range(2):
-            if self.retired or (status := self._attempt(task)) is None:
+        for last_chance in (False, True):
+            status = self._attempt(task)
+            if status is None or self.retired:
                 return
-        if not self.retired:
-            record_failure(self.job.folder, task, _death(status))
+            if last_chance:
+                record_failure(self.job.folder, task, _death(status))
 
     def retire(self) -> None:
         self.retired = True

@@ -55,10 +55,11 @@ def _heat_map(axes: Axes, rows: Sequence[Row], factors: Sequence[str]) -> None:
             scores[row.factors[factors[0]], row.factors[factors[1]]].append(row.mean)
     down, across = (list(dict.fromkeys(levels)) for levels in zip(*scores, strict=True))
     means = np.array([[fmean(scores.get((a, b), [np.nan])) for b in across] for a in down])
-    image = axes.imshow(means, cmap="Blues", aspect="auto", interpolation="none")
+    axes.imshow(means, cmap="Blues", aspect="auto", interpolation="none")
+    dark = np.nanmin(means) + 0.6 * (np.nanmax(means) - np.nanmin(means))
     for (y, x), mean in np.ndenumerate(means):
         if np.isfinite(mean):
-            axes.text(x, y, f"{mean:.1f}", ha="center", va="center", color="white" if image.norm(mean) > 0.6 else INK)
+            axes.text(x, y, f"{mean:.1f}", ha="center", va="center", color="white" if mean > dark else INK)
     axes.set_yticks(range(len(down)), [label(level) for level in down])
     axes.set_xticks(range(len(across)), [label(level, 18) for level in across], rotation=30 * (len(across) > 4))
     axes.tick_params(length=0)

@@ -2,8 +2,9 @@
 
 import math
 import os
+import sys
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,16 +18,20 @@ RETRIES = 3
 class RayEngine:
     def __init__(self, job: Job, device: str, workers: int | None, address: str) -> None:
         self.ray, self.folder = require_ray(), job.folder
-        self.connected_here = not self.ray.is_initialized()
-        if self.connected_here:
-            try:
-                self.ray.init(address=address, log_to_driver=False, logging_level="error")
-            except (ConnectionError, ValueError, RuntimeError) as error:
-                raise ZooError(f"Cannot join the Ray cluster at {address!r}: {error}") from error
-        self.job, self.device = self.ray.put(job), device
+        self.pending: dict[Any, Task] = {}
+        with ExitStack() as stack:
+            stack.enter_context(redirect_stdout(sys.stderr))  # Ray prints its news, as of a lost node, among results
+            if not self.ray.is_initialized():
+                try:
+                    self.ray.init(address=address, log_to_driver=False, logging_level="error")
+                except (ConnectionError, ValueError, RuntimeError) as error:
+                    raise ZooError(f"Cannot join the Ray cluster at {address!r}: {error}") from error
+                stack.callback(self.ray.shutdown)
+            self.remote = self.ray.remote(_perform).options(max_retries=RETRIES, **self._share(device, workers))
+            self.job, self.device = self.ray.put(job), device
+            self.connection = stack.pop_all()
         # Each photo is encoded once only if all the nodes share one cache.
         self.cache = Path(os.environ.get("ZOO_CACHE") or job.folder.path / "cache").expanduser().absolute()
-        self.remote = self.ray.remote(_perform).options(max_retries=RETRIES, **self._share(device, workers))
 
     def map(self, tasks: Sequence[Task]) -> Iterator[Task]:
         """Each task, as it ends."""
@@ -44,10 +49,9 @@ class RayEngine:
             yield task
 
     def close(self) -> None:
-        for reference in getattr(self, "pending", ()):
-            self.ray.cancel(reference, force=True)
-        if self.connected_here:
-            self.ray.shutdown()
+        with self.connection:
+            for reference in self.pending:
+                self.ray.cancel(reference, force=True)
 
     def _share(self, device: str, workers: int | None) -> dict[str, float]:
         """What one trial takes: a GPU, or with none a node; or a part of it, to make room for `workers`."""
@@ -66,7 +70,7 @@ def require_ray() -> Any:
     try:
         import ray
     except ImportError as error:
-        raise ZooError('A sweep on a cluster needs the extra "ray": pip install ".[ray]" in a checkout.') from error
+        raise ZooError("A sweep on a cluster needs the `ray` extra: pip install 'vqa-zoo[ray]'") from error
     return ray
 
 

@@ -106,7 +106,8 @@ def _train_and_score(job: Job, trial: Trial, device: str) -> Trial:
         seconds=sum(epoch["seconds"] for epoch in run.history),
         best_epoch=run.best_epoch,
         ranked_on=job.folder.ranked_on(),
-        **counts,
+        parameters=counts["parameters"],
+        trainable=counts["trainable"],
     )
 
 
