@@ -11,6 +11,7 @@ from zoo.cli.output import show, show_json, show_table
 
 app = typer.Typer()
 MODEL = "resnet18(size=96)+distilgpt2(frozen=true)+coattn+genhead(tied=true)"
+TINY_MODEL = "resnet18+gru+coattn+genhead"  # a tiny text model is random, so it cannot stay frozen
 
 
 @app.command()
@@ -26,8 +27,9 @@ def demo(
     from zoo.progress import say
 
     data, test = shapes(photos=400, seed=0), shapes(photos=50, seed=1)
-    say(f"Training {MODEL} on {len(data):,} questions about drawn shapes.")
-    model = zoo.train(MODEL, data, out=out, tiny=tiny, device=device, epochs=4, batch_size=32).model
+    name, rate = (TINY_MODEL, 2e-2) if tiny else (MODEL, 1e-3)
+    say(f"Training {name} on {len(data):,} questions about drawn shapes.")
+    model = zoo.train(name, data, out=out, tiny=tiny, device=device, epochs=4, batch_size=32, lr=rate).model
     report = zoo.evaluate(model, test, shuffled=True)
     accuracy, shuffled = report.metrics["accuracy"], report.baselines["shuffled"]["accuracy"]
     asked = test[:20:5]
