@@ -1,6 +1,7 @@
 """Where a part built on transformers gets its configuration, tokenizer and weights."""
 
 import sys
+import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,7 +20,7 @@ def fetching(source: str, local: str) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError, EntryNotFoundError) as error:
-        cause = str(error).strip().partition("\n")[0][:200]
+        cause = textwrap.shorten(str(error).strip().partition("\n")[0], 300)
         raise zoo.ZooError(
             f"Cannot fetch {source}: {cause}\nWays out: give the part a local copy, with ({local}); choose "
             "another encoder or model from `zoo list`; or start from random weights, with pretrained=False in "

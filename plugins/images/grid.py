@@ -42,9 +42,9 @@ class GridEncoder(zoo.ImageEncoder):
             side = self.spec.crop * min(width, height)
             left, top = (width - side) / 2, (height - side) / 2
         image = image.resize((self.size, self.size), self.resampling, box=(left, top, width - left, height - top))
-        pixels = (np.asarray(image, np.float32) / 255 - np.float32(self.mean)) / np.float32(self.std)
-        window = np.float32([left / width, top / height, 1 - left / width, 1 - top / height])
-        return torch.from_numpy(pixels).permute(2, 0, 1), torch.from_numpy(window)
+        pixels = (np.asarray(image, np.float32) / 255 - np.array(self.mean, "f")) / np.array(self.std, "f")
+        window = torch.tensor([left / width, top / height, 1 - left / width, 1 - top / height])
+        return torch.from_numpy(pixels).permute(2, 0, 1), window
 
     def forward(self, inputs: Sequence[tuple[Tensor, Tensor]]) -> zoo.Regions:
         pixels, windows = (torch.stack(column) for column in zip(*inputs, strict=True))

@@ -2,7 +2,6 @@
 
 import copy
 import inspect
-from functools import cache
 from typing import Any
 
 import torch
@@ -41,7 +40,6 @@ class KeyValues:
         return KeyValues(forked.entries, self.mask.index_select(0, rows))
 
 
-@cache
 def cache_keyword(network_class: type[Any]) -> str:
     """Newer releases of transformers call it `cache`, and older ones know only `past_key_values`."""
     return "cache" if "cache" in inspect.signature(network_class.forward).parameters else "past_key_values"

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from zoo.model.answer import Attention
 from zoo.model.decoding import Hypothesis
+from zoo.parts.head import GenerativeHead
 from zoo.parts.photo import Photo
 from zoo.parts.records import Context
 
@@ -40,8 +41,8 @@ class Gaze:
             maps += _by_word(question, offsets, list(self.words[row]), "question")
         if self.glimpses is not None:
             maps += [(f"glimpse {n}", "glimpse", weights) for n, weights in enumerate(self.glimpses[row], 1)]
-        if answer is not None and answer.attention:
-            decode = self.model.head.tokenizer.decode  # type: ignore[union-attr]
+        if answer is not None and answer.attention and isinstance(self.model.head, GenerativeHead):
+            decode = self.model.head.tokenizer.decode
             ends = [len(decode(answer.ids[:count])) for count in range(len(answer.ids) + 1)]
             maps += _by_word(decode(answer.ids), list(pairwise(ends)), answer.attention, "answer")
         if not maps or self.model.blueprint.image.traits.blind:

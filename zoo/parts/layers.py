@@ -44,9 +44,8 @@ def grow(layer: nn.Embedding | nn.Linear, size: int) -> None:
 def token_loss(states: Tensor, layer: nn.Linear, tokens: Tokens) -> Loss:
     """Cross-entropy of `layer(states)` against the real tokens. States [M,H] come from `tokens.real(...)`."""
     labels = tokens.real(tokens.ids)
-    weight, bias, size = layer.weight, layer.bias, layer.weight.shape[0]
-    if states.is_cuda:
-        weight, bias = _aligned(weight, bias)
+    weight, bias = _aligned(layer.weight, layer.bias) if states.is_cuda else (layer.weight, layer.bias)
+    size = layer.weight.shape[0]
     chunk = max(1, MAX_LOGITS // size)
     if len(labels) <= chunk:
         losses = _cross_entropy(states, weight, bias, labels, size)
