@@ -1,0 +1,64 @@
+import json
+
+import pytest
+import torch
+from PIL import Image
+
+import zoo
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("ZOO_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+def build(image="resnet18"):
+    return zoo.build(f"{image}+gru+coattn+genhead", tiny=True)
+
+
+def features(model, photo):
+    example = zoo.Example(id=0, photo=zoo.Photo(photo), question="What?")
+    return model.context(model.collate([example])).text.regions.features
+
+
+@pytest.fixture
+def photo(tmp_path):
+    Image.effect_mandelbrot((60, 40), (-2, -1, 1, 1), 20).save(tmp_path / "photo.png")
+    return tmp_path / "photo.png"
+
+
+def test_a_photo_is_encoded_once_for_all_models_and_under_any_name(photo, tmp_path):
+    first, second, passes = build(), build(), []
+    second.image.register_forward_hook(lambda *_: passes.append(1))
+    assert torch.equal(features(first, photo), features(second, photo.rename(tmp_path / "renamed.png")))
+    assert not passes
+
+
+def test_nothing_stale_is_served(photo):
+    model = build()
+    seen = [features(model, photo), features(build("resnet18(crop=0.5)"), photo)]
+    with torch.no_grad():
+        next(model.image.parameters()).mul_(2)
+    seen.append(features(model, photo))
+    Image.new("RGB", (60, 40), "red").save(photo)
+    seen.append(features(model, photo))
+    assert len({each.sum().item() for each in seen}) == 4
+
+
+def test_a_damaged_entry_is_made_again(photo, cache):
+    model = build()
+    before = features(model, photo)
+    (entry,) = cache.rglob("*.safetensors")
+    entry.write_bytes(b"half")
+    assert torch.equal(features(model, photo), before)
+
+
+def test_the_command_shows_and_clears_only_the_cache(photo, cache, cli):
+    features(build(), photo)
+    (cache / "features" / "mine.txt").write_text("keep")
+    assert [(e["encoder"], e["entries"]) for e in json.loads(cli("cache", "--json")[1])["encoders"]] == [
+        ("resnet18", 1)
+    ]
+    assert cli("cache", "--clear")[0] == 0
+    assert [path.name for path in (cache / "features").iterdir()] == ["mine.txt"]

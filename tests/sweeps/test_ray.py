@@ -1,0 +1,36 @@
+import pytest
+from faults import finish, start, wait_for
+from sweeps.test_running import FLAGS, OPTIONS, PATTERN, findings
+
+import zoo
+
+
+@pytest.fixture
+def cluster(faulty, tmp_path, monkeypatch):
+    # Even with its statistics off, a head asks cloud metadata services where it runs, unless it finds this file.
+    (tmp_path / "ray_bootstrap_config.yaml").write_text("max_workers: 1\n")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("PYTHONPATH", str(faulty.folder))
+    monkeypatch.setenv("NOTES", str(tmp_path))
+    pytest.importorskip("ray")
+    from ray.cluster_utils import Cluster
+
+    cluster = Cluster(initialize_head=True, head_node_args={"include_dashboard": False, "num_cpus": 1})
+    yield cluster
+    cluster.shutdown()
+
+
+def test_a_cluster_that_loses_a_node_in_mid_trial_gives_the_local_table(cluster, faulty, task, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("FAULT", "hang at step 9")
+        doomed = cluster.add_node(num_cpus=1)
+    assert cluster.address.startswith("127.0.0.1:")
+    out = tmp_path / "ray"
+    process = start(faulty, "sweep", PATTERN, "--train", task, "--out", out, *FLAGS, "--ray", cluster.address)
+    wait_for((tmp_path / "hanging").exists, process)
+    cluster.remove_node(doomed, allow_graceful=False)
+    table = finish(process)
+    assert sum("Resuming at step 6" in log.read_text() for log in out.glob("logs/*")) == 1
+    local = zoo.sweep(PATTERN, task, out=tmp_path / "local", seeds=2, **OPTIONS).to_dict()
+    local["effects"] = [each | {"interval": list(each["interval"])} for each in local["effects"]]
+    assert findings(table, out) == findings(local, tmp_path / "local")

@@ -1,0 +1,117 @@
+"""Each shortcut against the plain way of doing the same."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import nn
+from transformers.pytorch_utils import Conv1D
+
+import zoo
+from zoo.model.photo_feed import PhotoFeed
+from zoo.model.products import OneDnn
+from zoo.parts import layers
+
+
+def gradients(model, loss):
+    weights = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
+    return dict(zip(weights, torch.autograd.grad(loss, list(weights.values()), materialize_grads=True), strict=True))
+
+
+def shaken(name, rows):
+    torch.manual_seed(0)
+    model = zoo.build(name, tiny=True, device="cpu")
+    model.prepare(rows)
+    nn.init.normal_(model.head.output.weight, std=0.2)  # or nothing would reach the fusion
+    return model
+
+
+def test_cached_features_are_the_live_ones_to_half_precision(task):
+    model, photos = zoo.build("resnet18+gru+coattn+genhead", tiny=True, device="cpu").train(), zoo.read(task).photos()
+    cached, live = PhotoFeed(model, photos).fetch(photos), model.image([model.image.preprocess(p) for p in photos])
+    assert cached.features.dtype == torch.float16 and cached.grid == live.grid
+    torch.testing.assert_close(cached.features.float(), live.features, rtol=1e-3, atol=1e-4)
+    torch.testing.assert_close(cached.boxes, live.boxes)
+
+
+def test_resident_features_are_those_on_disk(task):
+    photos = zoo.read(task).photos()
+    feed = PhotoFeed(zoo.build("resnet18+gru+coattn+genhead", tiny=True, device="cpu"), photos)
+    stored = feed.fetch(photos[::-3])
+    feed.keep_on_device(budget=10)
+    assert feed.resident is None
+    feed.keep_on_device(budget=10**9)
+    assert feed.resident is not None and torch.equal(feed.fetch(photos[::-3]).features, stored.features)
+
+
+def test_shared_projections_give_the_gradient_of_rows_taken_one_by_one(task):
+    rows = zoo.read(task)[:6]
+    model = shaken("resnet18+gpt2+coattn+genhead", rows)
+    together = model(model.collate(rows)).totals.sum()
+    apart = sum(model(model.collate([row])).totals.sum() for row in rows)
+    torch.testing.assert_close(together, apart)
+    torch.testing.assert_close(gradients(model, together), gradients(model, apart), rtol=1e-3, atol=1e-4)
+
+
+def test_the_loss_in_chunks_has_the_value_and_gradient_of_the_whole(monkeypatch):
+    torch.manual_seed(0)
+    layer, tokens = nn.Linear(8, 70), zoo.Tokens.pad([[3, 69, 5], [1], [0, 2]])
+    states = torch.randn(6, 8, requires_grad=True)
+    plain = F.cross_entropy(layer(states), torch.tensor([3, 69, 5, 1, 0, 2]))
+    monkeypatch.setattr(layers, "MAX_LOGITS", 2 * 70)
+    chunked = zoo.token_loss(states, layer, tokens).loss
+    padded = layers._cross_entropy(states, *layers._aligned(layer.weight, layer.bias), tokens.real(tokens.ids), 70)
+    wanted, expected = (states, layer.weight, layer.bias), torch.autograd.grad(plain, (states, *layer.parameters()))
+    for loss in (chunked, padded.mean()):
+        torch.testing.assert_close(loss, plain)
+        torch.testing.assert_close(torch.autograd.grad(loss, wanted), expected)
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this torch has no oneDNN")
+def test_onednn_gives_the_products_and_gradients_of_plain_layers():
+    torch.manual_seed(0)
+    network = nn.Sequential(nn.Linear(256, 300), nn.Tanh(), Conv1D(260, 300), nn.Linear(260, 256, bias=False))
+    inputs = torch.randn(256, 4, 25).permute(1, 2, 0).requires_grad_()
+    with OneDnn(), torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        fast = network(inputs)
+    assert sum(event.name == "aten::mkldnn_linear" for event in profile.events()) == 3
+    plain, wanted = network(inputs), (inputs, *network.parameters())
+    torch.testing.assert_close(fast, plain, rtol=1e-4, atol=1e-5)
+    ours, theirs = (torch.autograd.grad(each.square().mean(), wanted) for each in (fast, plain))
+    torch.testing.assert_close(ours, theirs, rtol=1e-3, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    "name", ["resnet18+gpt2(frozen=true)+coattn+genhead", "none+bert(frozen=true)+none+classifier"]
+)
+def test_a_frozen_text_models_states_are_made_once_and_train_as_live_ones_do(name, task, tmp_path, monkeypatch):
+    monkeypatch.setenv("ZOO_CACHE", str(tmp_path / "cache"))
+
+    def train():
+        model, read = shaken(name, task), []
+        embedding = next(each for each in model.text.modules() if isinstance(each, nn.Embedding))
+        embedding.register_forward_hook(lambda *_: read.append(model.training))
+        run = zoo.train(model, task, epochs=3, batch_size=4, optimizer="sgd", lr=0.05)
+        return [epoch["loss"] for epoch in run.history], sum(read)
+
+    (cold, cold_reads), (warm, warm_reads) = train(), train()
+    monkeypatch.setattr("zoo.model.text_cache.TextCache.of", lambda *_, **__: None)
+    live, live_reads = train()
+    assert warm == cold == pytest.approx(live, rel=2e-3)
+    assert warm_reads == 0 < cold_reads <= live_reads / 3
+
+
+def test_a_compiled_step_learns_what_the_plain_one_does(task):
+    def train(**more):
+        options = {"tiny": True, "epochs": 2, "batch_size": 4, "optimizer": "sgd", "lr": 0.1, "device": "cpu"}
+        return zoo.train("resnet18+gpt2+coattn+genhead", task, **options, **more).model.state_dict()
+
+    graphs = []
+
+    def backend(graph, inputs):  # the tracing is what our code can get wrong; making kernels takes minutes
+        graphs.append(graph)
+        return graph.forward
+
+    with torch.compiler.set_stance(force_backend=backend):
+        compiled = train(compile=True)
+    assert len(graphs) == 1  # for both layers, and batches of every shape
+    torch.testing.assert_close(compiled, train(), rtol=1e-4, atol=1e-5)

@@ -1,0 +1,140 @@
+import json
+
+import pytest
+import torch
+from faults import write_task
+
+import zoo
+
+WRITER, PICKER = "resnet18+gpt2+coattn+genhead", "resnet18+gru+stacked+classifier"
+
+
+def weights(model):
+    return {name: tensor.clone() for name, tensor in model.state_dict().items()}
+
+
+@pytest.mark.parametrize("name", [WRITER, "resnet18+gpt2+coattn+genhead(tied=true)", PICKER])
+@pytest.mark.filterwarnings("ignore:.*in the training data too")
+def test_eight_rows_are_learned_exactly_and_the_answers_then_stop(name, task):
+    rows = zoo.read(task)[:8]
+    model = zoo.build(name, tiny=True)
+    model.prepare(rows)
+    batch, optimiser = model.collate(rows), torch.optim.Adam(model.parameters(), 5e-3)
+    for _ in range(250):
+        optimiser.zero_grad()
+        model.train()(batch).loss.backward()
+        optimiser.step()
+    answers = model.ask_many([(row.photo, row.question) for row in rows])
+    assert [answer.text for answer in answers] == [row.answer for row in rows]
+
+
+def test_a_run_leaves_its_models_log_and_plot(task, tmp_path, cli):
+    status, out, _ = cli("train", PICKER, "--train", task, "--out", tmp_path / "run", "--tiny", "--epochs", 3, "--json")
+    result = json.loads(out)
+    assert status == 0 and len(result["history"]) == 3
+    assert result["metrics"]["accuracy"] == max(epoch["metrics"]["accuracy"] for epoch in result["history"])
+    names = {path.name for path in (tmp_path / "run").iterdir() if not path.name.startswith(".")}
+    assert names == {"best", "last", "loss.png", "metrics.jsonl", "run.json"}
+    lines = [json.loads(line) for line in (tmp_path / "run" / "metrics.jsonl").read_text().splitlines()]
+    assert [line for line in lines if "metrics" in line] == result["history"]
+
+
+def test_training_stops_early_and_returns_the_best_epoch(task, tmp_path):
+    val = [{"image": str(task.with_name("task-0.png")), "question": "What colour?", "answer": "mauve"}]
+    with pytest.warns(zoo.ZooWarning, match="1 validation photos are in the training data"):
+        run = zoo.train(PICKER, task, val=val, tiny=True, epochs=30, patience=2, out=tmp_path / "run")
+    assert len(run.history) == 3
+    torch.testing.assert_close(weights(run.model), weights(zoo.load(tmp_path / "run")), rtol=0, atol=0)
+
+
+def test_accumulated_batches_give_the_step_of_one_batch(task):
+    def trained(**settings):
+        return zoo.train(WRITER, task, tiny=True, epochs=1, optimizer="sgd", lr=0.1, clip=None, **settings).model
+
+    whole, split, other = trained(batch_size=22), trained(batch_size=1, accumulate=22), trained(batch_size=11)
+    torch.testing.assert_close(weights(split), weights(whole), atol=1e-6, rtol=1e-5)
+    assert not torch.allclose(other.head.output.weight, whole.head.output.weight, atol=1e-4)
+
+
+def test_frozen_slots_and_their_statistics_do_not_move(task):
+    model = zoo.build(WRITER, tiny=True)
+    before = weights(model)
+    zoo.train(model, task, epochs=1, batch_size=4, freeze="text")
+    moved = {name.partition(".")[0] for name, tensor in weights(model).items() if not torch.equal(tensor, before[name])}
+    assert moved == {"fusion", "head"}
+    assert all(weight.requires_grad for weight in model.text.parameters())
+
+
+def test_pretrained_and_new_weights_have_their_own_rates(task):
+    model = zoo.build(WRITER, tiny=True)
+    model.inherited.add("text")
+    before = weights(model)
+    zoo.train(model, task, epochs=1, batch_size=64, warmup=0, weight_decay=0, lr=1e-2, pretrained_lr=1e-4)
+    steps = {name: float((tensor - before[name]).abs().max()) for name, tensor in weights(model).items()}
+    # Adam's first step is as large as the rate.
+    assert steps["head.output.weight"] == pytest.approx(1e-2, rel=0.01)
+    assert steps["text.network.transformer.ln_f.weight"] == pytest.approx(1e-4, rel=0.01)
+
+
+@pytest.mark.parametrize("precision", ["bf16", "fp16"])
+def test_half_precision_with_padding_stays_finite(task, precision):
+    run = zoo.train(WRITER, task, tiny=True, epochs=1, batch_size=22, precision=precision)
+    assert 0 < run.history[0]["loss"] < 10
+
+
+def test_a_long_question_is_cut_and_counted_and_its_answer_is_not(task, tmp_path):
+    with pytest.warns(zoo.ZooWarning, match="12 of 24 questions were cut"):
+        model = zoo.train("none+gpt2(limit=12)+none+genhead", task, tiny=True, epochs=1, out=tmp_path / "run").model
+    assert json.loads((tmp_path / "run" / "run.json").read_text())["questions_cut"] == 12
+    assert model(model.collate(zoo.read(task)[1:2])).counts.tolist() == [len(" a red square") + 1]
+
+
+def test_a_loss_that_is_not_finite_names_its_rows_and_keeps_the_checkpoint(faulty, task, tmp_path):
+    with pytest.raises(zoo.ZooError, match=r"diverged at step 2: the loss is not finite for row \d+"):
+        zoo.train("counted+gru+faulty(how=nan)+classifier", task, tiny=True, epochs=3, out=tmp_path / "run")
+    assert all(weight.isfinite().all() for weight in zoo.load(tmp_path / "run").parameters())
+
+
+def test_a_batch_that_does_not_fit_gets_advice_that_works_in_the_same_folder(faulty, task, tmp_path):
+    options = {"tiny": True, "epochs": 1, "out": tmp_path / "run"}
+    with pytest.raises(zoo.ZooError, match=r"batch_size=8\. The same steps fit with batch_size=2 and accumulate=4"):
+        zoo.train("counted+gru+faulty(how=memory)+classifier", task, batch_size=8, **options)
+    assert zoo.train("counted+gru+faulty(how=memory)+classifier", task, batch_size=2, accumulate=4, **options).history
+
+
+def test_a_run_too_large_for_the_host_is_refused_before_its_first_step(task, monkeypatch):
+    monkeypatch.setattr("zoo.training.memory._free_bytes", lambda: 3_000_000)
+    with pytest.raises(zoo.ZooError, match=r"Out of memory with batch_size=16.*accumulate=\d+"):
+        zoo.train(WRITER, task, tiny=True, epochs=1, batch_size=16, device="cpu")
+    assert zoo.train(WRITER, task, tiny=True, epochs=1, batch_size=1, accumulate=16, device="cpu").history
+
+
+def test_a_trained_model_learns_new_answers_and_keeps_its_old_ones(task, tmp_path):
+    first = zoo.train(PICKER, task, tiny=True, epochs=1, out=tmp_path / "first").model.answers
+    more = write_task(tmp_path, name="more.csv", shade=1)
+    more.write_text(more.read_text().replace("red", "crimson"))
+    second = zoo.train(tmp_path / "first", more, epochs=1).model.answers
+    assert second[: len(first)] == first and "crimson" in second[len(first) :]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--set", "batchsize=3"], "Did you mean 'batch_size'"),
+        (["--set", "lr"], "KEY=VALUE"),
+        (["--epochs", "0"], "epochs=0"),
+        (["--device", "abacus"], "Cannot use the device"),
+        (["--config", "absent.yaml"], "Cannot read absent.yaml"),
+    ],
+)
+def test_a_mistake_is_one_message_and_leaves_no_folder(task, tmp_path, cli, arguments, message):
+    status, out, err = cli("train", PICKER, "--train", task, "--out", tmp_path / "run", "--tiny", *arguments)
+    assert (status, out) == (2, "") and message in err and not (tmp_path / "run").exists()
+
+
+def test_flags_win_over_set_and_set_over_the_file(task, tmp_path, cli):
+    (tmp_path / "c.yaml").write_text("epochs: 5\nlr: 1e-4\nBatch-Size: 4\nseed: 3\n", encoding="utf-8-sig")
+    flags = "--config", tmp_path / "c.yaml", "--set", "epochs=2", "--set", "seed=4", "--epochs", 1
+    assert cli("train", PICKER, "--train", task, "--out", tmp_path / "run", "--tiny", *flags)[0] == 0
+    stored = json.loads((tmp_path / "run" / "run.json").read_text())["identity"]["settings"]
+    assert [stored[key] for key in ("epochs", "lr", "batch_size", "seed")] == [1, 1e-4, 4, 4]
