@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint reference
+.PHONY: demo test bench lint reference
 
 demo: .venv/.user
 	$(BIN)/zoo demo
 
 test: .venv/.dev
 	$(BIN)/pytest -n 2 --dist loadfile
+
+bench: .venv/.user
+	$(BIN)/python benchmarks/speed.py $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
