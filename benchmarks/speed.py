@@ -22,7 +22,6 @@ from workload import ANSWER_TOKENS, write_gpt2, write_split
 import zoo
 from zoo.model.allocator import reusing_memory
 from zoo.model.devices import pick_device
-from zoo.model.photo_feed import PhotoFeed
 from zoo.model.products import OneDnn
 
 
@@ -129,7 +128,7 @@ def main() -> None:
 
         model = zoo.build(f'vgg11+gpt2(model="{gpt2}")+coattn+genhead', pretrained=False, device=device)
         photos = [*data.photos(), *val.photos()]
-        print(f"  once: features of {len(photos):,} photos {seconds(lambda: PhotoFeed(model, photos)):.1f} s")
+        print(f"  once: features of {len(photos):,} photos {seconds(lambda: model.cache_photos(photos)):.1f} s")
         found["zoo"] = measure_zoo(model, data, val, sizes, compile=arguments.compile)
         if arguments.bf16:
             found["zoo, bf16"] = measure_zoo(model, data, val, sizes, compile=arguments.compile, precision="bf16")

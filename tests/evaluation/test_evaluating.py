@@ -15,6 +15,9 @@ class ColourNamer:
     name, seen, answers = "namer", None, None
     check_photo = staticmethod(zoo.Photo.check)
 
+    def cache_photos(self, photos):
+        pass
+
     def ask_many(self, pairs, *, batch_size, beams):
         names = {pixel: name for name, pixel in COLOURS.items()}
         return [SimpleNamespace(text=names[photo.image().getpixel((0, 0))], confidence=0.9) for photo, _ in pairs]

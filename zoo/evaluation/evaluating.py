@@ -59,6 +59,7 @@ def evaluate(
     chosen = choose_metrics(metrics, plotted=out is not None) if answered else {}
     wrong_photos = _wrong_photos(data) if shuffled and answered else None
 
+    model.cache_photos(data.photos())
     predictions = _ask(model, [example.photo for example in data], data, "Answering", batch_size, beams)
     misled = wrong_photos and _ask(model, wrong_photos, data, "On shuffled photos", batch_size, beams)
     report = report_on(

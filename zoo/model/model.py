@@ -172,6 +172,10 @@ class Model(nn.Module):
     def check_photo(self, photo: Photo) -> None:
         self.image.check(photo)
 
+    def cache_photos(self, photos: Sequence[Photo]) -> None:
+        """Put a frozen encoder's regions of these photos in the cache now, rather than as they are asked about."""
+        PhotoFeed(self, photos)
+
     def context(self, batch: Batch, *, attention: bool = False) -> Context:
         """Everything that the head answers from."""
         batch = move(batch, self.device)
