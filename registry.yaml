@@ -226,7 +226,7 @@ recipe:
     trained: true
     training: {lr: 5.0e-5, pretrained_lr: 5.0e-5, batch_size: 32, epochs: 4}
   vggpt2:
-    model: vgg11(crop=1)+gpt2(space=false)+coattn+genhead(question_loss=true)
+    model: vgg11(crop=1)+gpt2(space=false)+coattn(rescale=false)+genhead(question_loss=true)
     summary: VGGPT-2, which fuses each of GPT-2's states with VGG-11's map
     source: Bellini, Towards Open-Ended VQA Models using Transformers
     training: &thesis
@@ -266,7 +266,8 @@ recipe:
       timm's. Answers are split at spaces. The penalty is averaged over tokens, not over rows.
   saaa:
     model: >-
-      resnet152(size=448,crop=0.875)+lstm(dim=1024,pool=cell,dropout=0.5)+stacked+classifier(input_dropout=0.5)
+      resnet152(size=448,crop=0.875)+lstm(dim=1024,pool=cell,dropout=0.5)+stacked(rescale=false)+
+      classifier(input_dropout=0.5)
     summary: Show, Ask, Attend and Answer, with two glimpses of ResNet-152's map
     source: Kazemi and Elqursh 2017
     training: &plain

@@ -4,6 +4,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 import zoo
+from zoo_plugins.fusion.rescaling import Rescale, unit_scale
 
 
 class CoAttention(zoo.Fusion):
@@ -20,6 +21,7 @@ class CoAttention(zoo.Fusion):
     class Spec(zoo.Fusion.Spec):
         dim: int = Field(default=512, ge=1, description="The width in which queries and regions are compared.")
         heads: int = Field(default=1, ge=1, description="Attention maps for each query.")
+        rescale: Rescale = True
 
     def __init__(self, spec: Spec, wiring: zoo.Wiring) -> None:
         super().__init__(spec, wiring)
@@ -31,7 +33,12 @@ class CoAttention(zoo.Fusion):
 
     def forward(self, queries: Tensor, text: zoo.Text) -> zoo.Fused:
         regions = text.regions
-        joint = regions.project(self.region)[:, None] + self.query(queries)[:, :, None]  # [B,Q,R,dim]
+        joint = regions.project(self._keys)[:, None] + self.query(queries)[:, :, None]  # [B,Q,R,dim]
         attention = zoo.masked_softmax(self.score(joint.relu()).mT, regions.mask)  # [B,Q,G,R]
-        found = regions.attend(attention).flatten(2)  # [B,Q,G·D]
+        values = regions.project(unit_scale) if self.spec.rescale else None
+        found = regions.attend(attention, values).flatten(2)  # [B,Q,G·D]
         return zoo.Fused(states=self.gate(found) * queries, attention=attention)
+
+    def _keys(self, features: Tensor) -> Tensor:
+        keys: Tensor = self.region(unit_scale(features) if self.spec.rescale else features)
+        return keys

@@ -3,11 +3,11 @@
 from typing import Self
 
 import torch
-import torch.nn.functional as F
 from pydantic import Field, model_validator
 from torch import Tensor, nn
 
 import zoo
+from zoo_plugins.fusion.rescaling import Rescale, unit_length, unit_scale
 
 
 class Stacked(zoo.Fusion):
@@ -24,6 +24,7 @@ class Stacked(zoo.Fusion):
             description="Instead, refine the query this many times in turn (Yang et al. 2016).",
         )
         dropout: float = Field(default=0.5, ge=0, lt=1, description="Dropout before each layer of the glimpses.")
+        rescale: Rescale = True
 
         @model_validator(mode="after")
         def _one_design(self) -> Self:
@@ -42,7 +43,7 @@ class Stacked(zoo.Fusion):
 
 
 class _Glimpses(nn.Module):
-    """Show, Ask, Attend and Answer, on regions v of unit length.
+    """Show, Ask, Attend and Answer, on regions v of unit length, or with `rescale` of length √D.
 
     α_j = softmax_k Lin_j(drop(ReLU(W drop(v_k) + Lin(drop(q)))))
     out = [Σ_k α_1k v_k; …; Σ_k α_Gk v_k; q]
@@ -51,7 +52,7 @@ class _Glimpses(nn.Module):
     def __init__(self, spec: Stacked.Spec, wiring: zoo.Wiring) -> None:
         super().__init__()
         self.width = spec.glimpses * wiring.region_width + wiring.query_width
-        self.drop = nn.Dropout(spec.dropout)
+        self.drop, self.normalise = nn.Dropout(spec.dropout), unit_scale if spec.rescale else unit_length
         self.region = nn.Linear(wiring.region_width, spec.dim, bias=False)
         self.query = nn.Linear(wiring.query_width, spec.dim)
         self.score = nn.Linear(spec.dim, spec.glimpses)
@@ -63,11 +64,11 @@ class _Glimpses(nn.Module):
     def forward(self, queries: Tensor, regions: zoo.Regions) -> zoo.Fused:
         joint = regions.project(self._keys)[:, None] + self.query(self.drop(queries))[:, :, None]  # [B,Q,R,dim]
         attention = zoo.masked_softmax(self.score(self.drop(joint.relu())).mT, regions.mask)  # [B,Q,G,R]
-        glimpses = regions.attend(attention, regions.project(_unit)).flatten(2)
+        glimpses = regions.attend(attention, regions.project(self.normalise)).flatten(2)
         return zoo.Fused(states=torch.cat([glimpses, queries], dim=-1), attention=attention)
 
     def _keys(self, features: Tensor) -> Tensor:
-        keys: Tensor = self.region(self.drop(_unit(features)))
+        keys: Tensor = self.region(self.drop(self.normalise(features)))
         return keys
 
 
@@ -100,7 +101,3 @@ class _Hops(nn.Module):
         """v, and beside it each hop's keys: all that depends on the photo alone."""
         values = self.embed(features)
         return torch.cat([values, *(layer(values).tanh() for layer in self.regions)], dim=-1)
-
-
-def _unit(features: Tensor) -> Tensor:
-    return F.normalize(features, dim=-1, eps=1e-6)

@@ -5,19 +5,20 @@ import torch
 from fusion.plain import unit
 
 
-@pytest.mark.parametrize("word", ["coattn(dim=7)", "coattn(dim=7,heads=3)"])
+@pytest.mark.parametrize("word", ["coattn(dim=7,rescale=false)", "coattn(dim=7,heads=3)"])
 def test_coattn(agrees, word):
     def statement(w, q, words, v):
+        v = v if "rescale" in word else v / v.square().mean(1, keepdim=True).sqrt()
         maps = w.lin("score", (w.lin("region", v) + w.lin("query", q)).relu()).softmax(0).T
         return w.lin("gate", torch.cat([each @ v for each in maps])) * q, maps
 
     agrees(word, statement)
 
 
-@pytest.mark.parametrize("word", ["stacked(dim=7)", "stacked(dim=7,glimpses=3)"])
+@pytest.mark.parametrize("word", ["stacked(dim=7,rescale=false)", "stacked(dim=7,glimpses=3)"])
 def test_stacked_glimpses(agrees, word):
     def statement(w, q, words, v):
-        v = unit(v)
+        v = unit(v) if "rescale" in word else v / v.square().mean(1, keepdim=True).sqrt()
         joint = v @ w["design.region.weight"].T + w.lin("design.query", q)
         maps = w.lin("design.score", joint.relu()).softmax(0).T
         return torch.cat([*(each @ v for each in maps), q]), maps
