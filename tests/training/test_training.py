@@ -138,3 +138,9 @@ def test_flags_win_over_set_and_set_over_the_file(task, tmp_path, cli):
     assert cli("train", PICKER, "--train", task, "--out", tmp_path / "run", "--tiny", *flags)[0] == 0
     stored = json.loads((tmp_path / "run" / "run.json").read_text())["identity"]["settings"]
     assert [stored[key] for key in ("epochs", "lr", "batch_size", "seed")] == [1, 1e-4, 4, 4]
+
+
+def test_a_text_model_with_no_released_weights_gets_more_epochs(task):
+    name, rows = "none+embed(embedding=4)+none+classifier(hidden=0)", zoo.read(task)
+    many = [{"image": row.photo, "question": f"{n}?", "answer": row.answer} for n, row in enumerate([*rows] * 13)]
+    assert len(zoo.train(name, many, batch_size=1, patience=None).history) == 10

@@ -42,7 +42,8 @@ class Loop:
 
     def __post_init__(self) -> None:
         self.steps_per_epoch = math.ceil(len(self.rows) / self.settings.rows_per_step)
-        self.epochs = self.settings.epoch_count(self.steps_per_epoch, "text" in self.model.inherited)
+        released = "text" in self.model.inherited and bool(list(self.model.text.pretrained_parameters()))
+        self.epochs = self.settings.epoch_count(self.steps_per_epoch, released)
         self.total = self.epochs * self.steps_per_epoch
         self.log_every = max(1, min(50, self.total // 100))
         self.leads = self.accelerator.is_main_process
