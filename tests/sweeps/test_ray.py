@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from faults import finish, start, wait_for
 from sweeps.test_running import FLAGS, OPTIONS, PATTERN, findings
@@ -32,5 +34,4 @@ def test_a_cluster_that_loses_a_node_in_mid_trial_gives_the_local_table(cluster,
     table = finish(process)
     assert sum("Resuming at step 6" in log.read_text() for log in out.glob("logs/*")) == 1
     local = zoo.sweep(PATTERN, task, out=tmp_path / "local", seeds=2, **OPTIONS).to_dict()
-    local["effects"] = [each | {"interval": list(each["interval"])} for each in local["effects"]]
-    assert findings(table, out) == findings(local, tmp_path / "local")
+    assert findings(table, out) == findings(json.loads(json.dumps(local)), tmp_path / "local")
