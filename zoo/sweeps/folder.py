@@ -36,11 +36,12 @@ class SweepFolder:
 
     def check(self, identity: Mapping[str, Any]) -> None:
         """Refuse a folder that holds anything but this sweep. Test data may be added to one that had none."""
-        if (self.path / RECORD).is_file():
+        names = {item.name for item in self.path.glob("[!.]*")}  # one look: another command may be starting here
+        if RECORD in names:
             before = {key: value for key, value in self.record()["identity"].items() if value is not None}
             if changes := differences(before, identity):
                 raise ZooError(f"{self.path} holds another sweep: {'; '.join(changes)}. Choose another folder.")
-        elif self.path.is_file() or any(not item.name.startswith(".") for item in self.path.glob("*")):
+        elif self.path.is_file() or names:
             raise ZooError(f"{self.path} holds other files and no sweep. Choose an empty or new folder.")
 
     def enrol(self, identity: Mapping[str, Any], trials: Sequence[Trial], *, retry: bool) -> set[str]:
