@@ -122,14 +122,17 @@ def main() -> None:
         os.environ["ZOO_CACHE"] = scratch
         gpt2 = write_gpt2(Path(scratch, "gpt2"))
         data, val = write_split(Path(scratch, "train"), sizes.samples, 0), write_split(Path(scratch, "val"), 10, 1)
-        rate, flops = matrix_rate(device), needed_flops(data)
+        # A shared machine's rate wanders, and one low reading would flatter the zoo, so the best of three counts.
+        rates = [matrix_rate(device)]
         found = measure_baselines(gpt2, data, sizes, device)
         gc.collect()
 
         model = zoo.build(f'vgg11+gpt2(model="{gpt2}")+coattn+genhead', pretrained=False, device=device)
         photos = [*data.photos(), *val.photos()]
         print(f"  once: features of {len(photos):,} photos {seconds(lambda: model.cache_photos(photos)):.1f} s")
+        rates.append(matrix_rate(device))
         found["zoo"] = measure_zoo(model, data, val, sizes, compile=arguments.compile)
+        rates.append(matrix_rate(device))
         if arguments.bf16:
             found["zoo, bf16"] = measure_zoo(model, data, val, sizes, compile=arguments.compile, precision="bf16")
 
@@ -137,7 +140,9 @@ def main() -> None:
     for name, (training, answering, *single) in found.items():
         print(f"{name:10}{training:12,.1f}{answering:12,.1f}" + "".join(f"{1000 * each:12.1f} ms" for each in single))
     thesis, stock, ours = found["thesis"], found["stock"], found["zoo"]
-    print(f"\nlimit: {rate / 1e9:,.0f} GFLOP/s over {flops / 1e9:.2f} GFLOP a sample = {rate / flops:,.1f} samples/s")
+    rate, flops = max(rates), needed_flops(data)
+    print("\nGFLOP/s at the start, before the zoo and after it:", *(f"{each / 1e9:,.0f}" for each in rates))
+    print(f"limit: {rate / 1e9:,.0f} GFLOP/s over {flops / 1e9:.2f} GFLOP a sample = {rate / flops:,.1f} samples/s")
     print(f"training, against thesis        {ours[0] / thesis[0]:6.1f}×")
     print(f"training, against stock         {ours[0] / stock[0]:6.1f}×")
     print(f"training, share of the limit    {ours[0] * flops / rate:7.0%}")
