@@ -58,7 +58,17 @@ def _suits(rows: int, inputs: Tensor, weight: Tensor, bias: Tensor | None = None
         and (bias is None or bias.shape == weight.shape[:1])
         and all(each is None or _is_plain(each) for each in (inputs, weight, bias))
         and not torch.is_autocast_enabled("cpu")
+        and not _may_run_again()
     )
+
+
+def _may_run_again() -> bool:
+    """A checkpointed layer runs again for its gradient, outside this mode, and must take the same route both times."""
+    try:
+        with torch.autograd.graph.disable_saved_tensors_hooks("checkpointing works through these hooks"):
+            return False
+    except RuntimeError:
+        return True
 
 
 def _is_plain(tensor: Tensor) -> bool:
