@@ -4,12 +4,14 @@ import pytest
 import torch
 import torch.nn.functional as F
 from torch import nn
+from torch.utils.checkpoint import checkpoint
 from transformers.pytorch_utils import Conv1D
 
 import zoo
 from zoo.model.photo_feed import PhotoFeed
 from zoo.model.products import OneDnn
 from zoo.parts import layers
+from zoo.training.dropout import quick_dropout
 
 
 def gradients(model, loss):
@@ -78,6 +80,33 @@ def test_onednn_gives_the_products_and_gradients_of_plain_layers():
     torch.testing.assert_close(fast, plain, rtol=1e-4, atol=1e-5)
     ours, theirs = (torch.autograd.grad(each.square().mean(), wanted) for each in (fast, plain))
     torch.testing.assert_close(ours, theirs, rtol=1e-3, atol=1e-7)
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this torch has no oneDNN")
+def test_onednn_leaves_checkpointed_layers_their_gradient():
+    torch.manual_seed(0)
+    network, inputs = nn.Sequential(nn.Linear(256, 300), nn.Tanh()), torch.randn(100, 256)
+    with OneDnn():
+        again = checkpoint(network, inputs, use_reentrant=False)
+    torch.testing.assert_close(gradients(network, again.sum()), gradients(network, network(inputs).sum()))
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.5])
+def test_quick_dropout_drops_and_scales_as_torchs_does(rate):
+    layer, ones = nn.Dropout(rate), torch.ones(999, 1001, requires_grad=True)
+    torch.manual_seed(0)
+    plain = layer(ones)
+    torch.manual_seed(0)
+    with quick_dropout(layer):
+        first, second = checkpoint(layer, ones, use_reentrant=False), layer(ones)
+        torch.testing.assert_close(torch.autograd.grad(first.sum(), ones)[0], first)
+        assert torch.equal(layer.eval()(ones), ones)
+    assert not torch.equal(first, plain)
+    torch.testing.assert_close(first.unique(), plain.unique(), rtol=1e-4, atol=0)
+    assert (first == 0).float().mean() == pytest.approx(rate, abs=0.002)
+    assert (first + second == 0).float().mean() == pytest.approx(rate**2, abs=0.002)
+    torch.manual_seed(0)
+    assert torch.equal(layer.train()(ones), plain)
 
 
 @pytest.mark.parametrize(

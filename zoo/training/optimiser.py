@@ -16,6 +16,7 @@ from zoo.model.model import Model
 from zoo.model.products import fast_products
 from zoo.model.text_cache import TextCache
 from zoo.training.compiling import CompiledLayers
+from zoo.training.dropout import quick_dropout
 from zoo.training.settings import Settings
 
 _OPTIMISERS: dict[str, Any] = {
@@ -34,6 +35,8 @@ class Optimiser:
         self, model: Model, settings: Settings, accelerator: Accelerator, text_cache: TextCache | None
     ) -> None:
         self.settings, self.accelerator = settings, accelerator
+        on_cpu = model.device.type == "cpu" and not settings.compile
+        self.dropout = partial(quick_dropout, model) if on_cpu else nullcontext
         self.weights = [weight for weight in model.parameters() if weight.requires_grad]
         if not self.weights:
             raise ZooError(f"Every weight of {model.name} is frozen, so there is nothing to train.")
@@ -51,7 +54,7 @@ class Optimiser:
         """
         totals, terms = [], []
         for batch in batches:
-            with nullcontext() if batch is batches[-1] else self.accelerator.no_sync(self.losses):
+            with self.dropout(), nullcontext() if batch is batches[-1] else self.accelerator.no_sync(self.losses):
                 row_totals, row_counts = (each * (not idle) for each in self.losses(batch))
                 self.scaler.scale(row_totals.sum() / self.settings.rows_per_step).backward()
             totals.append(row_totals.detach())
