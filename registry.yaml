@@ -266,7 +266,7 @@ recipe:
       timm's. Answers are split at spaces. The penalty is averaged over tokens, not over rows.
   saaa:
     model: >-
-      resnet152(size=448,crop=0.875)+lstm(dim=1024,pool=cell,dropout=0.5)+stacked(rescale=false)+
+      resnet152(size=448,crop=0.875)+lstm(dim=1024,pool=cell,dropout=0.5)+stacked(dropout=0.5,rescale=false)+
       classifier(input_dropout=0.5)
     summary: Show, Ask, Attend and Answer, with two glimpses of ResNet-152's map
     source: Kazemi and Elqursh 2017

@@ -23,7 +23,7 @@ class Stacked(zoo.Fusion):
             ge=1,
             description="Instead, refine the query this many times in turn (Yang et al. 2016).",
         )
-        dropout: float = Field(default=0.5, ge=0, lt=1, description="Dropout before each layer of the glimpses.")
+        dropout: float = Field(default=0.2, ge=0, lt=1, description="Dropout before each layer of the glimpses.")
         rescale: Rescale = True
 
         @model_validator(mode="after")

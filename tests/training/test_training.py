@@ -143,4 +143,4 @@ def test_flags_win_over_set_and_set_over_the_file(task, tmp_path, cli):
 def test_a_text_model_with_no_released_weights_gets_more_epochs(task):
     name, rows = "none+embed(embedding=4)+none+classifier(hidden=0)", zoo.read(task)
     many = [{"image": row.photo, "question": f"{n}?", "answer": row.answer} for n, row in enumerate([*rows] * 13)]
-    assert len(zoo.train(name, many, batch_size=1, patience=None).history) == 10
+    assert len(zoo.train(name, many, batch_size=1, patience=None).history) == 15

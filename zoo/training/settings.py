@@ -22,7 +22,7 @@ class Settings(BaseModel):
     epochs: int | None = Field(
         default=None,
         ge=1,
-        description="Passes over the data. By default 3 with a pretrained text model and 10 without, and more (up "
+        description="Passes over the data. By default 3 with a pretrained text model and 15 without, and more (up "
         "to 30) where that would be under 800 steps.",
     )
     seed: int = Field(default=0, ge=0, lt=2**32, description="Seeds new weights, the order of rows and dropout.")
@@ -96,7 +96,7 @@ class Settings(BaseModel):
         return self.batch_size * self.accumulate
 
     def epoch_count(self, steps_per_epoch: int, pretrained_text: bool) -> int:
-        return self.epochs or min(30, max(3 if pretrained_text else 10, math.ceil(800 / steps_per_epoch)))
+        return self.epochs or min(30, max(3 if pretrained_text else 15, math.ceil(800 / steps_per_epoch)))
 
     def rate_factor(self, step: int, total: int) -> float:
         """The share of the peak rate at `step`, counted from 0."""
