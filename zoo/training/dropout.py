@@ -1,4 +1,4 @@
-"""Dropout for a CPU. torch draws its masks there one value at a time, which can take a tenth of a step."""
+"""Dropout for a CPU. torch draws its masks there one value at a time, about four times as slowly."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -35,8 +35,8 @@ class Optimiser:
         self, model: Model, settings: Settings, accelerator: Accelerator, text_cache: TextCache | None
     ) -> None:
         self.settings, self.accelerator = settings, accelerator
-        on_cpu = model.device.type == "cpu" and not settings.compile
-        self.dropout = partial(quick_dropout, model) if on_cpu else nullcontext
+        eager_cpu = model.device.type == "cpu" and not settings.compile
+        self.dropout = partial(quick_dropout, model) if eager_cpu else nullcontext
         self.weights = [weight for weight in model.parameters() if weight.requires_grad]
         if not self.weights:
             raise ZooError(f"Every weight of {model.name} is frozen, so there is nothing to train.")
