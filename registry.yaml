@@ -200,7 +200,7 @@ head:
     source: Li et al. 2022
   lxmert:
     target: zoo_plugins.heads.lxmert:LxmertClassifier
-    summary: LXMERT's released VQA classifier, with an answer list that you supply
+    summary: LXMERT's pretrained VQA classifier, with an answer list that you supply
     source: Tan and Bansal 2019
 
 recipe:
@@ -234,7 +234,7 @@ recipe:
        clip: null, batch_size: 20, epochs: 20, patience: null, target: longest}
     score: 34.39 accuracy on the 100,000 VQA v2 validation questions with the longest answers
     departures: >-
-      Batches are grouped by length, and no training row is dropped for its length. The four added marks start
+      Batches are grouped by length, and no training row is dropped for its length. The four added special tokens start
       from the embeddings of similar tokens. Decoding does not stop at the separator. The run keeps its best
       epoch as well as its last, which is the one that the thesis scores.
   gpt2-blind:
@@ -352,7 +352,7 @@ recipe:
     score: 72.42 accuracy on VQA v2 test-dev; 72.54 on test-standard
     departures: >-
       The regions come from torchvision's detector, not from the bottom-up one on which LXMERT was pretrained, which
-      costs the released weights much of their worth. The classifier is new, not the pretraining head, and its answers
+      costs the pretrained weights much of their worth. The classifier is new, not the pretraining head, and its answers
       are the 3,129 commonest in the training data. Adam corrects its bias, and spares biases and gains from decay.
   vlbert:
     model: >-

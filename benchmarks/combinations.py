@@ -11,8 +11,8 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from importlib.resources import files
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -30,7 +30,7 @@ ROWS = [("What color is it?", "red"), ("Who?", "a dog")]
 
 def class_words() -> list[list[str]]:
     """For each slot, the first word of each class."""
-    registry = yaml.safe_load(files("zoo_plugins").joinpath("registry.yaml").read_bytes())
+    registry = yaml.safe_load((Path(__file__).parents[1] / "registry.yaml").read_bytes())
     firsts = [{entry["target"]: word for word, entry in reversed(registry[slot].items())} for slot in SLOTS]
     return [sorted(each.values()) for each in firsts]
 

@@ -7,7 +7,6 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -20,9 +19,8 @@ import torch.nn.functional as F
 from workload import ANSWER_TOKENS, write_gpt2, write_split
 
 import zoo
-from zoo.model.allocator import reusing_memory
-from zoo.model.devices import pick_device
-from zoo.model.products import OneDnn
+from zoo.network.devices import pick_device
+from zoo.training.cpu_tuning import reusing_memory
 
 
 @dataclass(frozen=True)
@@ -49,13 +47,11 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def matrix_rate(device: torch.device) -> float:
-    """FLOP/s of the best route to a large product, in the precision that the zoo trains in by default."""
+    """FLOP/s of a large matrix product, in the precision that the zoo trains in by default."""
     size, dtype = (8192, torch.bfloat16) if device.type == "cuda" else (2048, torch.float32)
     square = torch.randn(size, size, dtype=dtype, device=device)
-    times = []
-    for route in (nullcontext(), OneDnn()):
-        with route, reusing_memory(device):
-            times += [seconds(lambda: F.linear(square, square)) for _ in range(8)]
+    with reusing_memory():
+        times = [seconds(lambda: F.linear(square, square)) for _ in range(8)]
     return 2 * size**3 / min(times)
 
 

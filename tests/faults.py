@@ -58,11 +58,11 @@ class Counted(zoo.ImageEncoder):
         self.width = 3
 
     def preprocess(self, photo):
+        if "NOTES" in os.environ and photo.id != "probe":  # which the cache shows to an encoder to identify it
+            _note("photos")
         return torch.tensor(photo.image().resize((1, 1)).getpixel((0, 0))) / 64
 
     def forward(self, inputs):
-        for _ in inputs if "NOTES" in os.environ else ():
-            _note("photos")
         return zoo.Regions.pad([each[None] for each in inputs], [torch.tensor([[0.0, 0, 1, 1]])] * len(inputs))
 
 

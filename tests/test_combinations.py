@@ -1,8 +1,8 @@
 """Every pair of built-in part classes meets in a model that trains and answers, or cannot meet in any."""
 
 from dataclasses import replace
-from importlib.resources import files
 from itertools import combinations, product
+from pathlib import Path
 from pkgutil import resolve_name
 
 import numpy as np
@@ -13,7 +13,7 @@ import yaml
 import zoo
 
 SLOTS = ("image", "text", "fusion", "head")
-REGISTRY = yaml.safe_load(files("zoo_plugins").joinpath("registry.yaml").read_bytes())
+REGISTRY = yaml.safe_load((Path(__file__).parents[1] / "registry.yaml").read_bytes())
 ROWS = [(0, "What color is the big ball?", "red"), (1, "Who?", "a small dog"), (0, "Is it red?", "yes")]
 PHOTOS = [
     zoo.Photo(np.random.default_rng(n).integers(256, size=(40 + 8 * n, 48, 3), dtype=np.uint8), id=f"photo{n}")

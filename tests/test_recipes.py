@@ -4,7 +4,6 @@ import base64
 import json
 import math
 from collections import Counter
-from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +13,7 @@ import yaml
 
 import zoo
 
-RECIPES = yaml.safe_load(files("zoo_plugins").joinpath("registry.yaml").read_bytes())["recipe"]
+RECIPES = yaml.safe_load((Path(__file__).parents[1] / "registry.yaml").read_bytes())["recipe"]
 ROWS = [("What color is it?", "red"), ("Is it a big dog?", "no"), ("What is it?", "a small cat")]
 VOTES = ("cat", "a big cat", "cat", "one very big cat", "cat", "big cat")
 

@@ -4,7 +4,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 import zoo
-from zoo_plugins.fusion.rescaling import Rescale, unit_scale
+from zoo_plugins.layers.rescaling import Rescale, unit_scale
 
 
 class CoAttention(zoo.Fusion):

@@ -9,7 +9,8 @@ from pydantic import Field
 from torch import Tensor, nn
 
 import zoo
-from zoo_plugins.widths import adapter
+from zoo_plugins.layers.recurrent import run_rnn
+from zoo_plugins.layers.widths import adapter
 
 
 class HierarchicalCoAttention(zoo.Fusion):
@@ -74,8 +75,7 @@ class HierarchicalCoAttention(zoo.Fusion):
         margins = ((0, 0), (1, 0), (1, 1))  # the windows {t}, {t−1, t} and {t−1, t, t+1}
         grams = [conv(F.pad(words.mT, margin)) for conv, margin in zip(self.phrases, margins, strict=True)]
         phrases = self.drop(torch.stack(grams).amax(0).tanh().mT)
-        with torch.autocast("cpu", enabled=False):  # not every CPU has a half-precision LSTM
-            sentence, _ = self.sentence(phrases.to(self.region.weight.dtype))
+        sentence, _ = run_rnn(self.sentence, phrases.to(self.region.weight.dtype))
         return words, phrases, self.drop(sentence)
 
 

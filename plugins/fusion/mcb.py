@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 import zoo
-from zoo_plugins.fusion.photo_norm import photo_norm
+from zoo_plugins.layers.rescaling import photo_norm
 
 MAX_VALUES = 2**23
 """Above this many pooled values, a CPU makes them in chunks, and makes them again for the gradient."""

@@ -8,8 +8,8 @@ from pydantic import Field
 from torch import Tensor, nn
 
 import zoo
-from zoo_plugins.fusion.photo_norm import photo_norm
-from zoo_plugins.widths import adapter
+from zoo_plugins.layers.rescaling import photo_norm
+from zoo_plugins.layers.widths import adapter
 
 MODULES = ("noop", "find", "transform", "filter", "and", "describe")
 _POINTER_TEMPERATURE = 0.2

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from torch import Tensor, nn
 
 import zoo
-from zoo_plugins.fusion.rescaling import Rescale, unit_length, unit_scale
+from zoo_plugins.layers.rescaling import Rescale, unit_length, unit_scale
 
 
 class Stacked(zoo.Fusion):

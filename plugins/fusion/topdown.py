@@ -4,7 +4,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 import zoo
-from zoo_plugins.weight_norm import NormalisedLinear
+from zoo_plugins.layers.weight_norm import NormalisedLinear
 
 
 class TopDown(zoo.Fusion):

@@ -7,7 +7,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 import zoo
-from zoo_plugins.heads.word_head import WordHead, preceding, starts
+from zoo_plugins.bases.word_head import WordHead, preceding, starts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,7 +69,7 @@ class AttentiveLstm(WordHead):
             return loss
         received = (torch.stack(maps, dim=1).to(loss.totals.dtype) * tokens.mask[..., None]).sum(1)  # [B,R]
         penalty = zoo.masked_mean((1 - received[..., None]).square(), state.regions.mask)[:, 0]
-        return replace(loss, totals=loss.totals + self.spec.penalty * penalty * loss.counts)
+        return loss.plus("doubly_stochastic", self.spec.penalty * penalty)
 
     def start(self, context: zoo.Context) -> zoo.Step:
         return self.step(self._first_state(context), starts(context))

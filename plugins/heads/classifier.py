@@ -10,7 +10,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 import zoo
-from zoo_plugins.weight_norm import NormalisedLinear
+from zoo_plugins.layers.weight_norm import NormalisedLinear
 
 _ACTIVATIONS = {"relu": nn.ReLU, "gelu": nn.GELU, "elu": nn.ELU, "tanh": nn.Tanh}
 

@@ -9,9 +9,10 @@ from pydantic import Field, model_validator
 from torch import Tensor, nn
 
 import zoo
-from zoo_plugins.heads.transformer import DecoderLayer, sinusoids
-from zoo_plugins.heads.word_head import WordHead, preceding, starts
-from zoo_plugins.widths import adapter
+from zoo_plugins.bases.word_head import WordHead, preceding, starts
+from zoo_plugins.layers.key_values import KeyValues
+from zoo_plugins.layers.transformer import DecoderLayer, sinusoids
+from zoo_plugins.layers.widths import adapter
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,9 +21,8 @@ class _State:
     """[B,K,S,dim], which all layers share."""
     mask: Tensor
     """[B,K,S]"""
-    past: tuple[Tensor | None, ...]
-    """For each layer, the keys and values of the answer so far."""
-    length: int = 0
+    cache: KeyValues | None = None
+    """Of the answer so far, while decoding."""
 
 
 class Decoder(WordHead):
@@ -64,22 +64,22 @@ class Decoder(WordHead):
 
     def loss(self, context: zoo.Context, targets: zoo.Targets) -> zoo.Loss:
         assert targets.tokens is not None
-        states, _ = self._read(preceding(targets.tokens), self._first_state(context))
+        states = self._read(preceding(targets.tokens), self._first_state(context))
         return zoo.token_loss(targets.tokens.real(states), self.output, targets.tokens)
 
     def start(self, context: zoo.Context) -> zoo.Step:
-        return self.step(self._first_state(context), starts(context))
+        state = replace(self._first_state(context), cache=KeyValues.empty(context.text.mask))
+        return self.step(state, starts(context))
 
     def step(self, state: _State, ids: Tensor) -> zoo.Step:
-        states, state = self._read(ids[:, None], state)
-        return zoo.Step(logits=self.output(states[:, 0]), state=state)
+        return zoo.Step(logits=self.output(self._read(ids[:, None], state)[:, 0]), state=state)
 
     def _first_state(self, context: zoo.Context) -> _State:
         memories = self._memories(context)
         longest = max(each.mask.shape[1] for each in memories)
         states = torch.stack([F.pad(each.states, (0, 0, 0, longest - each.mask.shape[1])) for each in memories], dim=1)
         mask = torch.stack([F.pad(each.mask, (0, longest - each.mask.shape[1])) for each in memories], dim=1)
-        return _State(memories=states, mask=mask, past=(None,) * len(self.layers))
+        return _State(memories=states, mask=mask)
 
     def _memories(self, context: zoo.Context) -> list[zoo.Memory]:
         """Each of the text model's layers with the fused question after it, or the fused question alone."""
@@ -90,15 +90,17 @@ class Decoder(WordHead):
         question = zoo.Memory(states=(self.from_fusion or self.from_text)(fused), mask=text.mask)
         return [_joined(layer, question) for layer in layers] or [question]
 
-    def _read(self, ids: Tensor, state: _State) -> tuple[Tensor, _State]:
-        """The states [B,N,dim] after ids [B,N]. Positions count from 1."""
-        states = self.embedding(ids)
-        states = states + sinusoids(state.length + 1, like=states)
-        pasts = []
-        for layer, past in zip(self.layers, state.past, strict=True):
-            states, past = layer(states, past, state.memories, state.mask)
-            pasts.append(past)
-        return states, replace(state, past=tuple(pasts), length=state.length + ids.shape[1])
+    def _read(self, ids: Tensor, state: _State) -> Tensor:
+        """The states [B,N,dim] after ids [B,N], which are added to any cache. Positions count from 1."""
+        first = 1
+        if state.cache is not None:
+            first += state.cache.mask.shape[1]
+            state.cache.grow(ids.shape[1])
+        states: Tensor = self.embedding(ids)
+        states = states + sinusoids(first, like=states)
+        for depth, layer in enumerate(self.layers):
+            states = layer(states, state.memories, state.mask, state.cache, depth)
+        return states
 
 
 def _joined(first: zoo.Memory, second: zoo.Memory) -> zoo.Memory:

@@ -45,8 +45,8 @@ class GenHead(zoo.GenerativeHead):
 
     @property
     def writer(self) -> zoo.Continuation:
-        assert self.wiring.continuation is not None
-        return self.wiring.continuation
+        writer: zoo.Continuation = self.wiring.continuation
+        return writer
 
     def prepare(self, corpus: zoo.Corpus) -> None:
         if self.output is not None:
@@ -57,7 +57,8 @@ class GenHead(zoo.GenerativeHead):
         loss = self._loss(context, targets.states, targets.tokens)
         if self.spec.question_loss and context.question.ids.shape[1] > 1:
             following = zoo.Tokens(ids=context.question.ids[:, 1:], mask=context.question.mask[:, 1:])
-            loss += self._loss(context, context.text.states[:, :-1], following)
+            question = self._loss(context, context.text.states[:, :-1], following)
+            loss += replace(question, terms={"question": question.totals})
         return loss
 
     def start(self, context: zoo.Context) -> zoo.Step:

@@ -1,15 +1,14 @@
 """The decoder of LXG (Guan and Chen, Generative Visual Question Answering using Cross-Modal Visual-Linguistic
 Embeddings)."""
 
-from typing import Any
-
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence
 
 import zoo
-from zoo_plugins.heads.word_head import WordHead, preceding, starts
+from zoo_plugins.bases.word_head import WordHead, preceding, starts
+from zoo_plugins.layers.recurrent import run_rnn
 
 
 class GruDecoder(WordHead):
@@ -58,12 +57,13 @@ class GruDecoder(WordHead):
             return state
         words = context.text.states.to(self.bridge.weight.dtype)
         packed = pack_padded_sequence(words, context.question.lengths, batch_first=True, enforce_sorted=False)
-        return state + _run(self.encoder, packed, None)[1]
+        return state + run_rnn(self.encoder, packed)[1].transpose(0, 1)
 
     def _read(self, ids: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         """The top layer's states [B,N,dim] after ids [B,N], and the last state of every layer."""
         embedded = self.embedding(ids)
-        return _run(self.network, embedded, state.transpose(0, 1).to(embedded.dtype).contiguous())
+        states, after = run_rnn(self.network, embedded, state.transpose(0, 1).to(embedded.dtype).contiguous())
+        return states, after.transpose(0, 1)
 
     def _read_guessing(self, ids: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         """As `_read`, but each token after the first may be replaced by the decoder's own best guess."""
@@ -75,9 +75,3 @@ class GruDecoder(WordHead):
             top, state = self._read(torch.where(forced[:, place, None], ids[:, place, None], guess), state)
             tops.append(top)
         return torch.cat(tops, dim=1), state
-
-
-def _run(network: nn.GRU, inputs: Any, before: Tensor | None) -> tuple[Any, Tensor]:
-    with torch.autocast("cpu", enabled=False):  # not every CPU has a half-precision GRU
-        outputs, after = network(inputs, before)
-    return outputs, after.transpose(0, 1)

@@ -10,14 +10,13 @@ from torch import Tensor, nn
 from transformers import LxmertForQuestionAnswering
 
 import zoo
-from zoo_plugins.checkpoints import Checkpoint
 from zoo_plugins.heads.classifier import Classifier
 
 
 class LxmertClassifier(zoo.ScoringHead):
     """logits = Lin(LN(GELU(Lin(pooled)))), twice as wide inside, with binary cross-entropy on soft targets.
 
-    The release does not say which answer each row stands for, so the list comes from `labels`.
+    The checkpoint does not say which answer each row stands for, so the list comes from `labels`.
     """
 
     class Spec(zoo.AnswerHead.Spec):
@@ -33,7 +32,7 @@ class LxmertClassifier(zoo.ScoringHead):
         @model_validator(mode="after")
         def _labelled(self) -> Self:
             if self.model is not None and self.labels is None:
-                raise ValueError("a released head needs its answer list, as labels=FILE.json")
+                raise ValueError("a pretrained head needs its answer list, as labels=FILE.json")
             return self
 
     def __init__(self, spec: Spec, wiring: zoo.Wiring) -> None:
@@ -53,7 +52,7 @@ class LxmertClassifier(zoo.ScoringHead):
             self.answers.extend(_read_labels(spec.labels))
             zoo.grow(self.classifier.output, len(self.answers))
         if spec.model is not None and wiring.pretrained:
-            self._load(Checkpoint(spec.model, wiring))
+            self._load(zoo.Checkpoint(spec.model, wiring))
 
     def prepare(self, corpus: zoo.Corpus) -> None:
         self.classifier.prepare(corpus)
@@ -67,7 +66,7 @@ class LxmertClassifier(zoo.ScoringHead):
     def pretrained_parameters(self) -> Iterable[nn.Parameter]:
         return () if self.spec.model is None else self.parameters()
 
-    def _load(self, checkpoint: Checkpoint) -> None:
+    def _load(self, checkpoint: zoo.Checkpoint) -> None:
         config, name = checkpoint.config(tiny=None), checkpoint.source
         if config.model_type != "lxmert":
             raise zoo.ZooError(f"{name} is a {config.model_type} model, not an LXMERT.")
@@ -83,8 +82,8 @@ class LxmertClassifier(zoo.ScoringHead):
             )
         first, _, norm, last = checkpoint.network(LxmertForQuestionAnswering, config).answer_head.logit_fc
         _, own_first, _, own_norm = self.classifier.hidden
-        for own, released in ((own_first, first), (own_norm, norm), (self.classifier.output, last)):
-            own.load_state_dict(released.state_dict())
+        for own, pretrained in ((own_first, first), (own_norm, norm), (self.classifier.output, last)):
+            own.load_state_dict(pretrained.state_dict())
 
 
 def _read_labels(file: str) -> list[str]:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 import zoo
 from zoo_plugins.heads.decoder import Decoder
-from zoo_plugins.heads.transformer import DecoderLayer
+from zoo_plugins.layers.transformer import DecoderLayer
 
 
 class MeshedDecoder(Decoder):

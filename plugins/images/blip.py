@@ -7,28 +7,26 @@ from torch import Tensor, nn
 from transformers import BlipVisionModel
 
 import zoo
-from zoo_plugins.blip import RELEASE, BlipCheckpoint, Source
-from zoo_plugins.images.grid import GridEncoder
-from zoo_plugins.images.preprocessing import read_preprocessing, save_preprocessing
+from zoo_plugins.loading.blip import DEFAULT_MODEL, BlipCheckpoint, Source
 
 
-class BlipVision(GridEncoder):
+class BlipVision(zoo.GridEncoder):
     """The class token, which BLIP's question encoder reads too, and then the patch tokens."""
 
-    class Spec(GridEncoder.Spec):
-        model: Source = RELEASE
+    class Spec(zoo.GridEncoder.Spec):
+        model: Source = DEFAULT_MODEL
 
     def __init__(self, spec: Spec, wiring: zoo.Wiring) -> None:
         super().__init__(spec, wiring)
         checkpoint = BlipCheckpoint(spec.model, wiring)
         self.config = checkpoint.whole_config()
         vision = self.config.vision_config
-        self.preprocessing = read_preprocessing(checkpoint)
-        self.mean, self.std = self.preprocessing["image_mean"], self.preprocessing["image_std"]
+        self.processor = checkpoint.image_processor()
+        self.mean, self.std = self.processor.image_mean, self.processor.image_std
         self.size = vision.image_size if wiring.tiny else spec.size or vision.image_size
         if self.size % vision.patch_size:
             raise zoo.ZooError(f"size={self.size} is not a multiple of {spec.model}'s patch, {vision.patch_size}.")
-        # BLIP's own value, 1e-10, expects released weights: a random start from it sees nothing.
+        # BLIP's own value, 1e-10, expects pretrained weights: a random start from it sees nothing.
         vision.initializer_range = max(vision.initializer_range, 0.02)
         self.network = checkpoint.piece(BlipVisionModel, vision, "vision_model")
         self.width, self.source, self.revision = vision.hidden_size, spec.model, checkpoint.revision
@@ -42,4 +40,4 @@ class BlipVision(GridEncoder):
 
     def save(self, folder: Path) -> None:
         self.config.save_pretrained(folder)
-        save_preprocessing(self.preprocessing, folder)
+        self.processor.save_pretrained(folder)

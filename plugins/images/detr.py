@@ -9,8 +9,7 @@ from torch import Tensor
 from transformers import DetrConfig, DetrForObjectDetection, ResNetConfig
 
 import zoo
-from zoo_plugins.checkpoints import Checkpoint
-from zoo_plugins.images.detector import Detector
+from zoo_plugins.bases.detector import Detector
 
 
 class Detr(Detector):
@@ -24,7 +23,7 @@ class Detr(Detector):
 
     def __init__(self, spec: Spec, wiring: zoo.Wiring) -> None:
         super().__init__(spec, wiring)
-        checkpoint = Checkpoint(spec.model, wiring)
+        checkpoint = zoo.Checkpoint(spec.model, wiring)
         config = checkpoint.config(_tiny_config())
         if config.model_type != "detr":
             raise zoo.ZooError(f"{spec.model} is a {config.model_type} model, not a DETR.")

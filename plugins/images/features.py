@@ -11,9 +11,9 @@ from pydantic import Field
 from torch import Tensor
 
 import zoo
-from zoo_plugins.images.feature_files import FeatureFiles, Line, read_regions
+from zoo_plugins.loading.bottom_up import BOTTOM_UP
+from zoo_plugins.loading.feature_files import FeatureFiles, Line, read_regions
 
-BOTTOM_UP = "bottom-up features"
 _RECORD = "features.json"
 _TINY_WIDTH = 24
 

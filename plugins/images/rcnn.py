@@ -16,11 +16,10 @@ from torchvision.models.detection.image_list import ImageList
 from torchvision.ops import FrozenBatchNorm2d, batched_nms
 
 import zoo
-from zoo_plugins.checkpoints import fetching
-from zoo_plugins.images.detector import STRIDE, Detector
-from zoo_plugins.weight_files import fill, read_weights
+from zoo_plugins.bases.detector import STRIDE, Detector
+from zoo_plugins.loading.weight_files import fill, read_weights
 
-_RELEASE = FasterRCNN_ResNet50_FPN_Weights.COCO_V1
+_CHECKPOINT = FasterRCNN_ResNet50_FPN_Weights.COCO_V1
 _NAME = "fasterrcnn_resnet50_fpn"
 _CLASSES, _POOLED_CELLS, _PROPOSALS, _OVERLAP = 91, 7 * 7, 300, 0.5
 
@@ -47,7 +46,7 @@ class FasterRcnn(Detector):
         ).eval()
         if wiring.pretrained:
             tensors = _download() if spec.weights is None else read_weights(spec.weights)
-            fill(self.network, tensors, spec.weights or _RELEASE.url, _NAME)
+            fill(self.network, tensors, spec.weights or _CHECKPOINT.url, _NAME)
         # These two choose and place the regions, which no gradient passes through.
         self.network.rpn.requires_grad_(False)
         self.network.roi_heads.box_predictor.requires_grad_(False)
@@ -74,15 +73,15 @@ class FasterRcnn(Detector):
 
 
 def _download() -> Any:
-    with fetching(f"the weights of {_NAME} from {_RELEASE.url}", "weights=FILE"):
+    with zoo.Checkpoint.fetching(f"the weights of {_NAME} from {_CHECKPOINT.url}", "weights=FILE"):
         try:
-            return _RELEASE.get_state_dict(progress=sys.stderr.isatty(), check_hash=True, weights_only=True)
+            return _CHECKPOINT.get_state_dict(progress=sys.stderr.isatty(), check_hash=True, weights_only=True)
         except RuntimeError as error:  # a wrong hash, or a damaged copy
             raise OSError(str(error)) from error
 
 
 def _backbone() -> Any:
-    # The release was trained with no epsilon in its batch norms.
+    # The checkpoint was trained with no epsilon in its batch norms.
     return resnet_fpn_backbone(backbone_name="resnet50", weights=None, norm_layer=partial(FrozenBatchNorm2d, eps=0.0))
 
 

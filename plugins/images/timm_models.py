@@ -15,17 +15,15 @@ from safetensors import SafetensorError
 from torch import Tensor, nn
 
 import zoo
-from zoo_plugins.checkpoints import fetching
-from zoo_plugins.images.grid import GridEncoder
 
 _TINY_MODEL, _TINY_SIZE = "test_resnet", 64
 _AFTER_THE_MAP = ("pre_logits", "head", "fc_norm", "attn_pool")
 
 
-class Timm(GridEncoder):
+class Timm(zoo.GridEncoder):
     """The last feature map of a timm model, whether it is channels-first, channels-last or a row of tokens."""
 
-    class Spec(GridEncoder.Spec):
+    class Spec(zoo.GridEncoder.Spec):
         model: str = Field(default="resnet50.a1_in1k", description="timm's name for it, with any weights tag.")
         weights: str | None = Field(default=None, description="A local file of weights, in timm's layout.")
         pooled: bool = Field(default=False, description="Give one region: the last hidden layer, such as VGG's fc7.")
@@ -75,9 +73,9 @@ class Timm(GridEncoder):
         if self.spec.weights is not None:
             file = Path(self.spec.weights).expanduser()
         else:
-            with fetching(f"the weights of {name} from {config.hf_hub_id or 'the hub'}", "weights=FILE"):
+            with zoo.Checkpoint.fetching(f"the weights of {name} from {config.hf_hub_id or 'the hub'}", "weights=FILE"):
                 if not config.hf_hub_id:
-                    raise ValueError("timm lists no released weights for it.")
+                    raise ValueError("timm lists no pretrained weights for it.")
                 filename = config.hf_hub_filename or "model.safetensors"
                 file = Path(hf_hub_download(config.hf_hub_id, filename, revision=self.wiring.revision))
             self.revision = file.parent.name

@@ -1,6 +1,5 @@
 """Vision transformers from transformers: ViT (Dosovitskiy et al. 2021) and DINOv2 (Oquab et al. 2023)."""
 
-import json
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -9,29 +8,23 @@ from torch import Tensor, nn
 from transformers import AutoModel, ViTConfig
 
 import zoo
-from zoo_plugins.checkpoints import Checkpoint
-from zoo_plugins.images.grid import GridEncoder
-
-_PREPROCESSING = "preprocessor_config.json"
 
 
-class VisionTransformer(GridEncoder):
+class VisionTransformer(zoo.GridEncoder):
     """The last layer's patch tokens. The class token and any registers are left out."""
 
-    class Spec(GridEncoder.Spec):
+    class Spec(zoo.GridEncoder.Spec):
         model: str = Field(default="google/vit-base-patch16-224", description="A hub id or a local folder.")
 
     def __init__(self, spec: Spec, wiring: zoo.Wiring) -> None:
         super().__init__(spec, wiring)
-        checkpoint = Checkpoint(spec.model, wiring)
+        checkpoint = zoo.Checkpoint(spec.model, wiring)
         tiny = ViTConfig(
             hidden_size=24, num_hidden_layers=1, num_attention_heads=2, intermediate_size=48, image_size=32
         )
         config = checkpoint.config(tiny)
-        self.mean = self.std = (0.5, 0.5, 0.5)
-        if not wiring.tiny:
-            preprocessing = json.loads(checkpoint.file(_PREPROCESSING).read_bytes())
-            self.mean, self.std = preprocessing["image_mean"], preprocessing["image_std"]
+        self.processor = checkpoint.image_processor()
+        self.mean, self.std = self.processor.image_mean, self.processor.image_std
         # DINOv2's configuration says 518, and its own preprocessing 224.
         self.size = tiny.image_size if wiring.tiny else spec.size or 224
         if self.size % config.patch_size:
@@ -51,4 +44,4 @@ class VisionTransformer(GridEncoder):
 
     def save(self, folder: Path) -> None:
         self.network.config.save_pretrained(folder)
-        (folder / _PREPROCESSING).write_text(json.dumps({"image_mean": self.mean, "image_std": self.std}))
+        self.processor.save_pretrained(folder)

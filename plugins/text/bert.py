@@ -6,9 +6,8 @@ import torch
 from torch import nn
 
 import zoo
-from zoo_plugins.checkpoints import Checkpoint
-from zoo_plugins.text.lora import released_parameters
-from zoo_plugins.text.prefix import QUESTION, Cursor, Elements, PrefixText
+from zoo_plugins.bases.prefix import QUESTION, Cursor, Elements, PrefixText
+from zoo_plugins.layers.lora import base_parameters
 
 
 class Bert(PrefixText):
@@ -21,7 +20,7 @@ class Bert(PrefixText):
 
     def __init__(self, spec: PrefixText.Spec, wiring: zoo.Wiring) -> None:
         super().__init__(spec, wiring)
-        checkpoint = Checkpoint(spec.model, wiring)
+        checkpoint = zoo.Checkpoint(spec.model, wiring)
         self.build(checkpoint)
         self.adapt()
         self.revision = checkpoint.revision if spec.lora is None else None
@@ -41,4 +40,4 @@ class Bert(PrefixText):
         return zoo.Text(states=states, mask=question.mask, pooled=states[:, 0], regions=regions)
 
     def pretrained_parameters(self) -> Iterable[nn.Parameter]:
-        return released_parameters(self)
+        return base_parameters(self)

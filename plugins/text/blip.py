@@ -12,8 +12,10 @@ from torch import Tensor, nn
 from transformers import BlipTextModel
 
 import zoo
-from zoo_plugins.blip import RELEASE, BlipCheckpoint, Keys, Source, bridge, run_layer
-from zoo_plugins.text.lora import Rank, add_adapters, released_parameters
+from zoo_plugins.layers.blip import Keys, run_layer
+from zoo_plugins.layers.lora import Rank, add_adapters, base_parameters
+from zoo_plugins.layers.widths import adapter
+from zoo_plugins.loading.blip import DEFAULT_MODEL, BlipCheckpoint, Source
 
 
 class BlipText(zoo.TextModel):
@@ -26,7 +28,7 @@ class BlipText(zoo.TextModel):
     traits = zoo.Traits(reads_regions=True)
 
     class Spec(zoo.TextModel.Spec):
-        model: Source = RELEASE
+        model: Source = DEFAULT_MODEL
         limit: int = Field(default=128, ge=1, description="The most tokens of a question that are read.")
         lora: Rank = None
 
@@ -38,7 +40,7 @@ class BlipText(zoo.TextModel):
         self.tokenizer = checkpoint.subwords(self.config, spec.limit)
         self.network = checkpoint.piece(BlipTextModel, config, "text_encoder", add_pooling_layer=False)
         add_adapters(self.network, spec.lora)
-        self.bridge = bridge(wiring.region_width, config.encoder_hidden_size)
+        self.bridge = adapter(wiring.region_width, config.encoder_hidden_size)
         self.width, self.depth = config.hidden_size, config.num_hidden_layers
         if spec.lora is None and isinstance(self.bridge, nn.Identity):
             self.revision = checkpoint.revision
@@ -60,7 +62,7 @@ class BlipText(zoo.TextModel):
         )
 
     def pretrained_parameters(self) -> Iterable[nn.Parameter]:
-        return released_parameters(self.network)
+        return base_parameters(self.network)
 
     def save(self, folder: Path) -> None:
         super().save(folder)
@@ -71,18 +73,18 @@ class _Photos:
     """A batch's P photos, each held once. The queries go to their photo, which spares copying its keys."""
 
     def __init__(self, regions: zoo.Regions, project: nn.Module, *, watched: bool) -> None:
-        askers = defaultdict(list)
-        for row, photo in enumerate(regions.project(_numbers).tolist()):
-            askers[photo].append(row)
-        most = max(map(len, askers.values()))
+        rows_of = defaultdict(list)
+        for row, photo in enumerate(regions.photo_of_row.tolist()):
+            rows_of[photo].append(row)
+        most = max(map(len, rows_of.values()))
         # A photo with fewer questions repeats its last, and the repeats are never read back.
-        seats = [rows[min(seat, len(rows) - 1)] for rows in askers.values() for seat in range(most)]
-        seat_of_row = {row: seat for seat, row in enumerate(seats)}
+        slots = [rows[min(slot, len(rows) - 1)] for rows in rows_of.values() for slot in range(most)]
+        slot_of_row = {row: slot for slot, row in enumerate(slots)}
         device = regions.mask.device
-        self.seats = torch.tensor(seats, device=device)
-        self.rows = torch.tensor([seat_of_row[row] for row in range(len(seat_of_row))], device=device)
-        self.mask = regions.mask[self.seats[::most]]
-        self.features = project(regions.features[self.seats[::most]].masked_fill(~self.mask[..., None], 0))
+        self.slots = torch.tensor(slots, device=device)
+        self.rows = torch.tensor([slot_of_row[row] for row in range(len(slot_of_row))], device=device)
+        self.mask = regions.mask[self.slots[::most]]
+        self.features = project(regions.features[self.slots[::most]].masked_fill(~self.mask[..., None], 0))
         self.watched = watched
         self.looks: list[Tensor] = []
 
@@ -91,16 +93,11 @@ class _Photos:
 
     def mix(self, queries: Tensor, dropout: float) -> Tensor:
         length, width = queries.shape[1:]
-        by_photo = queries.index_select(0, self.seats).view(len(self.mask), -1, width)  # [P,most*T,H]
+        by_photo = queries.index_select(0, self.slots).view(len(self.mask), -1, width)  # [P,most*T,H]
 
         def by_row(values: Tensor) -> Tensor:
-            return values.reshape(len(self.seats), length, -1).index_select(0, self.rows)
+            return values.reshape(len(self.slots), length, -1).index_select(0, self.rows)
 
         if self.watched:
             self.looks.append(by_row(self.keys.weights(by_photo)))
         return by_row(self.keys.mix(by_photo, dropout))
-
-
-def _numbers(features: Tensor) -> Tensor:
-    """`Regions.project` calls this with each photo once, and so tells which rows share one."""
-    return torch.arange(len(features), device=features.device)

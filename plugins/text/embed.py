@@ -4,7 +4,7 @@ from pydantic import Field
 from torch import nn
 
 import zoo
-from zoo_plugins.text.word_model import WordModel
+from zoo_plugins.bases.word_model import WordModel
 
 
 class Embed(WordModel):

@@ -1,4 +1,4 @@
-"""GPT-2 (Radford et al. 2019), with the four marks that VGGPT-2 adds to it."""
+"""GPT-2 (Radford et al. 2019), with the four special tokens that VGGPT-2 adds to it."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -9,13 +9,12 @@ from pydantic import Field
 from transformers import GPT2Config, GPT2LMHeadModel
 
 import zoo
-from zoo_plugins.checkpoints import Checkpoint
-from zoo_plugins.text.causal import CausalText
-from zoo_plugins.text.lora import adapt_tokens, add_adapters
-from zoo_plugins.text.subwords import Subwords
+from zoo_plugins.bases.causal import CausalText
+from zoo_plugins.layers.lora import adapt_tokens, add_adapters
+from zoo_plugins.tokenization.subwords import Subwords
 
-# Each new mark starts as the mean of tokens that play its part in ordinary text.
-_MARKS = {
+# Each new special token starts as the mean of tokens that play its part in ordinary text.
+_SPECIAL_TOKENS = {
     "<pad>": ["<|endoftext|>", " "],
     "<bos>": ["<|endoftext|>"],
     "<eos>": [".", "\n", "<|endoftext|>"],
@@ -36,7 +35,7 @@ class Gpt2(CausalText):
 
     def __init__(self, spec: Spec, wiring: zoo.Wiring) -> None:
         super().__init__(spec, wiring)
-        checkpoint = Checkpoint(spec.model, wiring)
+        checkpoint = zoo.Checkpoint(spec.model, wiring)
         tiny = GPT2Config(vocab_size=257, n_embd=48, n_layer=2, n_head=2, bos_token_id=256, eos_token_id=256)
         tiny.resid_pdrop = tiny.embd_pdrop = tiny.attn_pdrop = 0.0
         config = checkpoint.config(tiny)
@@ -46,9 +45,9 @@ class Gpt2(CausalText):
             config.activation_function = "gelu_pytorch_tanh"
         self.network = checkpoint.network(GPT2LMHeadModel, config)
         tokenizer = checkpoint.tokenizer(eos_token="<|endoftext|>")
-        tokenizer.add_tokens(list(_MARKS), special_tokens=True)
+        tokenizer.add_tokens(list(_SPECIAL_TOKENS), special_tokens=True)
         if len(tokenizer) > config.vocab_size:
-            self._add_marks(tokenizer)
+            self._add_special_tokens(tokenizer)
         bos, eos, sep = tokenizer.convert_tokens_to_ids(["<bos>", "<eos>", "<sep>"])
         self.tokenizer = _Prompts(
             tokenizer,
@@ -64,9 +63,9 @@ class Gpt2(CausalText):
             self.revision = checkpoint.revision
         else:
             add_adapters(self.network, spec.lora)
-            adapt_tokens(self.network, tokenizer.convert_tokens_to_ids(list(_MARKS)))
+            adapt_tokens(self.network, tokenizer.convert_tokens_to_ids(list(_SPECIAL_TOKENS)))
 
-    def _add_marks(self, tokenizer: Any) -> None:
+    def _add_special_tokens(self, tokenizer: Any) -> None:
         table = self.network.resize_token_embeddings(len(tokenizer), mean_resizing=False).weight
 
         def mean(texts: Sequence[str]) -> torch.Tensor:
@@ -74,10 +73,10 @@ class Gpt2(CausalText):
             return torch.mean(table[ids], dim=0)
 
         with torch.no_grad():
-            for mark, likes in _MARKS.items():
-                table[tokenizer.convert_tokens_to_ids(mark)] = mean(likes)
+            for token, similar in _SPECIAL_TOKENS.items():
+                table[tokenizer.convert_tokens_to_ids(token)] = mean(similar)
             # A mean never outscores all that it is the mean of, so under a frozen table no answer would ever end.
-            table[tokenizer.convert_tokens_to_ids("<eos>")] += (mean(_MARKS["<eos>"]) - mean(_GOING_ON)) / 2
+            table[tokenizer.convert_tokens_to_ids("<eos>")] += (mean(_SPECIAL_TOKENS["<eos>"]) - mean(_GOING_ON)) / 2
 
 
 class _Prompts(Subwords):
@@ -87,5 +86,5 @@ class _Prompts(Subwords):
         return super().encode_question(question) if question else zoo.Encoded(ids=self.before, offsets=[(0, 0)])
 
     def decode(self, ids: Sequence[int]) -> str:
-        runs = [list(run) for is_mark, run in groupby(ids, self.after.__contains__) if not is_mark]
+        runs = [list(run) for is_special, run in groupby(ids, self.after.__contains__) if not is_special]
         return " ".join(map(super().decode, runs)).strip()

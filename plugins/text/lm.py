@@ -10,11 +10,10 @@ from torch import Tensor, nn
 from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoModelForCausalLM, LlamaConfig
 
 import zoo
-from zoo_plugins.checkpoints import Checkpoint
-from zoo_plugins.text.causal import CausalText, Prompt
-from zoo_plugins.text.key_values import KeyValues, cache_keyword
-from zoo_plugins.text.lora import add_adapters
-from zoo_plugins.text.templates import QUESTION, REGIONS, SAVED, Templated, usual_template
+from zoo_plugins.bases.causal import CausalText, Prompt
+from zoo_plugins.layers.key_values import KeyValues, cache_keyword
+from zoo_plugins.layers.lora import add_adapters
+from zoo_plugins.tokenization.templates import QUESTION, REGIONS, SAVED, Templated, usual_template
 
 TEMPLATE = (
     f"The prompt, with {QUESTION} where the question goes, {REGIONS} where any regions do, and \\n for a new line. "
@@ -63,7 +62,7 @@ class LanguageModel(CausalText):
 
     def __init__(self, spec: Spec, wiring: zoo.Wiring) -> None:
         super().__init__(spec, wiring)
-        checkpoint = Checkpoint(spec.model, wiring)
+        checkpoint = zoo.Checkpoint(spec.model, wiring)
         self.network = self.load_network(checkpoint)
         body, config = self.network.base_model, self.network.config.get_text_config()
         # A model without attention, such as Mamba, takes a cache too, but goes on wrongly from a padded batch.
@@ -87,7 +86,7 @@ class LanguageModel(CausalText):
         if spec.lora is None and not isinstance(self.bridge, nn.Linear):
             self.revision = checkpoint.revision
 
-    def load_network(self, checkpoint: Checkpoint) -> Any:
+    def load_network(self, checkpoint: zoo.Checkpoint) -> Any:
         config = checkpoint.config(tiny_llama())
         if type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING or config.is_encoder_decoder:
             raise zoo.ZooError(f"{checkpoint.source} is a {config.model_type} model, not a causal language model.")

@@ -10,13 +10,12 @@ from torch import nn
 from transformers import BertModel, LxmertConfig, LxmertModel
 
 import zoo
-from zoo_plugins.checkpoints import Checkpoint
-from zoo_plugins.text.bottom_up import warn_of_other_regions
-from zoo_plugins.text.lora import Rank, add_adapters, released_parameters
-from zoo_plugins.text.wordpieces import BERT, TINY_SIZES, bert_tokenizer
-from zoo_plugins.weight_files import fill, read_weights, under
+from zoo_plugins.layers.lora import Rank, add_adapters, base_parameters
+from zoo_plugins.loading.bottom_up import warn_of_other_regions
+from zoo_plugins.loading.weight_files import fill, read_weights, under
+from zoo_plugins.tokenization.wordpieces import BERT, TINY_SIZES, bert_tokenizer
 
-_RELEASE = "unc-nlp/lxmert-base-uncased"
+_CHECKPOINT = "unc-nlp/lxmert-base-uncased"
 _SHARED_WITH_BERT = (*TINY_SIZES, "hidden_act", "max_position_embeddings", "type_vocab_size")
 _LANGUAGE_LAYERS = 9
 
@@ -39,7 +38,8 @@ class Lxmert(zoo.TextModel):
             description="Whose weights to start from. BERT's fill the embeddings and the nine language layers.",
         )
         model: str | None = Field(
-            default=None, description=f"A hub id or a local folder; by default {_RELEASE}, or {BERT} with start=bert."
+            default=None,
+            description=f"A hub id or a local folder; by default {_CHECKPOINT}, or {BERT} with start=bert.",
         )
         weights: str | None = Field(default=None, description="A file in the authors' layout, such as model_LXRT.pth.")
         limit: int = Field(default=128, ge=1, description="The most tokens of a question that are read.")
@@ -54,8 +54,8 @@ class Lxmert(zoo.TextModel):
     def __init__(self, spec: Spec, wiring: zoo.Wiring) -> None:
         super().__init__(spec, wiring)
         downloads = wiring.pretrained and spec.start == "lxmert" and spec.weights is None
-        # The release has BERT's sizes and tokenizer, so nothing but its weights calls for fetching it.
-        checkpoint = Checkpoint(spec.model or (_RELEASE if downloads else BERT), wiring)
+        # The checkpoint has BERT's sizes and tokenizer, so nothing but its weights calls for fetching it.
+        checkpoint = zoo.Checkpoint(spec.model or (_CHECKPOINT if downloads else BERT), wiring)
         given = self._config(checkpoint, downloads)
         config = given if given.model_type == "lxmert" else _sized_as(given)
         self.tokenizer = bert_tokenizer(checkpoint, config, spec.limit)
@@ -73,7 +73,7 @@ class Lxmert(zoo.TextModel):
         if spec.lora is not None:
             self.network.embeddings.requires_grad_(False)
             add_adapters(self.network.encoder.layer if spec.start == "bert" else self.network, spec.lora)
-        # The configuration keeps the release's width, so that a saved model still knows this layer for a new one.
+        # The configuration keeps the checkpoint's width, so that a saved model still knows this layer for a new one.
         self.fits = wiring.region_width == config.visual_feat_dim
         if not self.fits:
             self.network.encoder.visn_fc.visn_fc = layer = nn.Linear(wiring.region_width, config.hidden_size)
@@ -107,15 +107,15 @@ class Lxmert(zoo.TextModel):
     def pretrained_parameters(self) -> Iterable[nn.Parameter]:
         encoder = self.network.encoder
         if self.spec.start == "bert":
-            return [*self.network.embeddings.parameters(), *released_parameters(encoder.layer)]
+            return [*self.network.embeddings.parameters(), *base_parameters(encoder.layer)]
         fresh = set() if self.fits else set(encoder.visn_fc.visn_fc.parameters())
-        return [weight for weight in released_parameters(self.network) if weight not in fresh]
+        return [weight for weight in base_parameters(self.network) if weight not in fresh]
 
     def save(self, folder: Path) -> None:
         super().save(folder)
         self.network.config.save_pretrained(folder)
 
-    def _config(self, checkpoint: Checkpoint, downloads: bool) -> Any:
+    def _config(self, checkpoint: zoo.Checkpoint, downloads: bool) -> Any:
         try:
             config = checkpoint.config(LxmertConfig(l_layers=2, r_layers=1, x_layers=1, **TINY_SIZES))
         except zoo.ZooError as error:
@@ -133,8 +133,8 @@ class Lxmert(zoo.TextModel):
 
     def _take_from_bert(self, bert: Any) -> None:
         self.network.embeddings.load_state_dict(bert.embeddings.state_dict())
-        for layer, donor in zip(self.network.encoder.layer, bert.encoder.layer, strict=False):
-            layer.load_state_dict(donor.state_dict())
+        for layer, source in zip(self.network.encoder.layer, bert.encoder.layer, strict=False):
+            layer.load_state_dict(source.state_dict())
 
 
 def _sized_as(bert: Any) -> Any:

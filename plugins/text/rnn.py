@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 import zoo
-from zoo_plugins.text.word_model import WordModel
+from zoo_plugins.bases.word_model import WordModel
+from zoo_plugins.layers.recurrent import run_rnn
 
 State = tuple[Tensor, ...]  # the hidden states, then an LSTM's cells; each [B, layers × directions, dim]
 
@@ -77,9 +78,7 @@ class Recurrent(WordModel, zoo.Continuation):
         return self.with_glove(embedded.tanh() if self.spec.tanh else embedded, ids)
 
     def _run(self, inputs: Any, before: Any = None) -> tuple[Any, State]:
-        # Not every CPU has a half-precision kernel for these, and a recurrence gains little from one.
-        with torch.autocast("cpu", enabled=False):
-            outputs, after = self.network(inputs, before)
+        outputs, after = run_rnn(self.network, inputs, before)
         return outputs, tuple(each.transpose(0, 1) for each in (after if isinstance(after, tuple) else [after]))
 
     def _pool(self, state: State) -> Tensor:

@@ -7,9 +7,8 @@ from torch import nn
 from transformers import AutoModelForCausalLM
 
 import zoo
-from zoo_plugins.checkpoints import Checkpoint
 from zoo_plugins.text.lm import LanguageModel, tiny_llama
-from zoo_plugins.text.templates import QUESTION, REGIONS
+from zoo_plugins.tokenization.templates import QUESTION, REGIONS
 
 # What SmolVLM's processor makes of one photo, unsplit, and one question.
 _TEMPLATE = (
@@ -25,7 +24,7 @@ class SmolText(LanguageModel):
         model: str = Field(default="HuggingFaceTB/SmolVLM-256M-Instruct", description="A hub id or a local folder.")
         regions: bool = Field(default=True, description="Read the regions as tokens.")
 
-    def load_network(self, checkpoint: Checkpoint) -> Any:
+    def load_network(self, checkpoint: zoo.Checkpoint) -> Any:
         config = checkpoint.config(tiny_llama())
         if not self.wiring.tiny and self.wiring.folder is None and config.model_type != "idefics3":
             raise zoo.ZooError(f"{checkpoint.source} is a {config.model_type} model, not a SmolVLM. Use lm(model=...).")

@@ -10,18 +10,17 @@ from pydantic import Field
 from torch import Tensor, nn
 
 import zoo
-from zoo_plugins.checkpoints import Checkpoint
-from zoo_plugins.text.bottom_up import warn_of_other_regions
-from zoo_plugins.text.lora import released_parameters
-from zoo_plugins.text.prefix import ANSWER, QUESTION, Cursor, Elements, PrefixText
-from zoo_plugins.weight_files import fill, read_weights, under
+from zoo_plugins.bases.prefix import ANSWER, QUESTION, Cursor, Elements, PrefixText
+from zoo_plugins.layers.lora import base_parameters
+from zoo_plugins.loading.bottom_up import warn_of_other_regions
+from zoo_plugins.loading.weight_files import fill, read_weights, under
 
 REGION = 2
 """The token type that VL-BERT adds."""
 _FREQUENCIES = 256
 _GEOMETRY = 4 * 2 * _FREQUENCIES
-# Each module, and the prefix of its weights in a released file.
-_RELEASED = {
+# Each module, and the prefix of its weights in the authors' checkpoint.
+_PREFIXES = {
     "network.embeddings.word_embeddings": "vlbert.word_embeddings.",
     "network.embeddings.position_embeddings": "vlbert.position_embeddings.",
     "network.embeddings.token_type_embeddings": "vlbert.token_type_embeddings.",
@@ -32,12 +31,12 @@ _RELEASED = {
     "visual.region": "object_linguistic_embeddings.",
     "visual.end": "vlbert.end_embedding.",
 }
-_RELEASED_PROJECTION = "image_feature_extractor.obj_downsample.1."
-_RELEASED_HEAD = "vlbert.mlm_head.predictions."
+_PROJECTION_PREFIX = "image_feature_extractor.obj_downsample.1."
+_HEAD_PREFIX = "vlbert.mlm_head.predictions."
 
 
 class VlBert(PrefixText):
-    """One BERT reads `[CLS] question [SEP] [MASK] [SEP]` (n tokens), the whole photo, its regions and an end mark.
+    """One BERT reads `[CLS] question [SEP] [MASK] [SEP]` (n tokens), the whole photo, its regions and an end token.
 
         o_k = ReLU(Lin([sinusoids(box_k); feature_k]))      o_0 is the whole photo, with the regions' mean feature
 
@@ -55,18 +54,18 @@ class VlBert(PrefixText):
     class Spec(PrefixText.Spec):
         weights: str | None = Field(
             default=None,
-            description="A released file, such as vl-bert-base-prec.model. `model` then gives only sizes and tokens.",
+            description="A checkpoint file, such as vl-bert-base-prec.model. `model` then gives sizes and tokens.",
         )
 
     def __init__(self, spec: Spec, wiring: zoo.Wiring) -> None:
         super().__init__(spec, wiring)
         from_bert = wiring.pretrained and spec.weights is None
-        self.build(Checkpoint(spec.model, replace(wiring, pretrained=from_bert)), blank=True)
+        self.build(zoo.Checkpoint(spec.model, replace(wiring, pretrained=from_bert)), blank=True)
         config, types = self.network.config, self.network.embeddings.token_type_embeddings
         known = len(types.weight)
         zoo.grow(types, REGION + 1)
         nn.init.normal_(types.weight[known:], std=config.initializer_range)
-        # With no gain, BERT starts as itself. Among random weights, the photo starts as loud as a word.
+        # With zero gain BERT starts as itself. Otherwise visual embeddings start at the scale of word embeddings.
         gain = 0.0 if from_bert else config.initializer_range
         self.visual = _VisualEmbeddings(wiring.region_width, config, gain)
         self.region_width = self.width
@@ -113,7 +112,7 @@ class VlBert(PrefixText):
             fits = self.wiring.region_width == getattr(self.network.config, "released_region_width", None)
             fresh = nn.Identity() if fits else self.visual.project
         left_out = set(fresh.parameters())
-        return [weight for weight in released_parameters(self) if weight not in left_out]
+        return [weight for weight in base_parameters(self) if weight not in left_out]
 
     def _last_attention(self, below: zoo.Memory) -> Tensor:
         """[B,S,S]: the log of the heads' summed weights, made again since the fused kernel returns none."""
@@ -125,17 +124,17 @@ class VlBert(PrefixText):
 
     def _load(self, file: str) -> None:
         tensors = read_weights(file)
-        for module, prefix in _RELEASED.items():
+        for module, prefix in _PREFIXES.items():
             fill(self.get_submodule(module), under(prefix, tensors), file, f"VL-BERT, under {prefix}*")
         if self.wiring.continued:
-            head, what = under(_RELEASED_HEAD, tensors), "VL-BERT's masked-LM head, which writing answers needs"
+            head, what = under(_HEAD_PREFIX, tensors), "VL-BERT's masked-LM head, which writing answers needs"
             fill(self.transform, under("transform.", head), file, what)
             bias = {name: tensor for name, tensor in head.items() if name == "bias"}
             fill(self.decoder, {**bias, "weight": self.decoder.weight}, file, what)  # tied to the words, loaded above
-        projection = under(_RELEASED_PROJECTION, tensors)
+        projection = under(_PROJECTION_PREFIX, tensors)
         width = projection["weight"].shape[-1] - _GEOMETRY if "weight" in projection else self.wiring.region_width
         if width == self.wiring.region_width:
-            fill(self.visual.project, projection, file, f"VL-BERT, under {_RELEASED_PROJECTION}*")
+            fill(self.visual.project, projection, file, f"VL-BERT, under {_PROJECTION_PREFIX}*")
         self.network.config.released_region_width = width  # saved with the model, for `pretrained_parameters`
         warn_of_other_regions("VL-BERT", width, self.wiring)
 

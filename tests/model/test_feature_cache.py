@@ -30,6 +30,7 @@ def photo(tmp_path):
 
 def test_a_photo_is_encoded_once_for_all_models_and_under_any_name(photo, tmp_path):
     first, second, passes = build(), build(), []
+    second.cache_photos([zoo.Photo(Image.new("RGB", (8, 8)))])  # its first use runs it on a probe
     second.image.register_forward_hook(lambda *_: passes.append(1))
     assert torch.equal(features(first, photo), features(second, photo.rename(tmp_path / "renamed.png")))
     assert not passes
@@ -44,6 +45,24 @@ def test_nothing_stale_is_served(photo):
     Image.new("RGB", (60, 40), "red").save(photo)
     seen.append(features(model, photo))
     assert len({each.sum().item() for each in seen}) == 4
+
+
+def test_an_edit_deep_in_the_encoder_gives_fresh_features(photo):
+    model = build()
+    seen = [features(model, photo)]
+    model.image.network.act1 = torch.nn.Tanh()
+    seen.append(features(model, photo))
+    model.image.network.conv1[0].weight.data[0] += 1
+    seen.append(features(model, photo))
+    assert len({each.sum().item() for each in seen}) == 3
+
+
+def test_code_that_gives_the_same_features_keeps_the_cache(photo, cache):
+    features(build(), photo)
+    model = build()
+    model.image.network.act1 = torch.nn.LeakyReLU(0.0)
+    features(model, photo)
+    assert len(list(cache.rglob("*.safetensors"))) == 1
 
 
 def test_a_damaged_entry_is_made_again(photo, cache):

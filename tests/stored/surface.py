@@ -88,7 +88,9 @@ def python_surface():
         members |= {each.name for each in fields(value) if each.init} if is_dataclass(value) else set()
         for key in sorted(members & MODEL_MEMBERS if value is zoo.Model else members):
             member = getattr(value, key, None)
-            surface[f"{name}.{key}"] = _parameters(member) if inspect.isfunction(member) or inspect.ismethod(member) else []
+            surface[f"{name}.{key}"] = (
+                _parameters(member) if inspect.isfunction(member) or inspect.ismethod(member) else []
+            )
     return surface | {f"setting {key}": [] for key in Settings.model_fields}
 
 

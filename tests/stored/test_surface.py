@@ -30,7 +30,10 @@ def test_a_part_keeps_its_spec_and_tensors(name, before, tmp_path):
 
 
 def test_python_names_keep_their_parameters():
-    assert_callable_as_before(recorded("python"), surface.python_surface())
+    before = recorded("python")
+    # Its docstring kept this one for zoo.train, and its type was private.
+    before["Model.forward"].remove(["text_cache", "keyword", False])
+    assert_callable_as_before(before, surface.python_surface())
 
 
 def test_commands_keep_their_arguments_and_flags():

@@ -3,6 +3,8 @@ import json
 import pytest
 import torch
 from faults import write_task
+from torch.nn.utils import parameters_to_vector
+from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 import zoo
 
@@ -39,12 +41,65 @@ def test_a_run_leaves_its_models_log_and_plot(task, tmp_path, cli):
     assert [line for line in lines if "metrics" in line] == result["history"]
 
 
-def test_training_stops_early_and_returns_the_best_epoch(task, tmp_path):
+def scripted(monkeypatch, scores):
+    """Have validation give each epoch's questions these scores in turn. Returns the weights that each epoch had."""
+    from zoo.training.loop import Loop
+
+    states, scores = [], iter(scores)
+
+    def validate(loop):
+        states.append(weights(loop.model))
+        return {"accuracy": next(scores)}
+
+    monkeypatch.setattr(Loop, "_validate", validate)
+    return states
+
+
+def test_training_stops_early_and_returns_the_best_epoch(task, tmp_path, monkeypatch):
+    states = scripted(monkeypatch, [10, 90, 20, 10])
+    run = zoo.train(PICKER, task, tiny=True, epochs=30, patience=2, out=tmp_path / "run")
+    assert (len(run.history), run.best_epoch, run.metrics["accuracy"]) == (4, 2, 90)
+    for model in (run.model, zoo.load(tmp_path / "run")):
+        torch.testing.assert_close(weights(model), states[1], rtol=0, atol=0)
+    assert not torch.equal(states[1]["head.output.weight"], states[3]["head.output.weight"])
+
+
+def test_validation_photos_that_were_trained_on_get_a_warning(task):
     val = [{"image": str(task.with_name("task-0.png")), "question": "What colour?", "answer": "mauve"}]
     with pytest.warns(zoo.ZooWarning, match="1 validation photos are in the training data"):
-        run = zoo.train(PICKER, task, val=val, tiny=True, epochs=30, patience=2, out=tmp_path / "run")
-    assert len(run.history) == 3
-    torch.testing.assert_close(weights(run.model), weights(zoo.load(tmp_path / "run")), rtol=0, atol=0)
+        zoo.train(PICKER, task, val=val, tiny=True, epochs=1)
+
+
+@pytest.mark.parametrize(
+    ("settings", "shares"),
+    [
+        ({"schedule": "linear", "warmup": 3}, [1 / 3, 2 / 3, 1, 1, 2 / 3, 1 / 3]),
+        ({"schedule": "linear", "warmup": 0.2}, [1, 1, 0.8, 0.6, 0.4, 0.2]),
+        ({"schedule": "cosine", "warmup": 2}, [0.5, 1, 1, 0.853553, 0.5, 0.146447]),
+        ({"schedule": "constant", "warmup": 0}, [1] * 6),
+        ({"schedule": "exponential", "warmup": 2, "half_life": 1}, [0.5, 1, 1, 0.5, 0.25, 0.125]),
+        ({"schedule": "cosine", "warmup": 12}, [step / 12 for step in range(1, 7)]),
+    ],
+)
+def test_each_step_has_the_learning_rate_of_its_schedule(task, tmp_path, settings, shares):
+    rates = []
+    with register_optimizer_step_pre_hook(lambda optimiser, *_: rates.append(optimiser.param_groups[0]["lr"])):
+        zoo.train(PICKER, task, tiny=True, epochs=1, batch_size=4, lr=0.01, out=tmp_path / "run", **settings)
+    assert rates == pytest.approx([0.01 * share for share in shares], rel=1e-5)
+    lines = map(json.loads, (tmp_path / "run" / "metrics.jsonl").read_text().splitlines())
+    assert [line["lr"] for line in lines if "lr" in line] == rates
+
+
+def test_clipping_bounds_the_norm_of_the_whole_gradient(task):
+    def step_length(clip):
+        torch.manual_seed(0)
+        model = zoo.build(WRITER, tiny=True)
+        before = parameters_to_vector(model.parameters()).detach()
+        zoo.train(model, task, epochs=1, optimizer="sgd", lr=1, warmup=0, weight_decay=0, clip=clip)
+        return float((parameters_to_vector(model.parameters()).detach() - before).norm())
+
+    assert step_length(0.05) == pytest.approx(0.05, rel=1e-3)
+    assert step_length(1000) == pytest.approx(step_length(None)) != pytest.approx(0.05, rel=0.5)
 
 
 def test_accumulated_batches_give_the_step_of_one_batch(task):
@@ -77,9 +132,13 @@ def test_pretrained_and_new_weights_have_their_own_rates(task):
 
 
 @pytest.mark.parametrize("precision", ["bf16", "fp16"])
-def test_half_precision_with_padding_stays_finite(task, precision):
-    run = zoo.train(WRITER, task, tiny=True, epochs=1, batch_size=22, precision=precision)
-    assert 0 < run.history[0]["loss"] < 10
+def test_half_precision_with_padding_learns_as_full_precision_does(task, precision):
+    def losses(precision):
+        run = zoo.train(WRITER, task, tiny=True, epochs=4, batch_size=22, lr=0.01, precision=precision)
+        return [epoch["loss"] for epoch in run.history]
+
+    half, full = losses(precision), losses("fp32")
+    assert half != full and half == pytest.approx(full, rel=0.05) and half[-1] < 0.8 * half[0]
 
 
 def test_a_long_question_is_cut_and_counted_and_its_answer_is_not(task, tmp_path):

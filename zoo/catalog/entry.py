@@ -31,7 +31,7 @@ class Entry(BaseModel):
     training: dict[str, Any] = Field(default={}, description="A recipe's training settings.")
     score: str = Field(default="", description="The paper's score, with its metric and split.")
     departures: str = Field(default="", description="Where a recipe differs from its paper.")
-    trained: bool = Field(default=False, description="The recipe's released weights already answer questions.")
+    trained: bool = Field(default=False, description="The recipe's pretrained weights already answer questions.")
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

@@ -11,6 +11,7 @@ from typing import Any
 
 import pluggy
 import yaml
+from packaging.utils import canonicalize_name as normalised
 from pydantic import ValidationError
 
 from zoo.catalog.entry import WORD, Entry
@@ -97,11 +98,6 @@ def discover() -> list[Plugin]:
                 plugin.error = f"{type(error).__name__}: {error}"
         plugins.append(plugin)
     return plugins
-
-
-def normalised(package: str) -> str:
-    """One spelling for all that pip takes to be the same name."""
-    return re.sub(r"[-_.]+", "-", package).lower()
 
 
 def _package(point: EntryPoint) -> str:

@@ -13,7 +13,7 @@ from zoo.errors import ZooError
 from zoo.files import replacing
 
 if TYPE_CHECKING:
-    from zoo.model.answer import Answer
+    from zoo.inference.answer import Answer
 
 app = typer.Typer()
 
@@ -48,10 +48,10 @@ def ask(
             others = ", ".join(f"{other.text} ({other.confidence:.0%})" for other in answer.alternatives)
             show(f"{answer.question}\n  {answer.text} ({answer.confidence:.0%})" + f"    or {others}" * bool(others))
     if attention is not None:
-        from zoo.model.drawing import draw
+        from zoo.inference.drawing import stack
 
         with replacing(attention) as draft:
-            draw(answers).save(draft)
+            stack([answer.draw() for answer in answers]).save(draft)
 
 
 def _check_picture_name(picture: Path, photo: Path) -> None:

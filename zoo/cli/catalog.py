@@ -103,15 +103,15 @@ def cache(clear: Annotated[bool, Option("--clear", help="Delete it.")] = False, 
     """Show or clear the cache of what frozen image encoders and text models gave."""
     from rich.filesize import decimal
 
-    from zoo.model import cache_folder
+    from zoo.inputs.cache_directory import cache_root, contents
 
-    shelves = cache_folder.clear() if clear else cache_folder.shelves()
-    folder, size = cache_folder.cache_folder(), sum(shelf.bytes for shelf in shelves)
+    folder, held = cache_root(), contents(clear=clear)
+    size = sum(each["bytes"] for each in held)
     if json:
-        encoders = [{"encoder": shelf.encoder, "entries": shelf.entries, "bytes": shelf.bytes} for shelf in shelves]
-        return show_json({"folder": str(folder), "bytes": size, "cleared": clear, "encoders": encoders})
-    if shelves:
-        show_table(["encoder", "entries", "size"], [(s.encoder, f"{s.entries:,}", decimal(s.bytes)) for s in shelves])
+        return show_json({"folder": str(folder), "bytes": size, "cleared": clear, "encoders": held})
+    if held:
+        rows = [(each["encoder"], f"{each['entries']:,}", decimal(each["bytes"])) for each in held]
+        show_table(["encoder", "entries", "size"], rows)
     return show(f"{'Cleared ' if clear else ''}{decimal(size)} in {folder}. ZOO_CACHE moves it.")
 
 

@@ -1,1 +1,1 @@
-"""Four parts as one model: building, answering, caching features, saving and loading."""
+"""`Model`, which users hold, and the two ways to get one."""

@@ -8,15 +8,16 @@ import torch
 from zoo.catalog.entry import SLOTS
 from zoo.errors import ZooError, suggest
 from zoo.files import PathLike
-from zoo.model import weights
-from zoo.model.assembly import assemble
-from zoo.model.blueprint import Blueprint, Choice
-from zoo.model.compatibility import require_compatible
-from zoo.model.devices import pick_device
-from zoo.model.manifest import WEIGHTS, Manifest, model_folder
 from zoo.model.model import Model
+from zoo.network.assembly import assemble
+from zoo.network.blueprint import Blueprint, Choice
+from zoo.network.compatibility import require_compatible
+from zoo.network.devices import pick_device
+from zoo.network.tensors import tensors_of
 from zoo.parts.part import Wiring
 from zoo.progress import say
+from zoo.storage.manifest import WEIGHTS, Manifest, model_folder
+from zoo.storage.weights import read_tensors
 
 
 def build(
@@ -31,7 +32,7 @@ def build(
 
     Args:
         name: Such as "vgg11+gpt2+coattn(heads=2)+genhead", or "vggpt2".
-        pretrained: Start from released weights. A part's own `pretrained` option wins.
+        pretrained: Start from pretrained weights. A part's own `pretrained` option wins.
         tiny: Build every part's tiny form, which has random weights and downloads nothing.
         device: "auto" picks CUDA, MPS or the CPU.
         start_from: For some slots, a saved model or run whose weights and vocabulary the part starts from.
@@ -39,19 +40,19 @@ def build(
     blueprint = Blueprint.of(name)
     require_compatible(blueprint)
     target = pick_device(device)
-    donors = {slot: _Donor(blueprint, slot, path, tiny) for slot, path in (start_from or {}).items()}
+    checkpoints = {slot: _InitCheckpoint(blueprint, slot, path, tiny) for slot, path in (start_from or {}).items()}
     if tiny:
         blueprint = blueprint.tiny()
 
     def start(choice: Choice) -> Wiring:
-        if choice.entry.kind in donors:
-            return donors[choice.entry.kind].wiring()
+        if choice.entry.kind in checkpoints:
+            return checkpoints[choice.entry.kind].wiring()
         wanted = pretrained if choice.spec.pretrained is None else choice.spec.pretrained
         return Wiring(tiny=tiny, pretrained=wanted and not tiny)
 
-    model = assemble(blueprint, start)
-    for donor in donors.values():
-        donor.give(model)
+    model = Model(blueprint, assemble(blueprint, start))
+    for checkpoint in checkpoints.values():
+        checkpoint.load_into(model)
     model.trained = bool(blueprint.recipe and blueprint.recipe.trained and model.inherited == set(SLOTS))
     return model.to(target)
 
@@ -60,11 +61,12 @@ def outline(name: str, *, tiny: bool = False) -> Model:
     """The model's shapes alone. It fetches configurations and tokenizers, but no weights, and holds none."""
     blueprint = Blueprint.of(name)
     require_compatible(blueprint)
+    blueprint = blueprint.tiny() if tiny else blueprint
     with torch.device("meta"):
-        return assemble(blueprint.tiny() if tiny else blueprint, lambda choice: Wiring(tiny=tiny))
+        return Model(blueprint, assemble(blueprint, lambda choice: Wiring(tiny=tiny)))
 
 
-class _Donor:
+class _InitCheckpoint:
     """One slot of a saved model, as the start of a new one."""
 
     def __init__(self, blueprint: Blueprint, slot: str, path: PathLike, tiny: bool) -> None:
@@ -81,15 +83,15 @@ class _Donor:
     def wiring(self) -> Wiring:
         return self.stored.wiring(self.folder / self.slot, self.manifest.tiny)
 
-    def give(self, model: Model) -> None:
+    def load_into(self, model: Model) -> None:
         model.origin[self.slot] = self.manifest.digest
         if self.stored.pretrained:
             model.inherited.add(self.slot)
         if self.stored.borrowed:
             return
-        stored = weights.read_tensors(self.folder / WEIGHTS)
+        stored = read_tensors(self.folder / WEIGHTS)
         fresh = []
-        for name, tensor in (own := weights.tensors_of(model.parts[self.slot])).items():
+        for name, tensor in (own := tensors_of(model.parts[self.slot])).items():
             given = stored.get(f"{self.slot}.{name}")
             if given is not None and given.shape == tensor.shape:
                 tensor.copy_(given)

@@ -25,10 +25,7 @@ def describe(name: str, *, tiny: bool = False) -> dict[str, Any]:
             "width": getattr(part, "width", None),
             **sizes(part),
             "options": {
-                key: {
-                    "value": value,
-                    "description": choice.part_class.Spec.model_fields[key].description or "",
-                }
+                key: {"value": value, "description": choice.part_class.Spec.model_fields[key].description or ""}
                 for key, value in part.spec.model_dump(mode="json").items()
             },
         }

@@ -10,14 +10,15 @@ from zoo.catalog import lookup
 from zoo.data.summary import TrainingSummary
 from zoo.errors import ZooError, suggest
 from zoo.files import PathLike
-from zoo.model import hub, weights
-from zoo.model.assembly import assemble
-from zoo.model.blueprint import Blueprint, Choice
 from zoo.model.building import build
-from zoo.model.devices import pick_device
-from zoo.model.manifest import SEEN, WEIGHTS, Manifest, model_folder, previous
 from zoo.model.model import Model
+from zoo.network.assembly import assemble
+from zoo.network.blueprint import Blueprint, Choice
+from zoo.network.devices import pick_device
+from zoo.network.tensors import digest, tensors_of
 from zoo.parts.part import Wiring
+from zoo.storage import hub, weights
+from zoo.storage.manifest import SEEN, WEIGHTS, Manifest, model_folder, previous
 
 
 def load(source: PathLike, *, device: str | torch.device = "auto") -> Model:
@@ -60,18 +61,17 @@ def _load_folder(folder: Path) -> Model:
         return manifest.parts[choice.entry.kind].wiring(folder / choice.entry.kind, manifest.tiny)
 
     try:
-        model = assemble(blueprint, start)
+        model = Model(blueprint, assemble(blueprint, start))
         if (folder / SEEN).exists():
             model.seen = TrainingSummary.model_validate_json((folder / SEEN).read_bytes())
     except (OSError, ValueError) as error:
         raise ZooError(f"The saved model in {folder} is incomplete or damaged: {error}") from error
-    borrowed = {kind: part.borrowed for kind, part in manifest.parts.items() if part.borrowed}
-    for kind, loan in borrowed.items():
-        if weights.digest(model.parts[kind]) != loan.digest:
-            raise ZooError(f"The released {kind} weights are not those that {folder} was trained with.")
+    for kind, reference in manifest.references.items():
+        if digest(model.parts[kind]) != reference.digest:
+            raise ZooError(f"The pretrained {kind} weights are not those that {folder} was trained with.")
     path = folder / WEIGHTS
-    weights.fill(weights.tensors_of(model, without=borrowed), weights.read_tensors(path), path)
+    weights.fill(tensors_of(model, without=manifest.references), weights.read_tensors(path), path)
     model.trained, model.max_tokens = manifest.trained, manifest.max_tokens
     model.inherited = {kind for kind, part in manifest.parts.items() if part.pretrained}
-    model.origin = {kind: manifest.digest for kind in manifest.parts if kind not in borrowed}
+    model.origin = {kind: manifest.digest for kind in manifest.parts if kind not in manifest.references}
     return model

@@ -1,75 +1,49 @@
-"""Four parts as one `nn.Module`."""
+"""`Model`: the network, with its inputs, inference and storage at hand."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+import tempfile
+import warnings
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any, overload
 
 import torch
-from torch import Tensor, nn
 
 from zoo.data.examples import Example
 from zoo.data.reading import read
 from zoo.data.summary import TrainingSummary
-from zoo.errors import ZooError
+from zoo.errors import ZooError, ZooWarning
 from zoo.files import PathLike
-from zoo.model import hub, saving
-from zoo.model.answer import Answer
-from zoo.model.asking import Request, ask_pairs
-from zoo.model.batches import Batch, Collator
-from zoo.model.blueprint import Blueprint
-from zoo.model.devices import Precision
-from zoo.model.feature_cache import FeatureCache
-from zoo.model.photo_feed import PhotoFeed
-from zoo.model.text_cache import TextCache
-from zoo.parts.fusion import Fusion
+from zoo.inference.answer import Answer
+from zoo.inference.asking import Request, answer, as_examples
+from zoo.inputs.collator import Collator
+from zoo.inputs.features import FeatureSource
+from zoo.network.batch import Batch
+from zoo.network.blueprint import Blueprint
+from zoo.network.devices import Precision
+from zoo.network.network import Network
+from zoo.network.tensors import digest, untied
 from zoo.parts.head import GenerativeHead, ScoringHead
-from zoo.parts.image import ImageEncoder
-from zoo.parts.part import Corpus, Part
+from zoo.parts.part import Corpus
 from zoo.parts.photo import Photo
-from zoo.parts.records import Context, Loss, Wants
-from zoo.parts.regions import Regions
-from zoo.parts.rows import move
-from zoo.parts.text import Continuation, TextModel
+from zoo.parts.records import Loss
+from zoo.storage import hub, saving
+from zoo.storage.manifest import Manifest, StoredPart
 
 
-class Model(nn.Module):
+class Model(Network):
     """What `zoo.build` and `zoo.load` return. Its parts are `image`, `text`, `fusion` and `head`."""
 
-    _anchor: Tensor
+    accepts_loss_kwargs = False  # tells transformers' Trainer that the loss is a batch's own mean
 
-    def __init__(
-        self,
-        blueprint: Blueprint,
-        image: ImageEncoder,
-        text: TextModel,
-        fusion: Fusion,
-        head: ScoringHead | GenerativeHead,
-    ) -> None:
-        super().__init__()
-        self.blueprint = blueprint
-        self.image, self.text, self.fusion, self.head = image, text, fusion, head
+    def __init__(self, blueprint: Blueprint, parts: list[Any]) -> None:
+        super().__init__(blueprint, parts)
         self.trained = False
         self.seen: TrainingSummary | None = None
         self.max_tokens = 20
-        # The slots that started from released weights, and what else the weights started from.
+        # The slots that started from pretrained weights, and the digests of saved weights that any started from.
         self.inherited = {kind for kind, part in self.parts.items() if part.wiring.pretrained}
         self.origin: dict[str, str] = {}
-        self._cache: FeatureCache | None = None
-        self.register_buffer("_anchor", torch.empty(0), persistent=False)
-
-    @property
-    def name(self) -> str:
-        """The canonical name. Building it gives the same architecture."""
-        return self.blueprint.name
-
-    @property
-    def parts(self) -> dict[str, Part]:
-        return {"image": self.image, "text": self.text, "fusion": self.fusion, "head": self.head}
-
-    @property
-    def device(self) -> torch.device:
-        return self._anchor.device
+        self.features = FeatureSource()
 
     @property
     def answers(self) -> list[str] | None:
@@ -112,16 +86,24 @@ class Model(nn.Module):
             max_tokens: Where a written answer is cut off; by default 20, or the longest seen in training.
             precision: "auto" is mixed precision on CUDA and "fp32" elsewhere.
         """
+        examples = as_examples(self, pairs)
         request = Request(
             batch_size=batch_size,
             beams=beams,
             top=top,
             choices=choices,
             attention=attention,
-            max_tokens=max_tokens,
+            max_tokens=self.max_tokens if max_tokens is None else max_tokens,
             precision=precision,
         )
-        return ask_pairs(self, pairs, request)
+        if self.answers == []:
+            raise ZooError(f"{self.name} is untrained, and has no answers to pick from. Train it with zoo.train.")
+        if not self.trained:
+            message = f"{self.name} is untrained, so its answers mean nothing. Train it with zoo.train."
+            warnings.warn(message, ZooWarning, stacklevel=2)
+        collator = self._collator(examples)
+        collator.count_cuts(examples)
+        return answer(self, examples, collator, request)
 
     def prepare(self, data: Any) -> None:
         """Grow the vocabularies from training data. Call it before making an optimiser; `zoo.train` does."""
@@ -137,71 +119,50 @@ class Model(nn.Module):
         self.seen = self.seen.merged(summary) if self.seen else summary
 
     def collate(self, examples: Sequence[Example]) -> Batch:
-        """A `DataLoader`'s `collate_fn`."""
-        # The cache is left to `forward`: filling it needs the device, which a loader's workers cannot use.
-        feed = None if self._caches else PhotoFeed(self, [example.photo for example in examples])
-        return Collator(self, feed)(examples)
+        """A `DataLoader`'s `collate_fn`. It reads the photos, or a frozen encoder's features from the cache."""
+        return self._collator(examples)(examples)
 
-    def forward(self, batch: Batch, *, text_cache: TextCache | None = None) -> Loss:
-        """The loss of a batch from `collate`. `text_cache` is for `zoo.train` alone."""
-        if isinstance(self.head, ScoringHead) and not len(self.head.answers):
-            raise ZooError("The head has no answers yet. Call model.prepare(data) first.")
-        batch = move(batch, self.device)
-        if batch.targets is None:
-            raise ZooError("A loss needs an answer for every question of the batch.")
+    def forward(self, batch: Batch | None = None, *, return_loss: bool = True, **fields: Any) -> Loss:
+        """The loss of `model(batch)`. Trainer calls `model(**batch)`, and evaluates only if `return_loss` is here."""
         self.trained |= self.training and torch.is_grad_enabled()
-        answer = batch.targets.tokens if self.blueprint.head.traits.needs_continuation else None
-        regions, wants = self._regions(batch), Wants(layers=self.head.wiring.layers)
-        if text_cache is not None:
-            text, states = text_cache.read(batch.question, answer, regions)
-        elif answer is not None and isinstance(self.text, Continuation):
-            text, states = self.text.teach(batch.question, answer, regions, wants)
-        else:
-            text, states = self.text(batch.question, regions, wants), None
-        context = Context(question=batch.question, text=text, fusion=self.fusion)
-        return self.head.loss(context, replace(batch.targets, states=states))
+        return super().forward(Batch(**fields) if batch is None else batch)
+
+    def state_dict(self, *args: Any, **options: Any) -> Any:
+        """Tied weights come as copies, since safetensors, and so Trainer, refuses to save tensors that share memory."""
+        state = super().state_dict(*args, **options)
+        return state if options.get("keep_vars") else untied(state)
 
     def save(self, folder: PathLike) -> Path:
         """Write one folder, from which `zoo.load` rebuilds the model offline."""
-        return saving.save(self, Path(folder).expanduser())
+        return saving.save(self, self.manifest(), self.seen, Path(folder).expanduser())
 
     def push_to_hub(self, repository: str, *, private: bool = True) -> str:
         """Upload the saved folder with its card, and return its address. `private` applies to a new repository."""
-        return hub.upload(self, repository, private=private)
+        with tempfile.TemporaryDirectory() as scratch:
+            return hub.upload(self.save(Path(scratch, "model")), repository, private=private)
+
+    def manifest(self, by_reference: Collection[str] = ()) -> Manifest:
+        """The slots in `by_reference` are recorded by revision, and their weights left out."""
+        recipe = self.blueprint.recipe
+        return Manifest(
+            name=self.name,
+            recipe=f"{recipe.plugin}:{recipe.name}" if recipe else None,
+            tiny=self.head.wiring.tiny,
+            trained=self.trained,
+            max_tokens=self.max_tokens,
+            digest=digest(self, without=by_reference),
+            parts={
+                slot: StoredPart.of(choice, part, pretrained=slot in self.inherited, by_reference=slot in by_reference)
+                for choice, (slot, part) in zip(self.blueprint, self.parts.items(), strict=True)
+            },
+        )
 
     def check_photo(self, photo: Photo) -> None:
         self.image.check(photo)
 
     def cache_photos(self, photos: Sequence[Photo]) -> None:
-        """Put a frozen encoder's regions of these photos in the cache now, rather than as they are asked about."""
-        PhotoFeed(self, photos)
+        """Put a frozen encoder's features of these photos in the cache now, rather than as they are asked about."""
+        self.features.feed(self, photos)
 
-    def context(self, batch: Batch, *, attention: bool = False) -> Context:
-        """Everything that the head answers from."""
-        batch = move(batch, self.device)
-        continued = self.blueprint.head.traits.needs_continuation
-        wants = Wants(layers=self.head.wiring.layers, attention=attention, cache=continued)
-        text = self.text(batch.question, self._regions(batch), wants)
-        return Context(question=batch.question, text=text, fusion=self.fusion)
-
-    def feature_cache(self) -> FeatureCache | None:
-        if not self._caches:
-            return None
-        if self._cache is None or not self._cache.is_current(self.image):
-            self._cache = FeatureCache(self.image, str(self.blueprint.image))
-        return self._cache
-
-    @property
-    def _caches(self) -> bool:
-        learns = any(weight.requires_grad for weight in self.image.parameters())
-        return self.image.frozen and not learns and self.blueprint.image.traits.needs_pixels
-
-    def _regions(self, batch: Batch) -> Regions:
-        inputs = batch.inputs
-        if inputs is None:
-            inputs = move(PhotoFeed(self, batch.photos).fetch(batch.photos), self.device)
-        if isinstance(inputs, Regions):
-            regions = replace(inputs, features=inputs.features.to(self._anchor.dtype))
-        else:
-            regions = self.image(inputs)
-        return regions.select_rows(batch.photo_of_row)
+    def _collator(self, examples: Sequence[Example]) -> Collator:
+        return Collator(self, self.features.feed(self, [example.photo for example in examples]))

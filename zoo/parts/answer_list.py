@@ -33,7 +33,7 @@ class AnswerList:
         return self._places.get(_key(answer))
 
     def extend(self, answers: Iterable[str]) -> None:
-        """Append answers exactly as given, as for a released classifier whose rows are in that order."""
+        """Append answers exactly as given, as for a pretrained classifier whose rows are in that order."""
         for answer in answers:
             self._places.setdefault(_key(answer), len(self._answers))
             self._answers.append(answer)

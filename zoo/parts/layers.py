@@ -44,25 +44,15 @@ def grow(layer: nn.Embedding | nn.Linear, size: int) -> None:
 def token_loss(states: Tensor, layer: nn.Linear, tokens: Tokens) -> Loss:
     """Cross-entropy of `layer(states)` against the real tokens. States [M,H] come from `tokens.real(...)`."""
     labels = tokens.real(tokens.ids)
-    weight, bias = _aligned(layer.weight, layer.bias) if states.is_cuda else (layer.weight, layer.bias)
-    size = layer.weight.shape[0]
-    chunk = max(1, MAX_LOGITS // size)
+    chunk = max(1, MAX_LOGITS // len(layer.weight))
+
+    def cross_entropy(states: Tensor, labels: Tensor) -> Tensor:
+        return F.cross_entropy(F.linear(states, layer.weight, layer.bias).float(), labels, reduction="none")
+
     if len(labels) <= chunk:
-        losses = _cross_entropy(states, weight, bias, labels, size)
+        losses = cross_entropy(states, labels)
     else:
         pieces = zip(states.split(chunk), labels.split(chunk), strict=True)
-        losses = torch.cat(
-            [checkpoint(_cross_entropy, x, weight, bias, y, size, use_reentrant=False) for x, y in pieces]
-        )
+        losses = torch.cat([checkpoint(cross_entropy, *piece, use_reentrant=False) for piece in pieces])
     totals = losses.new_zeros(len(tokens.ids)).index_add(0, tokens.rows, losses)
     return Loss(totals=totals, counts=tokens.mask.sum(1))
-
-
-def _aligned(weight: Tensor, bias: Tensor | None) -> tuple[Tensor, Tensor | None]:
-    """A GPU's fast matrix kernels want a multiple of 64 rows, and GPT-2 has 50,261."""
-    extra = -len(weight) % 64
-    return F.pad(weight, (0, 0, 0, extra)), None if bias is None else F.pad(bias, (0, extra))
-
-
-def _cross_entropy(states: Tensor, weight: Tensor, bias: Tensor | None, labels: Tensor, size: int) -> Tensor:
-    return F.cross_entropy(F.linear(states, weight, bias)[:, :size].float(), labels, reduction="none")

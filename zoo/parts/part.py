@@ -4,14 +4,11 @@ from abc import ABC
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from torch import nn
 
 from zoo.parts import spec as specs
-
-if TYPE_CHECKING:
-    from zoo.parts.text import Continuation
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,11 +44,11 @@ class Wiring:
     tiny: bool = False
     """Build the tiny form: no download, and seconds to train."""
     pretrained: bool = False
-    """Load released weights. False whenever the core is about to load saved ones."""
+    """Load pretrained weights. False whenever the core is about to load saved ones."""
     folder: Path | None = None
     """When loading: where `Part.save` wrote its files. Read those, and fetch nothing."""
     revision: str | None = None
-    """The revision of released weights to load, where a sweep recorded one instead of a copy."""
+    """The revision of pretrained weights to load, where a sweep recorded one instead of a copy."""
     region_width: int = 0
     region_source: str = ""
     """The image encoder's `source`."""
@@ -65,8 +62,8 @@ class Wiring:
     fused_width: int = 0
     fuses: bool = True
     """False where the fusion reads nothing but its queries, and keeps their width."""
-    continuation: "Continuation | None" = None
-    """The text model, for a head that needs a continuation."""
+    continuation: Any = None
+    """The text model, a `Continuation`, for a head that needs one."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,7 +106,7 @@ class Part(nn.Module, ABC):
         """Grow any vocabulary from training data, keeping the rows that it has."""
 
     def pretrained_parameters(self) -> Iterable[nn.Parameter]:
-        """The weights that a release supplies. Where they were loaded, they train at the lower rate."""
+        """The weights that a checkpoint supplies. Where they were loaded, they train at `pretrained_lr`."""
         return ()
 
     def save(self, folder: Path) -> None:

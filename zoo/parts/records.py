@@ -5,12 +5,14 @@ width W, G glimpses, F the fused width, N answer tokens, M real tokens in a batc
 A a classifier's answers.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
+import torch
 from torch import Tensor
 
+from zoo.parts.keyed import Keyed, from_mapping
 from zoo.parts.regions import Regions
 from zoo.parts.tokens import Tokens
 
@@ -65,6 +67,8 @@ class Fused:
     """[B,Q,G,R]; sums to one over the real regions."""
     notes: tuple[str, ...] = ()
     """For each row, a line for people on how its first query was handled. Read only when attention is."""
+    terms: Mapping[str, Tensor] = field(default_factory=dict)
+    """Auxiliary losses by name, each [B] and already weighted. They are added to the mean loss."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -106,19 +110,35 @@ class Step:
     """[B,R]"""
 
 
+@from_mapping
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Loss:
+class Loss(Keyed):
     """A loss kept apart by row, so that batches add up exactly and a bad row can be named."""
 
     totals: Tensor
     """[B]: each row's summed loss."""
     counts: Tensor
-    """[B]: how many terms each sum has, such as the answer's tokens."""
+    """[B]: how many predictions each sum covers, such as the answer's tokens."""
+    terms: Mapping[str, Tensor] = field(default_factory=dict)
+    """Named shares of `totals`, each [B], which training logs apart."""
 
     @property
     def loss(self) -> Tensor:
-        """The mean over all terms, to call `backward` on."""
+        """The mean over all predictions, to call `backward` on."""
         return self.totals.sum() / self.counts.sum()
 
+    def plus(self, name: str, values: Tensor) -> "Loss":
+        """With an auxiliary loss [B] added to each of a row's predictions."""
+        share = values * self.counts
+        return self + Loss(totals=share, counts=torch.zeros_like(self.counts), terms={name: share})
+
     def __add__(self, other: "Loss") -> "Loss":
-        return Loss(totals=self.totals + other.totals, counts=self.counts + other.counts)
+        terms = {**self.terms, **{name: self.terms.get(name, 0) + each for name, each in other.terms.items()}}
+        return Loss(totals=self.totals + other.totals, counts=self.counts + other.counts, terms=terms)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(("loss", *super().__iter__()))
+
+    def __getitem__(self, key: Any) -> Any:
+        # transformers' Trainer reads an output that is no dict as the tuple (loss, *logits).
+        return super().__getitem__(key) if isinstance(key, str) else (self.loss,)[key]

@@ -23,9 +23,19 @@ class Regions:
     grid: tuple[int, int] | None = None
     """Rows and columns, if the last regions are the cells of a grid, row by row."""
 
-    # Not arguments, so that `dataclasses.replace` starts a rewritten record with nothing shared.
-    _origin: "tuple[Regions, Tensor] | None" = field(default=None, init=False, repr=False)
+    # Not arguments, so that `dataclasses.replace` gives rewritten regions, whose rows may all differ, nothing shared.
+    _shared: "tuple[Regions, Tensor] | None" = field(default=None, init=False, repr=False)
     _projections: dict[Projection, Tensor] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def photos(self) -> "Regions":
+        """Each photo once, where several rows ask about one."""
+        return self if self._shared is None else self._shared[0]
+
+    @property
+    def photo_of_row(self) -> Tensor:
+        """[B]: each row's index in `photos`."""
+        return torch.arange(len(self.mask), device=self.mask.device) if self._shared is None else self._shared[1]
 
     @classmethod
     def pad(cls, features: Sequence[Tensor], boxes: Sequence[Tensor], grid: tuple[int, int] | None = None) -> "Regions":
@@ -43,12 +53,10 @@ class Regions:
 
         Pass a module or a method: the result is remembered under `layer`, and a lambda is new every time.
         """
+        if self.photos is not self:
+            return self.photos.project(layer).index_select(0, self.photo_of_row)
         if layer not in self._projections:
-            if self._origin is None:
-                self._projections[layer] = layer(self.features)
-            else:
-                photos, rows = self._origin
-                return photos.project(layer).index_select(0, rows)
+            self._projections[layer] = layer(self.features)
         return self._projections[layer]
 
     def attend(self, attention: Tensor, values: Tensor | None = None) -> Tensor:
@@ -64,6 +72,5 @@ class Regions:
             mask=self.mask.index_select(0, rows),
             boxes=self.boxes.index_select(0, rows),
         )
-        origin = (self, rows) if self._origin is None else (self._origin[0], self._origin[1][rows])
-        object.__setattr__(selected, "_origin", origin)
+        object.__setattr__(selected, "_shared", (self.photos, self.photo_of_row[rows]))
         return selected

@@ -3,7 +3,7 @@
 from types import NoneType
 from typing import Any, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
+from pydantic import BaseModel, ConfigDict, Field as Field, ValidationInfo, field_validator
 
 
 class Spec(BaseModel):
@@ -13,7 +13,7 @@ class Spec(BaseModel):
 
     frozen: bool = Field(default=False, description="Keep this part's weights as they are in training.")
     pretrained: bool | None = Field(
-        default=None, description="Start from released weights, if it has any. By default, as the model does."
+        default=None, description="Start from pretrained weights, if it has any. By default, as the model does."
     )
 
     @field_validator("*", mode="before")

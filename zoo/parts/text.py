@@ -57,7 +57,7 @@ class Continuation(TextModel, ABC):
         return None
 
     def teach(self, question: Tokens, answer: Tokens, regions: Regions, wants: Wants) -> tuple[Text, Tensor]:
-        """The question's `Text`, and the vector [B,N,H] before each answer token. Override it only for speed."""
+        """Teacher forcing: the `Text`, and the vector [B,N,H] before each answer token. Override it only for speed."""
         text = self(question, regions, replace(wants, cache=True))
         first, state = self.begin(text)
         states = first[:, None]

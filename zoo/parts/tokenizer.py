@@ -8,11 +8,11 @@ from pathlib import Path
 
 @dataclass(frozen=True, kw_only=True)
 class Encoded:
-    """One question, with any marks that its model puts around it."""
+    """One question, with any special tokens that its model puts around it."""
 
     ids: Sequence[int]
     offsets: Sequence[tuple[int, int]]
-    """The characters of the question that each token covers; an empty span for a mark."""
+    """The characters of the question that each token covers; an empty span for a special token."""
     cut: bool = False
     """Whether the question was too long, and lost its end."""
 

@@ -15,7 +15,7 @@ _FILE = "words.json"
 class WordTokenizer(Tokenizer):
     """Questions become lower-case words. Answers are split at spaces and kept as typed, so they decode exactly.
 
-    It starts with four marks and no words, or with those that `save` left in `folder`.
+    It starts with four special tokens and no words, or with those that `save` left in `folder`.
     """
 
     PAD, UNKNOWN, START, STOP = range(4)

@@ -11,8 +11,8 @@ from zoo.catalog import lookup
 from zoo.catalog.entry import SLOTS
 from zoo.catalog.grammar import Term, parse
 from zoo.errors import ZooError, ZooWarning
-from zoo.model.blueprint import Blueprint, Choice
-from zoo.model.compatibility import objection
+from zoo.network.blueprint import Blueprint, Choice
+from zoo.network.compatibility import objection
 from zoo.sweeps.patterns import expand, require_few, slots
 from zoo.sweeps.trial import Trial, trial_id
 from zoo.training.settings import INCIDENTAL, Settings

@@ -12,7 +12,7 @@ from queue import SimpleQueue
 
 import torch
 
-from zoo.model.devices import pick_device
+from zoo.network.devices import pick_device
 from zoo.sweeps.work import Job, Task, record_failure
 
 

@@ -13,10 +13,10 @@ from zoo.data.reading import read
 from zoo.data.splits import hold_out
 from zoo.errors import ZooError
 from zoo.files import PathLike
-from zoo.model.blueprint import Blueprint
+from zoo.inputs.features import content_digests
 from zoo.model.building import outline
 from zoo.model.description import sizes
-from zoo.model.photo_feed import content_digests
+from zoo.network.blueprint import Blueprint
 from zoo.parts.photo import Photo
 from zoo.progress import say
 from zoo.sweeps.folder import RECORD, SweepFolder

@@ -93,7 +93,7 @@ def _rehearse(job: Job, trial: Trial, device: str) -> None:
 def _train_and_score(job: Job, trial: Trial, device: str) -> Trial:
     settings, folder = Settings.of(trial.settings, job.settings, {"seed": trial.seed}), job.folder.run(trial.id)
     model = seeded_build(trial.qualified, settings, tiny=job.tiny, pretrained=job.pretrained, device=device)
-    run = fit(model, job.train, job.val, settings, folder, borrow=True)
+    run = fit(model, job.train, job.val, settings, folder, by_reference=True)
     counts, split = sizes(run.model), job.test or job.val
     if settings.freeze:
         counts["trainable"] -= sum(sizes(run.model.parts[slot])["trainable"] for slot in settings.freeze)

@@ -7,7 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from zoo.model.batches import Collator
+from zoo.inputs.collator import Collator
+from zoo.inputs.features import PhotoFeed
 from zoo.model.model import Model
 from zoo.parts.head import ScoringHead
 from zoo.parts.records import Context, Loss, Targets, Text, Wants
@@ -38,7 +39,7 @@ class Probe:
     def of(cls, subject: Subject, model: Model, rows: tuple[int, ...] = ROWS) -> "Probe":
         everything = subject.examples()
         examples = [everything[row] for row in rows]
-        batch = move(Collator(model)(examples), model.device)
+        batch = Collator(model, PhotoFeed(model, [], None, {}))(examples).to(model.device)
         pixels = move([model.image.preprocess(example.photo) for example in examples], model.device)
         with torch.no_grad():
             regions = model.image(pixels)
@@ -92,7 +93,9 @@ class Probe:
         context, head = self.context(), self.model.head
         if self.kind == "fusion":
             fused = context.fuse(self.queries)
-            return {"Fused.states": list(fused.states), **_looks("Fused.attention", fused.attention, context.text)}
+            outputs = {f"Fused.terms[{name!r}]": list(values) for name, values in fused.terms.items()}
+            outputs |= _looks("Fused.attention", fused.attention, context.text)
+            return {"Fused.states": list(fused.states), **outputs}
         if isinstance(head, ScoringHead):
             return {"the loss": list(self.loss().totals), "the scores": list(head.scores(context))}
         step = head.start(context)

@@ -15,10 +15,10 @@ from zoo.catalog.grammar import Term, parse
 from zoo.catalog.plugins import KIT, Plugin, Registry
 from zoo.data.examples import Dataset, Example
 from zoo.errors import ZooError, suggest
-from zoo.model.blueprint import Choice, part_class_of
 from zoo.model.building import build
-from zoo.model.devices import pick_device
 from zoo.model.model import Model
+from zoo.network.blueprint import Choice, part_class_of
+from zoo.network.devices import pick_device
 from zoo.parts.part import Part
 from zoo.parts.photo import Photo
 from zoo.testing.hosts import HOSTS

@@ -9,9 +9,10 @@ import torch
 
 from zoo.errors import ZooError
 from zoo.files import replacing
-from zoo.model import saving, weights
-from zoo.model.manifest import WEIGHTS, model_folder
 from zoo.model.model import Model
+from zoo.network.tensors import tensors_of
+from zoo.storage import saving, weights
+from zoo.storage.manifest import WEIGHTS, model_folder
 from zoo.training.optimiser import Optimiser
 from zoo.training.run import CHECKPOINT, FORMAT, RunFolder
 
@@ -36,16 +37,11 @@ class Progress:
 
 
 class Checkpoints:
-    def __init__(self, folder: RunFolder, model: Model, optimiser: Optimiser, borrow: Collection[str]) -> None:
-        self.folder, self.model, self.optimiser, self.borrow = folder.path, model, optimiser, borrow
+    def __init__(self, folder: RunFolder, model: Model, optimiser: Optimiser, by_reference: Collection[str]) -> None:
+        self.folder, self.model, self.optimiser, self.by_reference = folder.path, model, optimiser, by_reference
 
     def save(self, progress: Progress) -> None:
-        state = {
-            "format": FORMAT,
-            "progress": asdict(progress),
-            "weights": self._tensors(),
-            **self.optimiser.state(),
-        }
+        state = {"format": FORMAT, "progress": asdict(progress), "weights": self._tensors(), **self.optimiser.state()}
         with replacing(self.folder / CHECKPOINT) as draft, draft.open("wb") as file:
             try:
                 torch.save(state, file)
@@ -65,11 +61,11 @@ class Checkpoints:
         return Progress(**state["progress"])
 
     def save_model(self, name: str) -> None:
-        saving.save(self.model, self.folder / name, borrow=self.borrow)
+        saving.save(self.model, self.model.manifest(self.by_reference), self.model.seen, self.folder / name)
 
     def restore_best(self) -> None:
         path = model_folder(self.folder / "best") / WEIGHTS
         weights.fill(self._tensors(), weights.read_tensors(path), path)
 
     def _tensors(self) -> dict[str, torch.Tensor]:
-        return weights.tensors_of(self.model, without=self.borrow)
+        return tensors_of(self.model, without=self.by_reference)

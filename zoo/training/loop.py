@@ -2,29 +2,32 @@
 
 import math
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import compress
 from statistics import fmean
 
 import torch
 from accelerate import Accelerator
 from accelerate.utils import gather_object
-from torch import Tensor
 
 from zoo.data.examples import Dataset, Example
 from zoo.errors import ZooError
 from zoo.evaluation.scoring import measure
-from zoo.model.asking import Request, answer
-from zoo.model.batches import Batch, Collator
+from zoo.inference.asking import Request, answer
+from zoo.inputs.collator import Collator
 from zoo.model.model import Model
+from zoo.network.batch import Batch
 from zoo.progress import progress_bar, say
 from zoo.training import memory
 from zoo.training.checkpoints import Checkpoints, Progress
-from zoo.training.optimiser import Optimiser
-from zoo.training.plan import epoch_steps
+from zoo.training.optimiser import Optimiser, StepLosses
 from zoo.training.plot import plot_progress
 from zoo.training.run import PLOT, RunFolder
+from zoo.training.sampler import epoch_steps
+from zoo.training.schedule import schedule
 from zoo.training.settings import Settings
 
 
@@ -42,12 +45,13 @@ class Loop:
 
     def __post_init__(self) -> None:
         self.steps_per_epoch = math.ceil(len(self.rows) / self.settings.rows_per_step)
-        released = "text" in self.model.inherited and bool(list(self.model.text.pretrained_parameters()))
-        self.epochs = self.settings.epoch_count(self.steps_per_epoch, released)
+        pretrained = "text" in self.model.inherited and bool(list(self.model.text.pretrained_parameters()))
+        self.epochs = self.settings.epoch_count(self.steps_per_epoch, pretrained)
         self.total = self.epochs * self.steps_per_epoch
         self.log_every = max(1, min(50, self.total // 100))
         self.leads = self.accelerator.is_main_process
         self.progress = self.checkpoints.resume()
+        self.schedule = schedule(self.optimiser.inner, self.settings, total=self.total, done=self.progress.step)
         self.saved_at = time.monotonic()
 
     def run(self) -> Progress:
@@ -76,18 +80,21 @@ class Loop:
         epoch, progress = len(self.progress.epochs), self.progress
         steps = epoch_steps(self.rows, self.collator.length, self.settings, epoch)
         steps = steps[progress.step - epoch * self.steps_per_epoch :]
-        unread: list[tuple[list[Example], Tensor, Tensor]] = []
-        self.model.train()
+        unread: list[tuple[list[Example], StepLosses]] = []
+        self.model.train().trained = True
+        self.optimiser.model.train()  # a compiled copy has flags of its own
         clock = time.monotonic()
+        self.collator.cache_text(row for step in steps for row in step)
         for number, (share, batches) in enumerate(self._prefetch(steps), 1):
             # Seeded by step, so that resuming needs no generator's state.
             torch.manual_seed(hash((self.settings.seed, progress.step, self.accelerator.process_index)))
-            factor = self.settings.rate_factor(progress.step, self.total)
-            unread.append((share, *self.optimiser.step(batches, factor, idle=not share)))
+            unread.append((share, self.optimiser.step(batches, idle=not share)))
+            rate = max(self.schedule.get_last_lr())
+            self.schedule.step()
             progress.step += 1
             advance(1)
             if progress.step % self.log_every == 0 or number == len(steps):
-                self._read_losses(unread, factor)
+                self._read_losses(unread, float(rate))
                 progress.seconds += time.monotonic() - clock
                 if number < len(steps) and time.monotonic() - self.saved_at >= 60 * self.settings.checkpoint_minutes:
                     self._checkpoint()
@@ -110,30 +117,26 @@ class Loop:
                 yield ready
             yield coming.result()
 
-    def _read_losses(self, unread: list[tuple[list[Example], Tensor, Tensor]], factor: float) -> None:
+    def _read_losses(self, unread: list[tuple[list[Example], StepLosses]], rate: float) -> None:
         """The one place that waits for the device. It comes before every checkpoint, so none holds a bad step."""
-        means = torch.stack([mean for _, _, mean in unread]).tolist()
-        for place, ((share, totals, _), mean) in enumerate(zip(unread, means, strict=True)):
-            if not math.isfinite(mean):
-                bad = [row for row, total in zip(share, totals.tolist(), strict=False) if not math.isfinite(total)]
-                raise _diverged(self.progress.step - len(unread) + place + 1, gather_object(list(map(_place_of, bad))))
-        self.progress.losses += means
-        line = {"step": self.progress.step, "loss": fmean(means), "lr": self.settings.lr * factor}
-        self.progress.log.append(line)
-        self.accelerator.log({"loss": line["loss"], "lr": line["lr"]}, step=self.progress.step)
+        means: dict[str, list[float]] = defaultdict(list)
+        for step, (share, (totals, step_means)) in enumerate(unread, self.progress.step - len(unread) + 1):
+            for name, mean in step_means.items():
+                means[name].append(float(mean))
+            if not math.isfinite(means["loss"][-1]):
+                bad = compress(share, (~totals.isfinite()).tolist())
+                raise _diverged(step, gather_object(list(map(_place_of, bad))))
+        self.progress.losses += means["loss"]
+        line = {name: fmean(each) for name, each in means.items()} | {"lr": rate}
+        self.progress.log.append({"step": self.progress.step, **line})
+        self.accelerator.log(line, step=self.progress.step)
         unread.clear()
 
     def _end_epoch(self) -> None:
         progress, metric = self.progress, self.settings.metric
         self._require_finite_weights()
         number, loss, metrics = len(progress.epochs) + 1, fmean(progress.losses), self._validate()
-        line = {
-            "epoch": number,
-            "step": progress.step,
-            "loss": loss,
-            "seconds": progress.seconds,
-            "metrics": metrics,
-        }
+        line = {"epoch": number, "step": progress.step, "loss": loss, "seconds": progress.seconds, "metrics": metrics}
         progress.log.append(line)
         progress.losses, progress.seconds = [], 0.0
         self.accelerator.log({f"validation/{key}": value for key, value in metrics.items()}, step=progress.step)
@@ -150,7 +153,8 @@ class Loop:
 
     def _validate(self) -> dict[str, float]:
         processes, rank = self.accelerator.num_processes, self.accelerator.process_index
-        request = Request(batch_size=math.ceil(self.settings.batch_size / processes), precision=self.settings.precision)
+        size = math.ceil(self.settings.batch_size / processes)
+        request = Request(batch_size=size, max_tokens=self.model.max_tokens, precision=self.settings.precision)
         places = range(rank, len(self.val), processes)
         answers = answer(self.model, [self.val[place] for place in places], self.collator, request)
         texts = dict(gather_object([(place, each.text) for place, each in zip(places, answers, strict=True)]))
@@ -173,7 +177,9 @@ class Loop:
         self.optimiser.inner.zero_grad()
         batch = self.collator(sorted(self.rows, key=self.collator.length)[-size:])
         self.model.train()
-        self.optimiser.step([batch], rate_factor=0.0)
+        for group in self.optimiser.inner.param_groups:
+            group["lr"] = 0.0
+        self.optimiser.step([batch])
 
 
 def _place_of(example: Example) -> str:

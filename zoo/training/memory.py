@@ -12,9 +12,9 @@ from torch import Tensor
 
 from zoo.data.examples import Example
 from zoo.errors import ZooError
-from zoo.model.batches import Collator
-from zoo.model.devices import autocast
+from zoo.inputs.collator import Collator
 from zoo.model.model import Model
+from zoo.network.devices import autocast
 from zoo.training.settings import Settings
 
 _NOTHING_FITS = "Out of memory even with one row at a time. Freeze a slot, use LoRA, or choose smaller parts."
@@ -45,9 +45,9 @@ def does_not_fit(settings: Settings, attempt: Callable[[int], object]) -> ZooErr
 
 
 def require_room(model: Model, settings: Settings, collator: Collator, rows: Sequence[Example]) -> None:
-    """The system kills a process that overfills the host's memory, with no error to catch. So it is reckoned first.
+    """Estimate peak memory first: the system kills a process that overfills the host's, with no error to catch.
 
-    The reckoning is a lower bound: gradients, one number of optimiser state a weight, and what the backward pass keeps.
+    The estimate is a lower bound: gradients, one number of optimiser state a weight, and what the backward pass keeps.
     """
     longest = max(rows, key=collator.length)
     other = next((row.photo for row in rows if row.photo.key != longest.photo.key), longest.photo)

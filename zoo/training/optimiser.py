@@ -1,5 +1,6 @@
-"""One step of learning: the gradient of some batches, over any number of processes, and the update."""
+"""One training step: the gradient of some batches, over any number of processes, and the update."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import partial
@@ -7,16 +8,13 @@ from typing import Any
 
 import torch
 from accelerate import Accelerator
+from accelerate.utils import compile_regions
 from torch import Tensor, nn
 
 from zoo.errors import ZooError
-from zoo.model.batches import Batch
-from zoo.model.devices import autocast, pick_dtype
 from zoo.model.model import Model
-from zoo.model.products import fast_products
-from zoo.model.text_cache import TextCache
-from zoo.training.compiling import CompiledLayers
-from zoo.training.dropout import quick_dropout
+from zoo.network.batch import Batch
+from zoo.network.devices import autocast, pick_dtype
 from zoo.training.settings import Settings
 
 _OPTIMISERS: dict[str, Any] = {
@@ -28,53 +26,52 @@ _OPTIMISERS: dict[str, Any] = {
 }
 
 
+StepLosses = tuple[Tensor, dict[str, Tensor]]
+"""Still on the device: each row's total, and the step's mean "loss" with a "loss/NAME" for each named term."""
+
+
 class Optimiser:
     """However a step's rows are split into batches and processes, its gradient is that of their mean loss."""
 
-    def __init__(
-        self, model: Model, settings: Settings, accelerator: Accelerator, text_cache: TextCache | None
-    ) -> None:
-        self.settings, self.accelerator = settings, accelerator
-        eager_cpu = model.device.type == "cpu" and not settings.compile
-        self.dropout = partial(quick_dropout, model) if eager_cpu else nullcontext
+    def __init__(self, model: Model, settings: Settings, accelerator: Accelerator) -> None:
+        self.settings, self.accelerator, self.device = settings, accelerator, model.device
         self.weights = [weight for weight in model.parameters() if weight.requires_grad]
         if not self.weights:
             raise ZooError(f"Every weight of {model.name} is frozen, so there is nothing to train.")
         self.inner = _OPTIMISERS[settings.optimizer](_groups(model, self.weights, settings))
         half = pick_dtype(model.device, settings.precision) == torch.float16
-        self.scaler = torch.amp.GradScaler(model.device.type, enabled=half)
-        self.losses: Any = _Losses(model, settings, text_cache)
+        # From torch's usual scale of 2**16, a short run would skip its first steps.
+        self.scaler = torch.amp.GradScaler(model.device.type, init_scale=2**10, enabled=half)
+        # A compiled copy shares the weights, and leaves answering and saving the plain model.
+        self.model: Any = compile_regions(model, dynamic=True) if settings.compile else model
         if accelerator.num_processes > 1:
-            self.losses = accelerator.prepare_model(self.losses)
+            self.model = accelerator.prepare_model(self.model)
 
-    def step(self, batches: Sequence[Batch], rate_factor: float, *, idle: bool = False) -> tuple[Tensor, Tensor]:
-        """Returns each row's summed loss, and the step's mean. Nothing here waits for the device.
-
-        An idle process has no rows of its own in this step: it runs a batch only to keep pace with the others.
-        """
-        totals, terms = [], []
+    def step(self, batches: Sequence[Batch], *, idle: bool = False) -> StepLosses:
+        """An idle process has no rows of its own in this step: it runs a batch only to keep pace with the others."""
+        rows: dict[str, list[Tensor]] = defaultdict(list)
         for batch in batches:
-            with self.dropout(), nullcontext() if batch is batches[-1] else self.accelerator.no_sync(self.losses):
-                row_totals, row_counts = (each * (not idle) for each in self.losses(batch))
-                self.scaler.scale(row_totals.sum() / self.settings.rows_per_step).backward()
-            totals.append(row_totals.detach())
-            terms.append(row_counts.sum())
-        rows = torch.cat(totals)
-        total, count = self.accelerator.reduce(torch.stack([rows.sum(), torch.stack(terms).sum().float()]), "sum")
+            with nullcontext() if batch is batches[-1] else self.accelerator.no_sync(self.model):
+                with autocast(self.device, self.settings.precision):
+                    loss = self.model(batch)
+                self.scaler.scale(loss.totals.float().sum() * (not idle) / self.settings.rows_per_step).backward()
+            terms = {f"loss/{name}": values for name, values in loss.terms.items()}
+            for name, values in {"counts": loss.counts, "loss": loss.totals, **terms}.items():
+                rows[name].append(values.detach().float() * (not idle))
+        count, *sums = self.accelerator.reduce(torch.stack([torch.cat(each).sum() for each in rows.values()]), "sum")
         self.scaler.unscale_(self.inner)
         self._rescale(self.settings.rows_per_step * self.accelerator.num_processes / count)
-        for group in self.inner.param_groups:
-            group["lr"] = group["peak"] * rate_factor
         self.scaler.step(self.inner)
         self.scaler.update()
         self.inner.zero_grad()
-        return rows, total / count
+        return torch.cat(rows["loss"]), {name: total / count for name, total in zip(list(rows)[1:], sums, strict=True)}
 
     def state(self) -> dict[str, Any]:
         return {"optimiser": self.inner.state_dict(), "scaler": self.scaler.state_dict()}
 
     def restore(self, state: dict[str, Any]) -> None:
-        self.inner.load_state_dict(state["optimiser"])
+        """The moments alone: the learning rates follow from the settings and the step."""
+        self.inner.load_state_dict({**self.inner.state_dict(), "state": state["optimiser"]["state"]})
         if state["scaler"]:
             self.scaler.load_state_dict(state["scaler"])
 
@@ -84,28 +81,14 @@ class Optimiser:
         if self.settings.clip is not None:
             norm = nn.utils.get_total_norm(gradients) * factor
             factor = factor * (self.settings.clip / (norm + 1e-6)).clamp(max=1)
-        torch._foreach_mul_(gradients, factor)
-
-
-class _Losses(nn.Module):
-    """The model's loss as plain tensors, which is what wrappers for several processes can trace."""
-
-    def __init__(self, model: Model, settings: Settings, text_cache: TextCache | None) -> None:
-        super().__init__()
-        self.model, self.precision, self.text_cache = model, settings.precision, text_cache
-        self.compiled = CompiledLayers(model) if settings.compile else None
-
-    def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        route = self.compiled.in_use() if self.compiled else fast_products(self.model.head, self.model.device)
-        with autocast(self.model.device, self.precision), route:
-            loss = self.model(batch, text_cache=self.text_cache)
-        return loss.totals.float(), loss.counts
+        for gradient in gradients:
+            gradient.mul_(factor)
 
 
 def _groups(model: Model, weights: list[nn.Parameter], settings: Settings) -> list[dict[str, Any]]:
     pretrained = {id(weight) for kind in model.inherited for weight in model.parts[kind].pretrained_parameters()}
-    groups: dict[tuple[float, float], list[nn.Parameter]] = {}
+    groups: dict[tuple[float, float], list[nn.Parameter]] = defaultdict(list)
     for weight in weights:
         rate = settings.pretrained_lr if id(weight) in pretrained else settings.lr
-        groups.setdefault((rate, settings.weight_decay if weight.dim() > 1 else 0.0), []).append(weight)
-    return [{"params": each, "lr": rate, "peak": rate, "weight_decay": decay} for (rate, decay), each in groups.items()]
+        groups[rate, settings.weight_decay if weight.dim() > 1 else 0.0].append(weight)
+    return [{"params": each, "lr": rate, "weight_decay": decay} for (rate, decay), each in groups.items()]

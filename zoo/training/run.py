@@ -6,16 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from filelock import FileLock, Timeout
 
 from zoo.data.examples import Example
 from zoo.errors import ZooError
 from zoo.files import read_record, write_record, write_text
-
-if TYPE_CHECKING:
-    from zoo.model.model import Model
+from zoo.model.model import Model
 
 FORMAT = 1
 RECORD, LOG, PLOT, CHECKPOINT, LOCK = "run.json", "metrics.jsonl", "loss.png", "checkpoint.pt", ".lock"
@@ -25,7 +23,7 @@ RECORD, LOG, PLOT, CHECKPOINT, LOCK = "run.json", "metrics.jsonl", "loss.png", "
 class Run:
     """What `zoo.train` returns."""
 
-    model: "Model"
+    model: Model
     """With the weights of the best epoch."""
     folder: Path | None
     metrics: dict[str, float]

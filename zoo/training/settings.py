@@ -31,15 +31,15 @@ class Settings(BaseModel):
     optimizer: Literal["adamw", "adam", "adamax", "rmsprop", "sgd"] = Field(
         default="adamw", description="sgd has momentum 0.9."
     )
-    lr: float = Field(default=1e-3, gt=0, description="The peak rate of new weights.")
-    pretrained_lr: float = Field(default=5e-5, ge=0, description="The peak rate of pretrained weights.")
+    lr: float = Field(default=1e-3, gt=0, description="The peak learning rate of new weights.")
+    pretrained_lr: float = Field(default=5e-5, ge=0, description="The peak learning rate of pretrained weights.")
     weight_decay: float = Field(default=0.01, ge=0, description="On matrices, and not on biases or gains.")
-    warmup: float = Field(default=0.05, ge=0, description="Steps of rising rate; below 1, a share of all steps.")
+    warmup: float = Field(default=0.05, ge=0, description="Learning-rate warm-up steps; below 1, a share of all steps.")
     schedule: Literal["linear", "cosine", "constant", "exponential"] = Field(
-        default="linear", description="How the rate falls after the warm-up."
+        default="linear", description="How the learning rate decays after the warm-up."
     )
     half_life: float = Field(default=50_000, gt=0, description="Steps in which the exponential schedule halves.")
-    clip: float | None = Field(default=1.0, gt=0, description="The largest norm of the whole gradient.")
+    clip: float | None = Field(default=1.0, gt=0, description="Gradient clipping: the largest global norm.")
     freeze: tuple[Slot, ...] = Field(default=(), description="Slots to keep fixed in this run.")
     start_from: dict[Slot, str] = Field(default={}, description="For some slots, a run to take the weights from.")
     target: Literal["all", "commonest", "random", "longest"] = Field(
@@ -59,7 +59,7 @@ class Settings(BaseModel):
         default="auto", description="auto is mixed precision on CUDA, and fp32 elsewhere."
     )
     skip_bad: bool = Field(default=False, description="Leave out rows with problems, instead of stopping.")
-    compile: bool = Field(default=False, description="Run stacks of layers through torch.compile. Meant for GPUs.")
+    compile: bool = Field(default=False, description="Run the model through torch.compile. Meant for GPUs.")
     checkpoint_minutes: float = Field(default=10, ge=0, description="How often to checkpoint within an epoch.")
     trackers: tuple[str, ...] = Field(default=(), description="accelerate's trackers, such as tensorboard or wandb.")
 
@@ -97,16 +97,3 @@ class Settings(BaseModel):
 
     def epoch_count(self, steps_per_epoch: int, pretrained_text: bool) -> int:
         return self.epochs or min(30, max(3 if pretrained_text else 15, math.ceil(800 / steps_per_epoch)))
-
-    def rate_factor(self, step: int, total: int) -> float:
-        """The share of the peak rate at `step`, counted from 0."""
-        warm = round(self.warmup * total if self.warmup < 1 else self.warmup)
-        if step < warm:
-            return (step + 1) / warm
-        gone = (step - warm) / (total - warm)
-        return {
-            "linear": 1 - gone,
-            "cosine": (1 + math.cos(math.pi * gone)) / 2,
-            "constant": 1.0,
-            "exponential": math.pow(0.5, (step - warm) / self.half_life),
-        }[self.schedule]

@@ -4,7 +4,7 @@ import os
 import tempfile
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -19,22 +19,22 @@ from zoo.data.reading import read
 from zoo.data.splits import hold_out, shared_photos
 from zoo.errors import ZooError, ZooWarning
 from zoo.files import PathLike
-from zoo.model.allocator import reusing_memory
-from zoo.model.batches import Collator
-from zoo.model.blueprint import Blueprint
+from zoo.inputs.collator import Collator
+from zoo.inputs.features import content_digests
+from zoo.inputs.text_cache import TextCache
 from zoo.model.building import build
-from zoo.model.compatibility import require_compatible
-from zoo.model.devices import pick_device
 from zoo.model.loading import is_name, load
 from zoo.model.model import Model
-from zoo.model.photo_feed import PhotoFeed, content_digests
-from zoo.model.text_cache import TextCache
+from zoo.network.blueprint import Blueprint
+from zoo.network.compatibility import require_compatible
+from zoo.network.devices import pick_device
 from zoo.training.checkpoints import Checkpoints
+from zoo.training.cpu_tuning import bulk_dropout, reusing_memory
 from zoo.training.loop import Loop
 from zoo.training.memory import require_room
 from zoo.training.optimiser import Optimiser
-from zoo.training.plan import with_targets
 from zoo.training.run import Run, RunFolder, describe_data
+from zoo.training.sampler import with_targets
 from zoo.training.settings import INCIDENTAL, Settings
 
 
@@ -76,7 +76,7 @@ def train(
     if int(os.environ.get("WORLD_SIZE", 1)) > 1:
         raise ZooError("Training on several processes needs `out`, a folder that they all see.")
     with tempfile.TemporaryDirectory() as scratch:
-        run = fit(model, data, val, chosen, Path(scratch), borrow=True)
+        run = fit(model, data, val, chosen, Path(scratch), by_reference=True)
     return Run(model=run.model, folder=None, metrics=run.metrics, best_epoch=run.best_epoch, history=run.history)
 
 
@@ -87,9 +87,9 @@ def seeded_build(name: str, settings: Settings, **options: Any) -> Model:
 
 
 def fit(
-    model: Model, data: Dataset, val: Dataset | None, settings: Settings, out: Path, *, borrow: bool = False
+    model: Model, data: Dataset, val: Dataset | None, settings: Settings, out: Path, *, by_reference: bool = False
 ) -> Run:
-    """With `borrow`, frozen released weights are recorded by their revision rather than copied."""
+    """With `by_reference`, frozen pretrained weights are recorded by their revision rather than copied."""
     data, val = _splits(model, data, val, settings)
     photos = [*data.photos(), *val.photos()]
     digests = content_digests(photos) if model.blueprint.image.traits.needs_pixels else {}
@@ -101,21 +101,23 @@ def fit(
         if (result := folder.result()) is not None:
             return Run(model=load(out, device=model.device), folder=out, **result)
 
-        stack.enter_context(reusing_memory(model.device))
+        if model.device.type == "cpu":
+            stack.enter_context(reusing_memory())
+            stack.enter_context(nullcontext() if settings.compile else bulk_dropout(model))
         torch.manual_seed(settings.seed)
         rows = with_targets(data, settings)
         model.prepare(Dataset(rows))
-        feed = PhotoFeed(model, photos, digests)
+        feed = model.features.feed(model, photos, digests)
         if model.device.type == "cuda":
             feed.keep_on_device(budget=torch.cuda.mem_get_info(model.device)[0] // 3)
-        collator = Collator(model, feed)
+        collator = Collator(model, feed, TextCache.of(model, settings.precision))
         cuts = collator.count_cuts([*data, *val])
-        lent = [kind for kind, part in model.parts.items() if borrow and part.frozen and part.revision]
+        referenced = [kind for kind, part in model.parts.items() if by_reference and part.frozen and part.revision]
         if model.device.type == "cpu":
             require_room(model, settings, collator, rows)
-        text_cache = TextCache.of(model, settings.precision, tokens=sum(map(collator.length, rows)))
-        optimiser = Optimiser(model, settings, accelerator, text_cache)
-        checkpoints = Checkpoints(folder, model, optimiser, lent)
+        collator.cache_text(() if collator.continued else val)
+        optimiser = Optimiser(model, settings, accelerator)
+        checkpoints = Checkpoints(folder, model, optimiser, referenced)
         if settings.trackers:
             accelerator.init_trackers(out.resolve().name, {"model": model.name, "seed": settings.seed})
             stack.callback(lambda: [tracker.finish() for tracker in accelerator.trackers])
@@ -207,16 +209,13 @@ def _claimed(folder: RunFolder, identity: Mapping[str, Any], accelerator: Accele
 def _frozen(model: Model, settings: Settings) -> Iterator[None]:
     """Freeze slots for this run alone."""
     parts = [model.parts[slot] for slot in settings.freeze if not model.parts[slot].frozen]
-    fixed = {
-        f"{part.kind}.{name}" for part in parts for name, weight in part.named_parameters() if not weight.requires_grad
-    }
+    learning = {f"{part.kind}.{name}": each.requires_grad for part in parts for name, each in part.named_parameters()}
     for part in parts:
-        part.frozen = True
-        part.requires_grad_(False)
+        part.requires_grad_(False).frozen = True
     try:
         yield
     finally:
         for part in parts:
             part.frozen = False
-            for name, weight in part.named_parameters():
-                weight.requires_grad_(f"{part.kind}.{name}" not in fixed)
+            for name, weight in part.named_parameters():  # a layer that grew has new weights under the old names
+                weight.requires_grad_(learning.get(f"{part.kind}.{name}", True))

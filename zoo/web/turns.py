@@ -6,8 +6,8 @@ from pathlib import Path
 
 from zoo.errors import ZooError
 from zoo.evaluation.markup import render
-from zoo.model import drawing
-from zoo.model.answer import Answer
+from zoo.inference import drawing
+from zoo.inference.answer import Answer
 from zoo.model.model import Model
 from zoo.parts.photo import Photo
 from zoo.web.sampling import thumbnail

@@ -7,10 +7,9 @@ from dataclasses import replace
 import torch
 
 from zoo.data.examples import Dataset
-from zoo.model import weights
 from zoo.model.loading import load
 from zoo.model.model import Model
-from zoo.parts.rows import move
+from zoo.network.tensors import tensors_of
 from zoo.testing.checks.base import Mismatch, check, require, require_same
 from zoo.testing.probe import Probe, probes
 from zoo.testing.subject import Subject
@@ -44,11 +43,11 @@ def frozen(subject: Subject) -> None:
     """With frozen=true, training leaves every weight and buffer bit-identical."""
     model = next(subject.models(frozen=True))
     part = model.parts[subject.kind]
-    before = {name: tensor.clone() for name, tensor in weights.tensors_of(part).items()}
+    before = {name: tensor.clone() for name, tensor in tensors_of(part).items()}
     for _ in _steps(model, subject.examples(), 2):
         if subject.kind == "image":  # the cache would spare it the run
             Probe.of(subject, model).outputs()
-    moved = [name for name, tensor in weights.tensors_of(part).items() if not tensor.equal(before[name])]
+    moved = [name for name, tensor in tensors_of(part).items() if not tensor.equal(before[name])]
     require(not moved, f"{', '.join(moved[:6])} changed")
 
 
@@ -57,9 +56,9 @@ def growth(subject: Subject) -> None:
     """Preparing on other data keeps the weights that the part has, and the ids of the words that it knows."""
     probe = next(probes(subject))
     part, examples = probe.model.parts[subject.kind], subject.examples()
-    before = {name: tensor.clone() for name, tensor in weights.tensors_of(part).items()}
+    before = {name: tensor.clone() for name, tensor in tensors_of(part).items()}
     probe.model.prepare([replace(each, question="Anything novel?", answers=("quite so",)) for each in examples])
-    after = weights.tensors_of(part)
+    after = tensors_of(part)
     for name, old in before.items():
         require(after[name][tuple(map(slice, old.shape))].equal(old), f"{name} lost its values")
     require(_ids(Probe.of(subject, probe.model)) == _ids(probe), "known words or answers have other ids")
@@ -108,10 +107,6 @@ def _steps(model: Model, examples: Dataset, count: int) -> Iterator[float]:
     trainable = [weight for weight in model.parameters() if weight.requires_grad]
     optimiser = torch.optim.Adam(trainable, lr=4e-3, betas=(0.9, 0.98), fused=True)
     batch = model.collate(examples)
-    if batch.inputs is None:
-        pixels = move([model.image.preprocess(photo) for photo in batch.photos], model.device)
-        with torch.no_grad():
-            batch = replace(batch, inputs=model.image(pixels))
     model.train()
     for _ in range(count):
         optimiser.zero_grad()

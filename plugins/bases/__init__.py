@@ -1,0 +1,1 @@
+"""Abstract parts, each shared by a family of built-ins."""

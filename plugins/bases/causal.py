@@ -1,0 +1,124 @@
+"""What causal language models have in common."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+import zoo
+from zoo_plugins.layers.key_values import KeyValues
+from zoo_plugins.layers.lora import Rank, base_parameters
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prompt:
+    """What the network reads: the question's tokens, and any others put among them."""
+
+    embeddings: Tensor
+    """[B,S,E], padded on the right."""
+    mask: Tensor
+    """[B,S]"""
+    places: Tensor | None = None
+    """[B,T]: where each of the question's tokens is, if not at its own index."""
+
+
+class CausalText(zoo.Continuation):
+    """Reads left to right; the pooled vector is the last token's state, which predicts the answer's first.
+
+    Padding is always on the right, where no real token can see it, so reading a prompt needs no mask.
+    """
+
+    traits = zoo.Traits(causal=True, continues=True)
+
+    class Spec(zoo.TextModel.Spec):
+        limit: int = Field(default=128, ge=1, description="The most tokens of a question that are read.")
+        lora: Rank = None
+
+    network: Any
+    """A transformers model with its language-modelling head."""
+
+    def prompt(self, question: zoo.Tokens, regions: zoo.Regions) -> Prompt:
+        return Prompt(embeddings=self.network.get_input_embeddings()(question.ids), mask=question.mask)
+
+    def forward(self, question: zoo.Tokens, regions: zoo.Regions, wants: zoo.Wants) -> zoo.Text:
+        prompt = self.prompt(question, regions)
+        output = self._read(prompt.embeddings, wants)
+        cache = KeyValues.of(self.network.base_model, output, prompt.mask) if wants.cache else None
+        return self._text(output, prompt, question, regions, wants, cache)
+
+    def teach(
+        self, question: zoo.Tokens, answer: zoo.Tokens, regions: zoo.Regions, wants: zoo.Wants
+    ) -> tuple[zoo.Text, Tensor]:
+        """One pass, with each answer straight after its question: rows of one total length have no padding."""
+        prompt = self.prompt(question, regions)
+        size, ends = prompt.mask.shape[1], prompt.mask.sum(1, keepdim=True)
+        added = size - question.mask.shape[1]
+        longest = added + max(map(sum, zip(question.lengths, answer.lengths, strict=True))) - 1
+        places = torch.arange(longest, device=ends.device)
+        both = torch.cat([prompt.embeddings, self.network.get_input_embeddings()(answer.ids)], dim=1)
+        output = self._read(_gather(both, torch.where(places < ends, places, places - ends + size)), wants)
+        before_each = ends - 1 + torch.arange(answer.ids.shape[1], device=ends.device)
+        return self._text(output, prompt, question, regions, wants), _gather(output.last_hidden_state, before_each)
+
+    def begin(self, text: zoo.Text) -> tuple[Tensor, KeyValues]:
+        return text.pooled, text.cache.fork()
+
+    def extend(self, state: KeyValues, ids: Tensor) -> tuple[Tensor, KeyValues]:
+        positions, body = state.grow(ids.shape[1]), self.network.base_model
+        output = body(
+            inputs_embeds=self.network.get_input_embeddings()(ids),
+            attention_mask=state.mask,
+            position_ids=positions,
+            use_cache=True,
+            **state.argument(body),
+        )
+        return output.last_hidden_state, KeyValues.of(body, output, state.mask)
+
+    def output_layer(self) -> nn.Linear:
+        layer: nn.Linear = self.network.get_output_embeddings()
+        return layer
+
+    def pretrained_parameters(self) -> Iterable[nn.Parameter]:
+        return base_parameters(self.network)
+
+    def save(self, folder: Path) -> None:
+        super().save(folder)
+        self.network.config.save_pretrained(folder)
+
+    def _read(self, embeddings: Tensor, wants: zoo.Wants) -> Any:
+        return self.network.base_model(
+            inputs_embeds=embeddings, use_cache=wants.cache, output_hidden_states=wants.layers > 0
+        )
+
+    def _text(
+        self,
+        output: Any,
+        prompt: Prompt,
+        question: zoo.Tokens,
+        regions: zoo.Regions,
+        wants: zoo.Wants,
+        cache: KeyValues | None = None,
+    ) -> zoo.Text:
+        def of_prompt(states: Tensor) -> Tensor:
+            # In `teach`, a short question's padding holds its answer.
+            return states[:, : prompt.mask.shape[1]].masked_fill(~prompt.mask[..., None], 0)
+
+        states = of_prompt(output.last_hidden_state)
+        layers = output.hidden_states[-wants.layers :] if wants.layers else ()
+        return zoo.Text(
+            states=states if prompt.places is None else _gather(states, prompt.places),
+            mask=question.mask,
+            pooled=_gather(states, prompt.mask.sum(1, keepdim=True) - 1)[:, 0],
+            regions=regions,
+            layers=tuple(zoo.Memory(states=of_prompt(layer), mask=prompt.mask) for layer in layers),
+            cache=cache,
+        )
+
+
+def _gather(values: Tensor, places: Tensor) -> Tensor:
+    """values [B,S,H] at places [B,N]. A place past the end is padding, and may hold anything."""
+    return values.take_along_dim(places.clamp(max=values.shape[1] - 1)[..., None], dim=1)

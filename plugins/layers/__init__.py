@@ -1,0 +1,1 @@
+"""Layers and caches that several parts use."""

@@ -1,0 +1,64 @@
+"""Low-rank adapters (Hu et al. 2021) for pretrained text models, through peft."""
+
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+from torch.nn.utils import parametrize
+from transformers.pytorch_utils import Conv1D
+
+import zoo
+
+Rank = Annotated[
+    int | None,
+    Field(ge=1, le=1024, description="Train adapters of this rank, and keep the weights beneath them fixed."),
+]
+"""A spec's field, declared as `lora: Rank = None`."""
+
+
+def add_adapters(network: nn.Module, rank: int | None) -> None:
+    """Freeze `network`, and give each linear layer but the output an adapter that starts by changing nothing.
+
+    Without a rank, nothing happens. With one, the part must not set `revision`: no checkpoint has these weights.
+    """
+    if rank is None:
+        return
+    try:
+        from peft import LoraConfig, inject_adapter_in_model
+    except ImportError as error:
+        raise zoo.ZooError(f"lora={rank} needs peft. Install the `lora` extra: pip install 'vqa-zoo[lora]'") from error
+    transposed = any(isinstance(module, Conv1D) for module in network.modules())
+    config = LoraConfig(r=rank, lora_alpha=2 * rank, target_modules="all-linear", fan_in_fan_out=transposed)
+    inject_adapter_in_model(config, network)
+
+
+def base_parameters(network: nn.Module) -> Iterator[nn.Parameter]:
+    """For `pretrained_parameters`: all but the adapters, which train at the rate of new weights."""
+    return (weight for name, weight in network.named_parameters() if "lora_" not in name)
+
+
+def adapt_tokens(network: Any, ids: Sequence[int]) -> None:
+    """Let these tokens learn in a frozen embedding, and in the output layer that is tied to it."""
+    embedding = network.get_input_embeddings()
+    shifts = _TokenShifts(ids, embedding.embedding_dim)
+    embedding.register_forward_hook(shifts.embed)
+    parametrize.register_parametrization(network.get_output_embeddings(), "weight", shifts, unsafe=True)
+
+
+class _TokenShifts(nn.Module):
+    """What is added to a few rows of an embedding table."""
+
+    ids: Tensor
+
+    def __init__(self, ids: Sequence[int], width: int) -> None:
+        super().__init__()
+        self.register_buffer("ids", torch.tensor(ids), persistent=False)
+        self.lora_rows = nn.Parameter(torch.zeros(len(ids), width))
+
+    def forward(self, table: Tensor) -> Tensor:
+        return table.index_add(0, self.ids, self.lora_rows)
+
+    def embed(self, embedding: nn.Module, inputs: tuple[Tensor], vectors: Tensor) -> Tensor:
+        return vectors + (inputs[0][..., None] == self.ids).to(vectors.dtype) @ self.lora_rows

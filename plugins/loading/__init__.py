@@ -1,0 +1,1 @@
+"""Readers of weights, features and word vectors that are not in transformers' layout."""

@@ -1,0 +1,1 @@
+"""Pretrained tokenizers behind the zoo's interface."""

@@ -1,0 +1,61 @@
+"""A pretrained tokenizer behind the zoo's interface."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import zoo
+
+
+class Subwords(zoo.Tokenizer):
+    """Puts `before` and `after` around each question, and `lead` before each answer.
+
+    A special token that a user types, such as "[SEP]", stays text.
+    """
+
+    def __init__(
+        self,
+        tokenizer: Any,
+        *,
+        before: Sequence[int],
+        after: Sequence[int],
+        stops: Sequence[int],
+        limit: int,
+        positions: int,
+        lead: str = "",
+    ) -> None:
+        self.tokenizer, self.before, self.after, self.lead = tokenizer, list(before), list(after), lead
+        self.stops, self.limit = tuple(stops), limit
+        self.answer_limit = positions - len(before) - limit - len(after)
+        if self.answer_limit < 2:
+            raise zoo.ZooError(f"limit={limit} leaves no room for an answer in the model's {positions} positions.")
+
+    def __len__(self) -> int:
+        return len(self.tokenizer)
+
+    def encode_question(self, question: str) -> zoo.Encoded:
+        pieces = self._split(question)
+        nowhere = [(0, 0)]
+        return zoo.Encoded(
+            ids=self.before + pieces["input_ids"][: self.limit] + self.after,
+            offsets=nowhere * len(self.before) + pieces["offset_mapping"][: self.limit] + nowhere * len(self.after),
+            cut=len(pieces["input_ids"]) > self.limit,
+        )
+
+    def encode_answer(self, answer: str) -> list[int]:
+        return list(self._split(self.lead + answer)["input_ids"])
+
+    def decode(self, ids: Sequence[int]) -> str:
+        return str(self.tokenizer.decode(list(ids), skip_special_tokens=True)).strip()
+
+    def save(self, folder: Path) -> None:
+        self.tokenizer.save_pretrained(folder)
+
+    def _split(self, text: str) -> Any:
+        return self.tokenizer(
+            text,
+            add_special_tokens=False,
+            split_special_tokens=True,
+            return_offsets_mapping=True,
+            verbose=False,
+        )

@@ -1,0 +1,90 @@
+"""A language model's tokenizer, with each question set into a prompt template."""
+
+from pathlib import Path
+from typing import Any
+
+import zoo
+from zoo_plugins.tokenization.subwords import Subwords
+
+QUESTION, REGIONS = "<question>", "<regions>"
+SAVED = "template.txt"
+_ANSWER = "<answer>"
+
+
+def usual_template(tokenizer: Any, *, regions: bool) -> str:
+    """A user's turn in the model's own chat format, or a plain prompt for a model that has none."""
+    photo = f"{REGIONS}\n" if regions else ""
+    if not tokenizer.chat_template:
+        return f"{photo}Question: {QUESTION}\nAnswer:"
+    turn = [{"role": "user", "content": photo + QUESTION}]
+    return str(tokenizer.apply_chat_template(turn, tokenize=False, add_generation_prompt=True))
+
+
+class Templated(Subwords):
+    """The slot for the regions takes no token: `slot` tells where it falls."""
+
+    def __init__(self, tokenizer: Any, template: str, *, limit: int, positions: int) -> None:
+        self.special = {
+            token.content: number for number, token in tokenizer.added_tokens_decoder.items() if token.special
+        }
+        opens = tokenizer.encode("a")[:1] == [tokenizer.bos_token_id]
+        if opens and not template.startswith(tokenizer.bos_token):
+            template = tokenizer.bos_token + template
+        first, _, second = template.partition(REGIONS)
+        self.template, self.regions_first = template, QUESTION in second
+        self.opening, _, self.closing = (second if self.regions_first else first).partition(QUESTION)
+        super().__init__(
+            tokenizer,
+            before=tokenizer.encode(first, add_special_tokens=False) if self.regions_first else [],
+            after=[] if self.regions_first else tokenizer.encode(second, add_special_tokens=False),
+            stops=self._stops(tokenizer),
+            limit=limit,
+            positions=positions - len(tokenizer.encode(self.opening + self.closing, add_special_tokens=False)),
+            lead="" if template[-1].isspace() or template.endswith(tuple(self.special)) else " ",
+        )
+
+    def slot(self, length: int) -> int:
+        """How many of a question's `length` tokens come before the regions."""
+        return len(self.before) if self.regions_first else length - len(self.after)
+
+    def encode_question(self, question: str) -> zoo.Encoded:
+        spans = self._split(question)["offset_mapping"]
+        cut = len(spans) > self.limit
+        ids, offsets = self._fill(question[: spans[self.limit][0]] if cut else question)
+        ids = self.before + ids + self.after
+        offsets = [(0, 0)] * len(self.before) + offsets + [(0, 0)] * len(self.after)
+        return zoo.Encoded(ids=ids or self.stops[:1], offsets=offsets or [(0, 0)], cut=cut)
+
+    def save(self, folder: Path) -> None:
+        super().save(folder)
+        # Some chat formats hold the day's date, and a trained model must keep the prompt that it learnt with.
+        (folder / SAVED).write_bytes(self.template.encode())
+
+    def _fill(self, question: str) -> tuple[list[int], list[tuple[int, int]]]:
+        """The prompt is read whole, as in the model's own training, unless the user typed a special token."""
+        if any(token in question for token in self.special):
+            opening, closing = (
+                self.tokenizer.encode(text, add_special_tokens=False) for text in (self.opening, self.closing)
+            )
+            pieces = self._split(question)
+            offsets = [(0, 0)] * len(opening) + pieces["offset_mapping"] + [(0, 0)] * len(closing)
+            return opening + pieces["input_ids"] + closing, offsets
+        pieces = self.tokenizer(
+            self.opening + question + self.closing, add_special_tokens=False, return_offsets_mapping=True, verbose=False
+        )
+
+        def within(place: int) -> int:
+            return min(max(place - len(self.opening), 0), len(question))
+
+        return pieces["input_ids"], [(within(start), within(end)) for start, end in pieces["offset_mapping"]]
+
+    def _stops(self, tokenizer: Any) -> list[int]:
+        """The special token that ends a turn of the model's chat format, and its end of text."""
+        stops = [tokenizer.eos_token_id]
+        if tokenizer.chat_template:
+            turns = [{"role": "user", "content": QUESTION}, {"role": "assistant", "content": _ANSWER}]
+            ending = tokenizer.apply_chat_template(turns, tokenize=False).rpartition(_ANSWER)[2].lstrip()
+            stops = [number for token, number in self.special.items() if ending.startswith(token)] + stops
+        if not (known := [stop for stop in dict.fromkeys(stops) if stop is not None]):
+            raise zoo.ZooError(f"The tokenizer of {tokenizer.name_or_path} has no token that ends a text.")
+        return known

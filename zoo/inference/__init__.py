@@ -1,0 +1,1 @@
+"""Answering: search, ranking and attention maps."""

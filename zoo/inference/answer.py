@@ -1,0 +1,59 @@
+"""What asking returns."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from html import escape
+from typing import NamedTuple
+
+from PIL import Image
+
+from zoo.errors import ZooError
+from zoo.inference.attention_maps import Attention
+
+
+class Alternative(NamedTuple):
+    text: str
+    confidence: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answer:
+    """A model's answer to one question."""
+
+    question: str
+    text: str
+    confidence: float
+    """The probability that the model gives to this whole answer; among `choices`, its share of theirs."""
+    alternatives: tuple[Alternative, ...] = ()
+    """Other answers, likeliest first."""
+    attention: Attention | None = field(default=None, repr=False, compare=False)
+
+    def __str__(self) -> str:
+        return self.text
+
+    def draw(self) -> Image.Image:
+        """Where the model looked, with a panel for each word. Keep it with `.save("attention.png")`."""
+        from zoo.inference import drawing  # here, because matplotlib is slow to import
+
+        if self.attention is None:
+            raise ZooError(
+                "There is no attention to draw. Either it was not asked for (attention=True), or the model has none: "
+                "it is blind, pools the photo, or reads it as prompt tokens. blip-vqa and the coattn fusion have it."
+            )
+        return drawing.figure(self.attention, self.question, f"→ {self.text} ({self.confidence:.0%})")
+
+    def _repr_html_(self) -> str:
+        from zoo.inference import drawing
+
+        lines = [escape(self.question), f"<b>{escape(self.text)}</b> ({self.confidence:.0%})"]
+        if self.alternatives:
+            others = ", ".join(f"{escape(text)} ({confidence:.0%})" for text, confidence in self.alternatives)
+            lines.append(f"<small>or {others}</small>")
+        if self.attention is not None:
+            if self.attention.note:
+                lines.append(f"<small>{escape(self.attention.note)}</small>")
+            with suppress(ZooError):  # precomputed features need no pixels, and a file may be gone by now
+                picture = drawing.as_data_uri(drawing.panels(self.attention))
+                lines.append(f'<img src="{picture}" alt="Where the model looked" style="max-width: 100%">')
+        # The classes keep MathJax from typesetting "$5 or $6".
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"<br>".join(lines)}</div>'

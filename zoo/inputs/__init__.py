@@ -1,0 +1,1 @@
+"""From examples to batches: tokens, and features from the encoder, the disk or memory."""

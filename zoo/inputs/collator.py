@@ -1,0 +1,97 @@
+"""From examples to the tensors that one model takes."""
+
+import warnings
+from collections.abc import Iterable, Sequence
+
+import torch
+
+from zoo.data.examples import Example
+from zoo.errors import ZooError, ZooWarning
+from zoo.inputs.features import PhotoFeed
+from zoo.inputs.text_cache import Key, TextCache
+from zoo.network.batch import Batch
+from zoo.network.network import Network
+from zoo.parts.head import GenerativeHead, ScoringHead
+from zoo.parts.records import Targets
+from zoo.parts.tokens import Tokens
+
+
+class Collator:
+    """Makes batches, tokenising each text once. Make a new one after a vocabulary has grown."""
+
+    def __init__(self, network: Network, feed: PhotoFeed, text_cache: TextCache | None = None) -> None:
+        self.tokenizer, self.head, self.feed, self.text_cache = network.text.tokenizer, network.head, feed, text_cache
+        self.continued = network.text.wiring.continued
+        self._questions: dict[str, tuple[int, ...]] = {}
+        self._answers: dict[str, tuple[int, ...]] = {}
+        self._cut: set[str] = set()
+        self._cached: set[Key] = set()
+
+    def __call__(self, examples: Sequence[Example], *, targets: bool = True) -> Batch:
+        photos = {example.photo.key: example.photo for example in examples}
+        places = {key: place for place, key in enumerate(photos)}
+        # Decoding needs the text model's key-value cache, and not its states alone.
+        cache = self.text_cache if targets or not self.continued else None
+        keys = list(map(self._key, examples)) if cache else []
+        return Batch(
+            question=Tokens.pad([self.question(example.question) for example in examples]),
+            photos=self.feed.fetch(list(photos.values())),
+            photo_of_row=torch.tensor([places[example.photo.key] for example in examples]),
+            targets=self._targets(examples) if targets and all(each.answers for each in examples) else None,
+            text=cache.read(keys) if cache and self._cached.issuperset(keys) else None,
+        )
+
+    def cache_text(self, examples: Iterable[Example]) -> None:
+        """Have a frozen text model read these now. Later batches of them carry its states."""
+        if self.text_cache is not None:
+            self.text_cache.fill(keys := set(map(self._key, examples)) - self._cached)
+            self._cached |= keys
+
+    def question(self, question: str) -> tuple[int, ...]:
+        if question not in self._questions:
+            encoded = self.tokenizer.encode_question(question.strip())
+            self._questions[question] = tuple(encoded.ids)
+            if encoded.cut:
+                self._cut.add(question)
+        return self._questions[question]
+
+    def answer(self, answer: str) -> tuple[int, ...]:
+        """The answer's tokens and then the stop; nothing for a scoring head."""
+        if not isinstance(self.head, GenerativeHead):
+            return ()
+        if answer not in self._answers:
+            tokenizer = self.head.tokenizer
+            ids = (*tokenizer.encode_answer(answer.strip()), tokenizer.stops[0])
+            if tokenizer.answer_limit is not None and len(ids) > tokenizer.answer_limit:
+                raise ZooError(
+                    f"The answer {answer[:40]!r}… has {len(ids):,} tokens, and this model has room for "
+                    f"{tokenizer.answer_limit:,}. Answers are never cut: shorten it or leave it out."
+                )
+            self._answers[answer] = ids
+        return self._answers[answer]
+
+    def length(self, example: Example) -> int:
+        return len(self.question(example.question)) + len(self.answer(example.answer))
+
+    def count_cuts(self, examples: Sequence[Example]) -> int:
+        """How many of these questions are too long for the text model; warns if any is."""
+        for example in examples:
+            self.question(example.question)
+        if cuts := sum(example.question in self._cut for example in examples):
+            message = f"{cuts:,} of {len(examples):,} questions were cut to fit the text model's `limit`."
+            warnings.warn(message, ZooWarning, stacklevel=2)
+        return cuts
+
+    def _key(self, example: Example) -> Key:
+        return self.question(example.question), self.answer(example.answer) if self.continued else ()
+
+    def _targets(self, examples: Sequence[Example]) -> Targets:
+        if not isinstance(self.head, ScoringHead):
+            return Targets(tokens=Tokens.pad([self.answer(example.answer) for example in examples]))
+        votes = torch.zeros(len(examples), len(self.head.answers))
+        counts = votes.numpy()
+        for row, example in enumerate(examples):
+            for place in map(self.head.answers.find, example.answers):
+                if place is not None:
+                    counts[row, place] += 1
+        return Targets(votes=votes, references=torch.tensor([len(example.answers) for example in examples]))

@@ -1,0 +1,50 @@
+"""What the two caches share: a frozen part's directory, and the precision that its outputs are kept in."""
+
+import hashlib
+import json
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from zoo.files import read_record, write_record
+from zoo.inputs.cache_directory import FORMAT, RECORD, cache_root
+from zoo.network.tensors import digest
+from zoo.parts.part import Part
+
+_TOLERANCE = 5e-3  # above what another device or thread count changes
+
+
+class Fingerprint:
+    """A part's spec and weights, and what its code makes of a probe: so an edit counts only if it changes outputs."""
+
+    def __init__(self, part: Part, name: str, probe_input: bytes, probe_output: Tensor) -> None:
+        spec = part.spec.model_dump(mode="json", exclude={"frozen", "pretrained"}, exclude_defaults=True)
+        shape, means = list(probe_output.shape), probe_output.float().flatten(0, -2).mean(0).nan_to_num().cpu()
+        self.name, self.sample = name, means[:: -(-len(means) // 256)]
+        self.key = json.dumps([type(part).__qualname__, spec, digest(part), shape], sort_keys=True).encode()
+        while True:
+            self.key = hashlib.sha256(self.key + probe_input).digest()
+            if not (self.folder / RECORD).exists() or self._matches(read_record(self.folder / RECORD, FORMAT)["probe"]):
+                return
+
+    @property
+    def folder(self) -> Path:
+        return cache_root() / self.key.hex()[:32]
+
+    def record(self) -> None:
+        """Call this before writing to the folder."""
+        write_record(self.folder / RECORD, FORMAT, {"encoder": self.name, "probe": self.sample.tolist()})
+
+    def _matches(self, sample: list[float]) -> bool:
+        return bool(torch.dist(torch.tensor(sample), self.sample) <= _TOLERANCE * self.sample.norm())
+
+
+def is_fixed(part: Part) -> bool:
+    return part.frozen and not any(weight.requires_grad for weight in part.parameters())
+
+
+def compact(values: Tensor) -> Tensor:
+    """A copy in half precision, unless that would overflow."""
+    half = values.half()
+    return (half if half.isfinite().all() else values.float()).contiguous().clone()

@@ -1,0 +1,38 @@
+"""What the network takes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from zoo.parts.keyed import Keyed, from_mapping
+from zoo.parts.records import Targets
+from zoo.parts.regions import Regions
+from zoo.parts.rows import move
+from zoo.parts.tokens import Tokens
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TextStates:
+    """What a frozen text model gave: `Text.states`, `Text.pooled` and `Targets.states`."""
+
+    states: Tensor
+    pooled: Tensor
+    answer: Tensor | None = None
+
+
+@from_mapping
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Batch(Keyed):
+    """What `Model.collate` gives. Its fields are private."""
+
+    question: Tokens
+    photos: Regions | list[Any]
+    """Each photo once: its cached features, or what the encoder's `preprocess` gave."""
+    photo_of_row: Tensor
+    targets: Targets | None = None
+    text: TextStates | None = None
+
+    def to(self, device: torch.device | str, non_blocking: bool = True) -> "Batch":
+        return move(self, torch.device(device))

@@ -1,0 +1,53 @@
+"""Refusing a combination that cannot work, with the reason and the nearest one that can."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from zoo.catalog import lookup
+from zoo.catalog.grammar import Term
+from zoo.errors import ZooError
+from zoo.network.blueprint import Blueprint, Choice
+
+
+@dataclass(frozen=True)
+class Objection:
+    reason: str
+    slots: tuple[str, ...]
+    """The slots where another part would mend it."""
+
+
+def objection(blueprint: Blueprint) -> Objection | None:
+    """Why these four parts cannot work together, if they cannot."""
+    image, text, fusion, head = blueprint
+    if head.traits.needs_continuation and not text.traits.continues:
+        reason = f"{head} writes its answer with the text model, and {text} cannot continue a text"
+        return Objection(reason, ("head", "text"))
+    if head.traits.question_loss and not text.traits.causal:
+        reason = f"{head} learns to predict the question, and {text} sees the words that it would predict"
+        return Objection(reason, ("head", "text"))
+    if head.traits.question_loss and fusion.traits.reads_question:
+        reason = f"{head} learns to predict the question, and {fusion} sees the words that it would predict"
+        return Objection(reason, ("head", "fusion"))
+    if not image.traits.blind and not any(choice.traits.reads_regions for choice in (text, fusion, head)):
+        return Objection(f"no part looks at what {image} sees", ("fusion", "image"))
+    return None
+
+
+def require_compatible(blueprint: Blueprint) -> None:
+    if found := objection(blueprint):
+        repairs = [name for slot in found.slots if (name := _nearest(blueprint, slot))]
+        advice = f" Try {' or '.join(map(repr, repairs))}." if repairs else ""
+        raise ZooError(f"{blueprint.name!r} cannot work: {found.reason}.{advice}")
+
+
+def _nearest(blueprint: Blueprint, slot: str) -> str | None:
+    candidates = (blueprint.having(choice) for choice in _replacements(getattr(blueprint, slot)))
+    return next((candidate.name for candidate in candidates if objection(candidate) is None), None)
+
+
+def _replacements(current: Choice) -> Iterator[Choice]:
+    """The same part without its options, then the others in the catalogue's order."""
+    for entry in (current.entry, *lookup.entries(current.entry.kind)):
+        with suppress(ZooError):  # it needs options, or its plugin is broken
+            yield Choice.of(entry.kind, Term(lookup.label(entry)))

@@ -1,0 +1,66 @@
+"""What the encoders that cut a photo into a grid have in common."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from PIL import Image
+from pydantic import Field
+from torch import Tensor
+
+from zoo.parts.image import ImageEncoder
+from zoo.parts.photo import Photo
+from zoo.parts.regions import Regions
+
+
+class GridEncoder(ImageEncoder):
+    """Resizes to a square, and gives each cell its box in the original photo. Nothing is flipped or recoloured."""
+
+    class Spec(ImageEncoder.Spec):
+        size: int | None = Field(
+            default=None, ge=16, le=4096, description="The input's side in pixels; by default, the weights' own."
+        )
+        crop: float | None = Field(
+            default=None,
+            gt=0,
+            le=1,
+            description="Take a central square, this share of the short side. By default the whole photo is stretched.",
+        )
+
+    size: int
+    mean: Sequence[float]
+    std: Sequence[float]
+    resampling = Image.Resampling.BICUBIC
+
+    def preprocess(self, photo: Photo) -> tuple[Tensor, Tensor]:
+        """Normalised pixels [3,S,S], and the window [4] of the photo that they show."""
+        image = photo.image()
+        width, height = image.size
+        left = top = 0.0
+        if self.spec.crop is not None:
+            side = self.spec.crop * min(width, height)
+            left, top = (width - side) / 2, (height - side) / 2
+        image = image.resize((self.size, self.size), self.resampling, box=(left, top, width - left, height - top))
+        pixels = (np.asarray(image, np.float32) / 255 - np.array(self.mean, "f")) / np.array(self.std, "f")
+        window = torch.tensor([left / width, top / height, 1 - left / width, 1 - top / height])
+        return torch.from_numpy(pixels).permute(2, 0, 1), window
+
+    def forward(self, inputs: Sequence[tuple[Tensor, Tensor]]) -> Regions:
+        pixels, windows = (torch.stack(column) for column in zip(*inputs, strict=True))
+        features, (rows, columns) = self.encode(pixels)
+        low, high = (corner.repeat(1, 1, 2) for corner in windows[:, None].chunk(2, dim=-1))
+        cells = low + (high - low) * _cells(rows, columns, pixels.device)
+        whole = windows[:, None].expand(-1, features.shape[1] - rows * columns, -1)
+        mask = torch.ones(features.shape[:2], dtype=torch.bool, device=features.device)
+        return Regions(features=features, mask=mask, boxes=torch.cat([whole, cells], 1), grid=(rows, columns))
+
+    @abstractmethod
+    def encode(self, pixels: Tensor) -> tuple[Tensor, tuple[int, int]]:
+        """Features [B,R,D] and the grid's shape. Regions before the cells stand for the whole window."""
+
+
+def _cells(rows: int, columns: int, device: torch.device) -> Tensor:
+    place = torch.arange(rows * columns, device=device)
+    x, y = place % columns, place // columns
+    return torch.stack([x / columns, y / rows, (x + 1) / columns, (y + 1) / rows], dim=-1)

@@ -1,0 +1,46 @@
+"""The model card that goes into every saved model."""
+
+from zoo.network.network import Network
+
+_CARD = """\
+---
+library_name: vqa-zoo
+pipeline_tag: visual-question-answering
+---
+
+# A model for visual question answering
+
+    {name}
+
+{state}
+
+| Slot | Part | What it is | Source | Parameters |
+|---|---|---|---|--:|
+{rows}
+
+## Use
+
+With vqa-zoo installed, and the plugins that `zoo.json` lists:
+
+```python
+import zoo
+
+model = zoo.load("this folder, or its id on the hub")
+print(model.ask("photo.jpg", "What is in the picture?"))
+```
+
+## Limits
+
+It answers from the habits of its training data, and often confidently when wrong. Parts that started from
+pretrained weights remain under those weights' licences.
+"""
+
+
+def model_card(network: Network, trained: bool) -> str:
+    rows = []
+    for choice, (kind, part) in zip(network.blueprint, network.parts.items(), strict=True):
+        size = sum(weight.numel() for weight in part.parameters())
+        cells = kind, choice.entry.name, choice.entry.summary, choice.entry.source, f"{size:,}"
+        rows.append("| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |")
+    state = "It is trained." if trained else "It is **untrained**: its answers mean nothing yet."
+    return _CARD.format(name=" ".join(network.name.splitlines()), state=state, rows="\n".join(rows))

@@ -1,0 +1,30 @@
+"""Saved models on the Hugging Face hub."""
+
+from pathlib import Path
+
+import huggingface_hub
+
+from zoo.errors import ZooError
+from zoo.storage.manifest import MANIFEST
+
+
+def download(repository: str) -> Path:
+    try:
+        # The manifest first, so that a repository of some other kind costs no large download.
+        manifest = Path(huggingface_hub.hf_hub_download(repository, MANIFEST))
+        return Path(huggingface_hub.snapshot_download(repository, revision=manifest.parent.name))
+    except (OSError, ValueError, huggingface_hub.errors.EntryNotFoundError) as error:
+        raise ZooError(
+            f"{repository!r} is no folder here, and no vqa-zoo model of that name could be fetched from the hub "
+            f"({type(error).__name__})."
+        ) from error
+
+
+def upload(folder: Path, repository: str, *, private: bool) -> str:
+    client = huggingface_hub.HfApi()
+    try:
+        address = client.create_repo(repository, private=private, exist_ok=True)
+        client.upload_folder(repo_id=address.repo_id, folder_path=folder, commit_message="Upload a vqa-zoo model")
+    except (OSError, ValueError) as error:
+        raise ZooError(f"Cannot upload to {repository!r}; `hf auth login` signs you in. {error}") from error
+    return str(address)

@@ -1,0 +1,119 @@
+"""`zoo.json`: what a saved model says about itself."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from zoo.catalog import lookup
+from zoo.catalog.entry import SLOTS
+from zoo.errors import ZooError, explain
+from zoo.files import read_record, write_record
+from zoo.network.blueprint import Choice, part_class_of, validate
+from zoo.network.tensors import digest
+from zoo.parts.part import Part, Wiring
+
+FORMAT = 1
+MANIFEST, WEIGHTS, SEEN, CARD = "zoo.json", "model.safetensors", "seen.json", "README.md"
+
+
+class Reference(BaseModel):
+    """Pretrained weights that are stored by reference, and fetched again on loading."""
+
+    revision: str
+    digest: str
+
+
+class StoredPart(BaseModel):
+    plugin: str
+    package: str
+    version: str
+    word: str
+    options: dict[str, Any]
+    spec: dict[str, Any]
+    pretrained: bool
+    borrowed: Reference | None = None
+    """Set where the weights are stored by reference."""
+
+    @classmethod
+    def of(cls, choice: Choice, part: Part, *, pretrained: bool, by_reference: bool) -> "StoredPart":
+        plugin = lookup.plugin_of(choice.entry)
+        return cls(
+            plugin=plugin.name,
+            package=plugin.package,
+            version=plugin.version,
+            word=choice.entry.name,
+            options=dict(choice.options),
+            spec=part.spec.model_dump(mode="json"),
+            pretrained=pretrained,
+            borrowed=Reference(revision=str(part.revision), digest=digest(part)) if by_reference else None,
+        )
+
+    def choice(self, kind: str) -> Choice:
+        """Looked up among installed plugins: a saved model names no code, so it can run none."""
+        found = lookup.claims(kind, f"{self.plugin}:{self.word}")
+        if not found:
+            raise ZooError(f"This model needs the {kind} part {self.word!r} {self._whereabouts()}")
+        entry = found[0]
+        return Choice(
+            entry=entry, part_class=part_class_of(entry), spec=validate(entry, self.spec), options=self.options
+        )
+
+    def wiring(self, folder: Path, tiny: bool) -> Wiring:
+        if self.borrowed:
+            return Wiring(pretrained=True, revision=self.borrowed.revision)
+        return Wiring(tiny=tiny, folder=folder)
+
+    def _whereabouts(self) -> str:
+        if self.plugin == lookup.LOCAL.name:
+            return "that was added with @zoo.register. Run that code before loading the model."
+        plugin = next((each for each in lookup.plugins() if each.name == self.plugin), None)
+        if plugin is None:
+            state = "is not installed"
+        elif plugin.error:
+            state = f"failed to load ({plugin.error})"
+        else:
+            state = f"has no such part in {plugin.version}" if plugin.enabled else "is left out by ZOO_PLUGINS"
+        return f"from the package {self.package} {self.version}, which {state}."
+
+
+class Manifest(BaseModel):
+    name: str
+    recipe: str | None
+    tiny: bool
+    trained: bool
+    max_tokens: int
+    digest: str
+    """Of the stored weights; a run that starts from them records it."""
+    parts: dict[str, StoredPart]
+
+    @property
+    def references(self) -> dict[str, Reference]:
+        return {slot: part.borrowed for slot, part in self.parts.items() if part.borrowed}
+
+    @classmethod
+    def read(cls, folder: Path) -> "Manifest":
+        try:
+            manifest = cls.model_validate(read_record(folder / MANIFEST, FORMAT))
+        except ValidationError as error:
+            raise ZooError(f"{folder / MANIFEST} is damaged. {explain(error, cls)}") from error
+        if set(manifest.parts) != set(SLOTS):
+            raise ZooError(f"{folder / MANIFEST} is damaged: its parts are not {', '.join(SLOTS)}.")
+        return manifest
+
+    def write(self, folder: Path) -> None:
+        write_record(folder / MANIFEST, FORMAT, self.model_dump(mode="json"))
+
+
+def previous(folder: Path) -> Path:
+    """Where a saved model waits while a new one takes its name."""
+    folder = folder.resolve()
+    return folder.with_name(f".previous-{folder.name}")
+
+
+def model_folder(path: Path) -> Path:
+    """The saved model at `path`, or the best one of the run there."""
+    for folder in (path, previous(path), path / "best", previous(path / "best"), path / "last"):
+        if (folder / MANIFEST).is_file():
+            return folder
+    raise ZooError(f"{path} is neither a saved model nor a run that has finished an epoch: it has no {MANIFEST}.")

@@ -1,0 +1,53 @@
+"""Two changes to the process that speed up training on a CPU. Both are undone when training ends."""
+
+import ctypes
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX = -1, -3, -4  # from glibc's malloc.h
+_LEVELS = 2**16  # each value draws 16 bits, so a rate is rounded to one of these
+_FEWEST_VALUES = 2**14
+
+
+@contextmanager
+def reusing_memory() -> Iterator[None]:
+    """glibc hands each large block back to the kernel, and every step would fault its gradients in again."""
+    mallopt = ctypes.CDLL(None).mallopt if platform.libc_ver()[0] == "glibc" else lambda option, value: 0
+    mallopt(_MMAP_MAX, 0)
+    mallopt(_TRIM_THRESHOLD, -1)
+    try:
+        yield
+    finally:  # back to the values at which glibc settles by itself
+        mallopt(_MMAP_MAX, 65536)
+        mallopt(_MMAP_THRESHOLD, 32 * 2**20)
+        mallopt(_TRIM_THRESHOLD, 64 * 2**20)
+
+
+@contextmanager
+def bulk_dropout(model: nn.Module) -> Iterator[None]:
+    """torch draws a mask one value at a time on a CPU. This has the model's `nn.Dropout` layers draw theirs in bulk."""
+    layers = [each for each in model.modules() if type(each) is nn.Dropout and "forward" not in vars(each)]
+    for layer in layers:
+        vars(layer)["forward"] = partial(_drop, layer)
+    try:
+        yield
+    finally:
+        for layer in layers:
+            del vars(layer)["forward"]
+
+
+def _drop(layer: nn.Dropout, values: Tensor) -> Tensor:
+    dropped, count = round(layer.p * _LEVELS), values.numel()
+    suits = values.is_cpu and not values.is_nested and count >= _FEWEST_VALUES and 0 < dropped < _LEVELS
+    if not (layer.training and suits) or layer.inplace:
+        return nn.Dropout.forward(layer, values)
+    # Seeded from torch, so that resuming and checkpointing draw the same mask again.
+    bits = np.random.PCG64(int(torch.randint(2**62, ()))).random_raw(-(-count // 4)).view(np.uint16)
+    kept = torch.from_numpy((bits[:count] >= dropped).view(np.uint8)).view(values.shape)
+    return values * kept.to(values.dtype).mul_(_LEVELS / (_LEVELS - dropped))
