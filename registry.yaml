@@ -45,6 +45,14 @@ image:
     options: {model: facebook/dinov2-small}
     summary: DINOv2-small's patch tokens, 16×16 cells of 384
     source: Oquab et al. 2023
+  siglip:
+    target: zoo_plugins.images.contrastive:SiglipVision
+    summary: SigLIP B/16's pooled vector and patch tokens, 14×14 cells of 768
+    source: Zhai et al. 2023
+  clip:
+    target: zoo_plugins.images.contrastive:ClipVision
+    summary: CLIP B/16's class token and patch tokens, 14×14 cells of 768
+    source: Radford et al. 2021
   timm:
     target: zoo_plugins.images.timm_models:Timm
     summary: Any timm backbone, as timm(model=convnext_tiny)
@@ -114,6 +122,26 @@ text:
     target: zoo_plugins.text.bert:Bert
     summary: BERT base, which generates through a prefix mask
     source: Devlin et al. 2019
+  minilm:
+    target: zoo_plugins.text.encoder:Encoder
+    summary: all-MiniLM-L6-v2, a sentence encoder of 23 M parameters
+    source: Wang et al. 2020; Reimers and Gurevych 2019
+  roberta:
+    target: zoo_plugins.text.encoder:Encoder
+    options: {model: FacebookAI/roberta-base}
+    summary: RoBERTa base
+    source: Liu et al. 2019
+  encoder:
+    target: zoo_plugins.text.encoder:Encoder
+    summary: Any BERT-like or sentence encoder from transformers, as encoder(model=intfloat/e5-small-v2)
+  siglip:
+    target: zoo_plugins.text.contrastive:SiglipText
+    summary: SigLIP base's text tower
+    source: Zhai et al. 2023
+  clip:
+    target: zoo_plugins.text.contrastive:ClipText
+    summary: CLIP base's text tower
+    source: Radford et al. 2021
   lxmert:
     target: zoo_plugins.text.lxmert:Lxmert
     summary: LXMERT, with a stream each for words and regions
@@ -166,6 +194,17 @@ fusion:
     target: zoo_plugins.fusion.nmn:ModuleNetwork
     summary: A stack of neural modules, chosen softly from the question
     source: Hu et al. 2018
+  mcan:
+    target: zoo_plugins.fusion.mcan:ModularCoAttention
+    summary: Layers of self-attention over the words, and of guided attention over the regions
+    source: Yu et al. 2019
+  ban:
+    target: zoo_plugins.fusion.ban:BilinearAttention
+    summary: Bilinear attention over all pairs of a word and a region
+    source: Kim et al. 2018
+  dotattn:
+    target: zoo_plugins.fusion.dotattn:DotAttention
+    summary: Dot-product attention beside the global token, gated by the query; quick to train
   none:
     target: zoo_plugins.fusion.none:PassThrough
     summary: No fusion, for blind models and for text models that read the photo themselves
@@ -204,6 +243,11 @@ head:
     source: Tan and Bansal 2019
 
 recipe:
+  fit-siglip:
+    model: siglip(grid=4,standardise=true)+minilm(frozen=true,standardise=true)+dotattn+classifier(hidden=512,activation=gelu,dropout=0.3,input_dropout=0,smoothing=0.1)
+    summary: A small classifier on frozen SigLIP and MiniLM features
+    training: {weight_decay: 0.05, clip: null}
+    fit: 20
   blip-vqa:
     model: blip(model=$model)+blip(model=$model)+none+blip(model=$model)
     options: {model: Salesforce/blip-vqa-base}

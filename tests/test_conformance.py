@@ -17,6 +17,7 @@ def test_builtin(check):
     "lstm(layers=2,pool=all)",
     "lstm(bidirectional=true)",
     "resnet18(crop=0.8,pooled=true)",
+    "vit(grid=1)",
 )
 def test_variant(check):
     check()

@@ -33,6 +33,7 @@ class Classifier(zoo.ScoringHead):
         dropout: float = Field(default=0.5, ge=0, lt=1, description="Dropout before the output layer.")
         input_dropout: float = Field(default=0.2, ge=0, lt=1, description="Dropout before the hidden layer.")
         loss: Literal["softmax", "sigmoid"] = Field(default="softmax", description="Whether the answers compete.")
+        smoothing: float = Field(default=0.0, ge=0, lt=1, description="Label smoothing, for the softmax loss.")
 
     def __init__(self, spec: Spec, wiring: zoo.Wiring) -> None:
         super().__init__(spec, wiring)
@@ -70,10 +71,13 @@ class Classifier(zoo.ScoringHead):
         assert targets.votes is not None and targets.references is not None
         logits, references = self.logits(context), targets.references[:, None]
         if self.spec.loss == "softmax":
-            terms = -targets.votes / references * logits.log_softmax(-1)
+            totals = F.cross_entropy(
+                logits, targets.votes / references, reduction="none", label_smoothing=self.spec.smoothing
+            )
         else:
-            terms = F.binary_cross_entropy_with_logits(logits, _earned(targets.votes, references), reduction="none")
-        return zoo.Loss(totals=terms.sum(1), counts=torch.ones_like(targets.references))
+            earned = _earned(targets.votes, references)
+            totals = F.binary_cross_entropy_with_logits(logits, earned, reduction="none").sum(1)
+        return zoo.Loss(totals=totals, counts=torch.ones_like(targets.references))
 
     def logits(self, context: zoo.Context) -> Tensor:
         fused = context.fuse(context.text.pooled[:, None]).states[:, 0]

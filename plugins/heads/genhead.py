@@ -1,5 +1,6 @@
 """The head of VGGPT-2 (Bellini, Towards Open-Ended VQA Models using Transformers)."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -51,6 +52,13 @@ class GenHead(zoo.GenerativeHead):
     def prepare(self, corpus: zoo.Corpus) -> None:
         if self.output is not None:
             zoo.grow(self.output, len(self.tokenizer))
+
+    def copied_weights(self) -> Iterable[Tensor]:
+        inherited = self.writer.output_layer()
+        if self.output is not None and inherited is not None:
+            yield self.output.weight[:, : inherited.in_features]
+            if inherited.bias is not None:
+                yield self.output.bias
 
     def loss(self, context: zoo.Context, targets: zoo.Targets) -> zoo.Loss:
         assert targets.states is not None and targets.tokens is not None

@@ -59,7 +59,8 @@ class Timm(zoo.GridEncoder):
         if maps.dim() == 3:
             cells = maps[:, getattr(self.network, "num_prefix_tokens", 0) :]
             side = math.isqrt(cells.shape[1])
-            return cells[:, -side * side :], (side, side)
+            whole = maps[:, : 1 if self.spec.grid and getattr(self.network, "has_class_token", False) else 0]
+            return torch.cat([whole, cells[:, -side * side :]], dim=1), (side, side)
         if getattr(self.network, "output_fmt", "NCHW") != "NHWC":
             maps = maps.permute(0, 2, 3, 1)
         return maps.flatten(1, 2), (maps.shape[1], maps.shape[2])

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+import torch
 from pydantic import Field
 from torch import Tensor, nn
 from transformers import AutoModel, ViTConfig
@@ -11,7 +12,7 @@ import zoo
 
 
 class VisionTransformer(zoo.GridEncoder):
-    """The last layer's patch tokens. The class token and any registers are left out."""
+    """The last layer's patch tokens. The class token is kept only before a pooled grid, and registers never."""
 
     class Spec(zoo.GridEncoder.Spec):
         model: str = Field(default="google/vit-base-patch16-224", description="A hub id or a local folder.")
@@ -37,7 +38,8 @@ class VisionTransformer(zoo.GridEncoder):
     def encode(self, pixels: Tensor) -> tuple[Tensor, tuple[int, int]]:
         side = self.size // self.network.config.patch_size
         states = self.network(pixel_values=pixels, **self.options).last_hidden_state
-        return states[:, -side * side :], (side, side)
+        whole = states[:, : 1 if self.spec.grid and states.shape[1] > side * side else 0]
+        return torch.cat([whole, states[:, -side * side :]], dim=1), (side, side)
 
     def pretrained_parameters(self) -> Iterable[nn.Parameter]:
         return self.parameters()

@@ -19,7 +19,11 @@ class NormalisedLinear(nn.Linear):
         self.register_buffer("counted", torch.ones(outputs, 1))
 
     def forward(self, input: Tensor) -> Tensor:
-        return F.linear(input, self.weight * (self.gain / (self.weight * self.counted).norm()), self.bias)
+        return F.linear(input, self.normalised(), self.bias)
+
+    def normalised(self) -> Tensor:
+        weight: Tensor = self.weight * (self.gain / (self.weight * self.counted).norm())
+        return weight
 
     @torch.no_grad()
     def grow(self, size: int) -> None:

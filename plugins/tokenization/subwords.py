@@ -21,13 +21,13 @@ class Subwords(zoo.Tokenizer):
         after: Sequence[int],
         stops: Sequence[int],
         limit: int,
-        positions: int,
+        positions: int | None,
         lead: str = "",
     ) -> None:
         self.tokenizer, self.before, self.after, self.lead = tokenizer, list(before), list(after), lead
         self.stops, self.limit = tuple(stops), limit
-        self.answer_limit = positions - len(before) - limit - len(after)
-        if self.answer_limit < 2:
+        self.answer_limit = positions and positions - len(before) - limit - len(after)
+        if self.answer_limit is not None and self.answer_limit < 2:
             raise zoo.ZooError(f"limit={limit} leaves no room for an answer in the model's {positions} positions.")
 
     def __len__(self) -> int:

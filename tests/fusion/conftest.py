@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 import torch
 from fusion.plain import Weights, assert_same, random_text, shaken
@@ -20,7 +22,7 @@ def agrees(build):
         fusion = build(word)
         text, weights = random_text(fusion.wiring), Weights(fusion)
         queries = torch.randn(3, 2, fusion.wiring.query_width, dtype=torch.float64, requires_grad=True)
-        fused, regions, states = fusion(queries, text), text.regions, []
+        fused, regions, states = fusion(queries, replace(text, encoded=fusion.encode(text))), text.regions, []
         for row, real in enumerate(regions.mask):
             for place, query in enumerate(queries[row]):
                 state, maps = statement(weights, query, text.states[row, text.mask[row]], regions.features[row, real])

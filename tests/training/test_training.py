@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 import torch
@@ -7,6 +8,8 @@ from torch.nn.utils import parameters_to_vector
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 import zoo
+from zoo.training.loop import epoch_count
+from zoo.training.settings import Settings
 
 WRITER, PICKER = "resnet18+gpt2+coattn+genhead", "resnet18+gru+stacked+classifier"
 
@@ -34,7 +37,7 @@ def test_a_run_leaves_its_models_log_and_plot(task, tmp_path, cli):
     status, out, _ = cli("train", PICKER, "--train", task, "--out", tmp_path / "run", "--tiny", "--epochs", 3, "--json")
     result = json.loads(out)
     assert status == 0 and len(result["history"]) == 3
-    assert result["metrics"]["accuracy"] == max(epoch["metrics"]["accuracy"] for epoch in result["history"])
+    assert result["metrics"] == result["history"][result["best_epoch"] - 1]["metrics"]
     names = {path.name for path in (tmp_path / "run").iterdir() if not path.name.startswith(".")}
     assert names == {"best", "last", "loss.png", "metrics.jsonl", "run.json"}
     lines = [json.loads(line) for line in (tmp_path / "run" / "metrics.jsonl").read_text().splitlines()]
@@ -42,26 +45,51 @@ def test_a_run_leaves_its_models_log_and_plot(task, tmp_path, cli):
 
 
 def scripted(monkeypatch, scores):
-    """Have validation give each epoch's questions these scores in turn. Returns the weights that each epoch had."""
-    from zoo.training.loop import Loop
-
+    """Have validation give these scores in turn, each ± 5. Returns the weights that each epoch had."""
     states, scores = [], iter(scores)
 
     def validate(loop):
         states.append(weights(loop.model))
-        return {"accuracy": next(scores)}
+        score = next(scores)
+        return {"metrics": {"accuracy": score}, "interval": [score - 5, score + 5]}
 
-    monkeypatch.setattr(Loop, "_validate", validate)
+    monkeypatch.setattr("zoo.training.loop.Loop._validate", validate)
     return states
 
 
-def test_training_stops_early_and_returns_the_best_epoch(task, tmp_path, monkeypatch):
-    states = scripted(monkeypatch, [10, 90, 20, 10])
-    run = zoo.train(PICKER, task, tiny=True, epochs=30, patience=2, out=tmp_path / "run")
-    assert (len(run.history), run.best_epoch, run.metrics["accuracy"]) == (4, 2, 90)
-    for model in (run.model, zoo.load(tmp_path / "run")):
-        torch.testing.assert_close(weights(model), states[1], rtol=0, atol=0)
-    assert not torch.equal(states[1]["head.output.weight"], states[3]["head.output.weight"])
+@pytest.mark.parametrize("minutes", [0, 10])  # every epoch is written, or the best waits in memory
+@pytest.mark.parametrize(
+    ("scores", "edition", "kept"),
+    [
+        ([10, 90, 20, 10], 2, 2),  # it stops after two epochs that are clearly worse
+        ([10, 90, 86, 20, 10], 2, 3),
+        ([50, 60, 57, 56, 58, 56], 2, 6),  # noise stops nothing, and the last epoch is kept
+        ([50, 60, 40, 58, 56, 40], 2, 5),
+        ([50, 60, 57, 56], 1, 2),
+    ],
+)
+def test_a_run_keeps_the_latest_epoch_that_is_not_clearly_worse(
+    task, tmp_path, monkeypatch, scores, edition, kept, minutes
+):
+    states, settings = scripted(monkeypatch, scores), {"edition": edition, "checkpoint_minutes": minutes}
+    run = zoo.train(PICKER, task, tiny=True, epochs=6, patience=2, out=tmp_path / "run", **settings)
+    assert (len(run.history), run.best_epoch, run.metrics["accuracy"]) == (len(scores), kept, scores[kept - 1])
+    for model, epoch in ((run.model, kept), (zoo.load(run.folder), kept), (zoo.load(run.folder / "last"), len(scores))):
+        torch.testing.assert_close(weights(model), states[epoch - 1], rtol=0, atol=0)
+    assert len({state["head.output.weight"].sum().item() for state in states}) == len(scores)
+
+
+def test_a_refit_learns_the_held_out_rows_too(task, tmp_path):
+    rows = [replace(row, answers=(row.photo.id,)) for row in zoo.read(task)]
+    plain = zoo.train(PICKER, rows, tiny=True, epochs=2)
+    run = zoo.train(PICKER, rows, tiny=True, epochs=2, refit=True, out=tmp_path / "run")
+    assert (len(plain.model.answers), len(run.model.answers)) == (11, 12)
+    assert run.metrics == plain.metrics and len(run.history) == plain.best_epoch
+    torch.testing.assert_close(weights(zoo.load(run.folder / "selection")), weights(plain.model), rtol=0, atol=0)
+    again = zoo.train(PICKER, rows, tiny=True, epochs=2, refit=True, out=run.folder)
+    torch.testing.assert_close(weights(again.model), weights(run.model), rtol=0, atol=0)
+    with pytest.raises(zoo.ZooError, match="refit was true and is now false"):
+        zoo.train(PICKER, rows, tiny=True, epochs=2, out=run.folder)
 
 
 def test_validation_photos_that_were_trained_on_get_a_warning(task):
@@ -120,15 +148,18 @@ def test_frozen_slots_and_their_statistics_do_not_move(task):
     assert all(weight.requires_grad for weight in model.text.parameters())
 
 
-def test_pretrained_and_new_weights_have_their_own_rates(task):
+@pytest.mark.parametrize(("edition", "copy_rate"), [(2, 1e-4), (1, 1e-2)])
+def test_pretrained_weights_and_copies_of_them_have_their_own_rate(task, edition, copy_rate):
     model = zoo.build(WRITER, tiny=True)
     model.inherited.add("text")
     before = weights(model)
-    zoo.train(model, task, epochs=1, batch_size=64, warmup=0, weight_decay=0, lr=1e-2, pretrained_lr=1e-4)
-    steps = {name: float((tensor - before[name]).abs().max()) for name, tensor in weights(model).items()}
+    zoo.train(model, task, epochs=1, warmup=0, weight_decay=0, lr=1e-2, pretrained_lr=1e-4, edition=edition)
+    steps = {name: (tensor - before[name]).abs() for name, tensor in weights(model).items()}
+    copied, new = steps["head.output.weight"].chunk(2, dim=1)
     # Adam's first step is as large as the rate.
-    assert steps["head.output.weight"] == pytest.approx(1e-2, rel=0.01)
-    assert steps["text.network.transformer.ln_f.weight"] == pytest.approx(1e-4, rel=0.01)
+    assert float(new.max()) == pytest.approx(1e-2, rel=0.01)
+    assert float(copied.max()) == pytest.approx(copy_rate, rel=0.01)
+    assert float(steps["text.network.transformer.ln_f.weight"].max()) == pytest.approx(1e-4, rel=0.01)
 
 
 @pytest.mark.parametrize("precision", ["bf16", "fp16"])
@@ -162,7 +193,7 @@ def test_a_batch_that_does_not_fit_gets_advice_that_works_in_the_same_folder(fau
 
 
 def test_a_run_too_large_for_the_host_is_refused_before_its_first_step(task, monkeypatch):
-    monkeypatch.setattr("zoo.training.memory._free_bytes", lambda: 3_000_000)
+    monkeypatch.setattr("zoo.training.memory.free_bytes", lambda: 3_000_000)
     with pytest.raises(zoo.ZooError, match=r"Out of memory with batch_size=16.*accumulate=\d+"):
         zoo.train(WRITER, task, tiny=True, epochs=1, batch_size=16, device="cpu")
     assert zoo.train(WRITER, task, tiny=True, epochs=1, batch_size=1, accumulate=16, device="cpu").history
@@ -199,7 +230,20 @@ def test_flags_win_over_set_and_set_over_the_file(task, tmp_path, cli):
     assert [stored[key] for key in ("epochs", "lr", "batch_size", "seed")] == [1, 1e-4, 4, 4]
 
 
-def test_a_text_model_with_no_released_weights_gets_more_epochs(task):
-    name, rows = "none+embed(embedding=4)+none+classifier(hidden=0)", zoo.read(task)
-    many = [{"image": row.photo, "question": f"{n}?", "answer": row.answer} for n, row in enumerate([*rows] * 13)]
-    assert len(zoo.train(name, many, batch_size=1, patience=None).history) == 15
+@pytest.mark.parametrize(
+    ("rows", "settings", "text", "epochs"),
+    [
+        (2_700, {}, "new", 30),
+        (17_000, {}, "new", 12),
+        (400_000, {}, "frozen", 10),
+        (400_000, {}, "tuned", 3),
+        (2_700, {}, "tuned", 19),
+        (2_700, {"edition": 1}, "new", 19),
+        (17_000, {"edition": 1}, "new", 15),
+        (19_000, {"edition": 1}, "frozen", 3),
+    ],
+)
+def test_the_default_epochs_follow_the_data_and_the_text_model(rows, settings, text, epochs):
+    model = zoo.build(f"none+gpt2(frozen={text == 'frozen'})+none+genhead", tiny=True)
+    model.inherited = set() if text == "new" else {"text"}
+    assert epoch_count(model, Settings(**settings), rows) == epochs

@@ -32,6 +32,7 @@ class Entry(BaseModel):
     score: str = Field(default="", description="The paper's score, with its metric and split.")
     departures: str = Field(default="", description="Where a recipe differs from its paper.")
     trained: bool = Field(default=False, description="The recipe's pretrained weights already answer questions.")
+    fit: int | None = Field(default=None, description="Offers a recipe to `zoo fit`, which tries lower numbers first.")
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

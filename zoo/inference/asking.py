@@ -3,12 +3,10 @@
 import math
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch import nn
 
 from zoo.data.examples import MAX_CHARACTERS, Example
 from zoo.errors import ZooError, ZooWarning, suggest
@@ -18,7 +16,7 @@ from zoo.inference.attention_maps import AttentionMaps
 from zoo.inference.decoding import Hypothesis
 from zoo.inputs.collator import Collator
 from zoo.network.devices import autocast
-from zoo.network.network import Network
+from zoo.network.network import Network, evaluating
 from zoo.parts.head import GenerativeHead, ScoringHead
 from zoo.parts.photo import Photo, as_photo
 from zoo.parts.records import Context
@@ -65,7 +63,7 @@ def answer(network: Network, examples: Sequence[Example], collator: Collator, re
     order = sorted(range(len(examples)), key=keys.__getitem__)
     answers: dict[int, Answer] = {}
     with (
-        _evaluating(network),
+        evaluating(network),
         autocast(network.device, request.precision),
         progress_bar("Answering", len(order), show=len(order) > request.batch_size) as advance,
     ):
@@ -151,16 +149,3 @@ def as_examples(network: Network, pairs: Iterable[tuple[Any, str]]) -> list[Exam
             photos[id(photo)] = as_photo(photo)
         examples.append(Example(id=number, photo=photos[id(photo)], question=question))
     return examples
-
-
-@contextmanager
-def _evaluating(model: nn.Module) -> Iterator[None]:
-    was_training = model.training
-    if was_training:
-        model.eval()
-    try:
-        with torch.no_grad():
-            yield
-    finally:
-        if was_training:
-            model.train()

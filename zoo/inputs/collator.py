@@ -30,6 +30,7 @@ class Collator:
     def __call__(self, examples: Sequence[Example], *, targets: bool = True) -> Batch:
         photos = {example.photo.key: example.photo for example in examples}
         places = {key: place for place, key in enumerate(photos)}
+        targets = targets and all(each.answers for each in examples)
         # Decoding needs the text model's key-value cache, and not its states alone.
         cache = self.text_cache if targets or not self.continued else None
         keys = list(map(self._key, examples)) if cache else []
@@ -37,7 +38,7 @@ class Collator:
             question=Tokens.pad([self.question(example.question) for example in examples]),
             photos=self.feed.fetch(list(photos.values())),
             photo_of_row=torch.tensor([places[example.photo.key] for example in examples]),
-            targets=self._targets(examples) if targets and all(each.answers for each in examples) else None,
+            targets=self._targets(examples) if targets else None,
             text=cache.read(keys) if cache and self._cached.issuperset(keys) else None,
         )
 

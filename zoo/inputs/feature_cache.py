@@ -1,7 +1,7 @@
 """A frozen encoder's regions on disk: one file for each photo, in half precision."""
 
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,8 @@ from safetensors.torch import load, save
 from torch import Tensor
 
 from zoo.errors import ZooError
-from zoo.files import replacing
-from zoo.inputs.cache_directory import cache_root
+from zoo.files import read_record, replacing
+from zoo.inputs.cache_directory import FORMAT, RECORD, cache_root
 from zoo.inputs.fingerprint import Fingerprint, compact
 from zoo.parts.image import ImageEncoder
 from zoo.parts.photo import Photo
@@ -69,7 +69,7 @@ class FeatureCache:
             return load(self._path(digest).read_bytes())
 
     def _path(self, digest: str) -> Path:
-        return self.fingerprint.folder / digest[:2] / f"{digest}.safetensors"
+        return _entry(self.fingerprint.folder, digest)
 
     def _run(self, inputs: list[Any], device: torch.device) -> Regions:
         with torch.no_grad(), torch.autocast(device.type, enabled=False):
@@ -99,6 +99,20 @@ class FeatureCache:
         if needed > free:
             raise ZooError(f"{plan}, and {decimal(free)} is free. Point ZOO_CACHE at a larger disk.")
         say(f"{plan}.")
+
+
+def probably_cached(encoder: str, digests: Collection[str]) -> set[str]:
+    """The photos that are stored under an encoder's name. To be sure would take its weights."""
+    folders = [
+        path.parent for path in cache_root().glob(f"*/{RECORD}") if read_record(path, FORMAT)["encoder"] == encoder
+    ]
+    return max(
+        ({each for each in digests if _entry(folder, each).exists()} for folder in folders), key=len, default=set()
+    )
+
+
+def _entry(folder: Path, digest: str) -> Path:
+    return folder / digest[:2] / f"{digest}.safetensors"
 
 
 def _serialise(regions: Regions, row: int) -> bytes:

@@ -19,7 +19,7 @@ class Fingerprint:
     """A part's spec and weights, and what its code makes of a probe: so an edit counts only if it changes outputs."""
 
     def __init__(self, part: Part, name: str, probe_input: bytes, probe_output: Tensor) -> None:
-        spec = part.spec.model_dump(mode="json", exclude={"frozen", "pretrained"}, exclude_defaults=True)
+        spec = part.spec.model_dump(mode="json", exclude={"frozen", "pretrained", "standardise"}, exclude_defaults=True)
         shape, means = list(probe_output.shape), probe_output.float().flatten(0, -2).mean(0).nan_to_num().cpu()
         self.name, self.sample = name, means[:: -(-len(means) // 256)]
         self.key = json.dumps([type(part).__qualname__, spec, digest(part), shape], sort_keys=True).encode()

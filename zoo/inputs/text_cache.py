@@ -43,9 +43,13 @@ class TextCache:
 
     @classmethod
     def of(cls, network: Network, precision: str) -> "TextCache | None":
-        """None where the states depend on more than the tokens, or where a GPU makes them as fast as a disk."""
+        return cls(network, precision) if cls.serves(network) else None
+
+    @staticmethod
+    def serves(network: Network) -> bool:
+        """Not where the states depend on more than the tokens, or where a GPU makes them as fast as a disk."""
         alone = not network.blueprint.text.traits.reads_regions and not network.head.wiring.layers
-        return cls(network, precision) if is_fixed(network.text) and alone and network.device.type == "cpu" else None
+        return is_fixed(network.text) and alone and network.device.type == "cpu"
 
     def fill(self, keys: Iterable[Key]) -> None:
         missing = sorted({key for key in keys if _digest(key) not in self.entries}, key=lambda key: (_size(key), key))

@@ -2,13 +2,14 @@
 
 import tempfile
 import warnings
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, overload
 
 import torch
 
-from zoo.data.examples import Example
+from zoo.data.examples import Dataset, Example
 from zoo.data.reading import read
 from zoo.data.summary import TrainingSummary
 from zoo.errors import ZooError, ZooWarning
@@ -28,6 +29,9 @@ from zoo.parts.photo import Photo
 from zoo.parts.records import Loss
 from zoo.storage import hub, saving
 from zoo.storage.manifest import Manifest, StoredPart
+
+_SAMPLE = 1024
+"""The most rows that a mean and a variance are estimated from."""
 
 
 class Model(Network):
@@ -106,8 +110,12 @@ class Model(Network):
         return answer(self, examples, collator, request)
 
     def prepare(self, data: Any) -> None:
-        """Grow the vocabularies from training data. Call it before making an optimiser; `zoo.train` does."""
-        data = read(data)
+        """Grow the vocabularies from training data, and fit any standardising. Call it before making an optimiser."""
+        self.grow(data := read(data))
+        self.remember(data)
+        self.standardise(data, self.collate)
+
+    def grow(self, data: Dataset) -> None:
         corpus = Corpus(questions=[each.question for each in data], answers=[each.answers for each in data])
         for part in self.parts.values():
             part.prepare(corpus)
@@ -115,8 +123,14 @@ class Model(Network):
             encode = self.head.tokenizer.encode_answer
             answers = {example.answer for example in data if example.answers}
             self.max_tokens = max([self.max_tokens, *(len(encode(answer)) + 1 for answer in answers)])
+
+    def remember(self, data: Dataset) -> None:
         summary = TrainingSummary.of(data)
         self.seen = self.seen.merged(summary) if self.seen else summary
+
+    def standardise(self, rows: Sequence[Example], collate: Callable[[Sequence[Example]], Batch]) -> None:
+        sample = [replace(row, answers=()) for row in rows[:: -(-len(rows) // _SAMPLE)]]
+        self.fit_standardisers(lambda: (collate(sample[start : start + 64]) for start in range(0, len(sample), 64)))
 
     def collate(self, examples: Sequence[Example]) -> Batch:
         """A `DataLoader`'s `collate_fn`. It reads the photos, or a frozen encoder's features from the cache."""

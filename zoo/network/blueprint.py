@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from inspect import get_annotations
 from typing import Any
 
 from pydantic import ValidationError
@@ -10,8 +11,10 @@ from zoo.catalog import lookup
 from zoo.catalog.entry import SLOTS, Entry
 from zoo.catalog.grammar import Term, parse
 from zoo.errors import ZooError, explain, suggest
+from zoo.parts.image import ImageEncoder
 from zoo.parts.part import Part, Traits
 from zoo.parts.spec import Spec
+from zoo.parts.text import TextModel
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +50,12 @@ class Choice:
     @property
     def traits(self) -> Traits:
         return self.part_class.traits_of(self.spec)
+
+    @property
+    def standardises(self) -> bool:
+        # A plugin's own option of this name, from before the core had one, stays the plugin's to act on.
+        owner = next((each for each in type(self.spec).__mro__ if "standardise" in get_annotations(each)), None)
+        return owner in (ImageEncoder.Spec, TextModel.Spec) and bool(dict(self.spec)["standardise"])
 
     def tiny(self) -> "Choice":
         values = {**self.entry.options, **self.part_class.tiny, **self.options}

@@ -23,6 +23,8 @@ def objection(blueprint: Blueprint) -> Objection | None:
     if head.traits.needs_continuation and not text.traits.continues:
         reason = f"{head} writes its answer with the text model, and {text} cannot continue a text"
         return Objection(reason, ("head", "text"))
+    if head.traits.needs_continuation and text.standardises:
+        return Objection(f"{head} writes its answer from the states that {text} would standardise", ("text", "head"))
     if head.traits.question_loss and not text.traits.causal:
         reason = f"{head} learns to predict the question, and {text} sees the words that it would predict"
         return Objection(reason, ("head", "text"))

@@ -1,5 +1,7 @@
 """The path of a batch through the four parts."""
 
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -10,13 +12,15 @@ from zoo.errors import ZooError
 from zoo.network.batch import Batch
 from zoo.network.blueprint import Blueprint
 from zoo.network.fusion_terms import FusionTerms
+from zoo.network.standardising import RegionStandardiser, Standardiser
 from zoo.parts.fusion import Fusion
 from zoo.parts.head import GenerativeHead, ScoringHead
 from zoo.parts.image import ImageEncoder
 from zoo.parts.part import Part
-from zoo.parts.records import Context, Loss, Text, Wants
+from zoo.parts.records import Context, Fused, Loss, Text, Wants
 from zoo.parts.regions import Regions
 from zoo.parts.text import Continuation, TextModel
+from zoo.parts.tokens import Tokens
 
 
 class Network(nn.Module):
@@ -30,6 +34,10 @@ class Network(nn.Module):
         super().__init__()
         self.blueprint = blueprint
         self.image, self.text, self.fusion, self.head = parts
+        self.region_standardiser = RegionStandardiser(self.image.width) if blueprint.image.standardises else None
+        self.pooled_standardiser = (
+            Standardiser(self.fusion.wiring.pooled_width) if blueprint.text.standardises else None
+        )
         self.register_buffer("_anchor", torch.empty(0), persistent=False)
         self.eval()
 
@@ -60,20 +68,38 @@ class Network(nn.Module):
         else:
             text, states = self._text(batch, wants), None if batch.text is None else batch.text.answer
         fusion = FusionTerms(self.fusion, torch.arange(len(text.mask), device=self.device), [])
-        context = Context(question=batch.question, text=text, fusion=fusion)
+        context = self.context_of(batch.question, text, fusion)
         return fusion.added_to(self.head.loss(context, replace(batch.targets, states=states)))
 
     def context(self, batch: Batch, *, attention: bool = False) -> Context:
         """Everything that the head answers from."""
         batch = batch.to(self.device)
         wants = Wants(layers=self.head.wiring.layers, attention=attention, cache=self.text.wiring.continued)
-        return Context(question=batch.question, text=self._text(batch, wants), fusion=self.fusion)
+        return self.context_of(batch.question, self._text(batch, wants), self.fusion)
+
+    def context_of(self, question: Tokens, text: Text, fusion: Callable[[Tensor, Text], Fused]) -> Context:
+        if self.pooled_standardiser is not None:
+            text = replace(text, pooled=self.pooled_standardiser(text.pooled))
+        return Context(question=question, text=replace(text, encoded=self.fusion.encode(text)), fusion=fusion)
+
+    def fit_standardisers(self, batches: Callable[[], Iterable[Batch]]) -> None:
+        """Those that are not fitted yet. The regions' comes first, since the text model may read them."""
+        with evaluating(self):
+            if self.region_standardiser is not None and not self.region_standardiser.cells.fitted:
+                self.region_standardiser.fit([self._photos(batch.to(self.device)) for batch in batches()])
+            if self.pooled_standardiser is not None and not self.pooled_standardiser.fitted:
+                self.pooled_standardiser.fit(self._text(batch.to(self.device), Wants()).pooled for batch in batches())
+
+    def _photos(self, batch: Batch) -> Regions:
+        if isinstance(batch.photos, Regions):
+            return replace(batch.photos, features=batch.photos.features.to(self._anchor.dtype))
+        regions: Regions = self.image(batch.photos)
+        return regions
 
     def _regions(self, batch: Batch) -> Regions:
-        if isinstance(batch.photos, Regions):
-            regions = replace(batch.photos, features=batch.photos.features.to(self._anchor.dtype))
-        else:
-            regions = self.image(batch.photos)
+        regions = self._photos(batch)
+        if self.region_standardiser is not None:
+            regions = self.region_standardiser(regions)
         return regions.select_rows(batch.photo_of_row)
 
     def _text(self, batch: Batch, wants: Wants) -> Text:
@@ -82,3 +108,16 @@ class Network(nn.Module):
             return Text(states=cached.states, mask=batch.question.mask, pooled=cached.pooled, regions=regions)
         text: Text = self.text(batch.question, regions, wants)
         return text
+
+
+@contextmanager
+def evaluating(model: nn.Module) -> Iterator[None]:
+    was_training = model.training
+    if was_training:
+        model.eval()
+    try:
+        with torch.no_grad():
+            yield
+    finally:
+        if was_training:
+            model.train()

@@ -1,6 +1,7 @@
 """The third slot: where queries meet the photo."""
 
 from abc import abstractmethod
+from typing import Any
 
 from torch import Tensor
 
@@ -16,6 +17,10 @@ class Fusion(Part):
 
     width: int
     """F, the width of a fused state."""
+
+    def encode(self, text: Text) -> Any:
+        """The work that no query changes. It is done once for each question, and comes back as `text.encoded`."""
+        return None
 
     @abstractmethod
     def forward(self, queries: Tensor, text: Text) -> Fused:

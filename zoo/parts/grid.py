@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from PIL import Image
 from pydantic import Field
 from torch import Tensor
@@ -26,6 +27,9 @@ class GridEncoder(ImageEncoder):
             gt=0,
             le=1,
             description="Take a central square, this share of the short side. By default the whole photo is stretched.",
+        )
+        grid: int | None = Field(
+            default=None, ge=1, description="Average the cells into this many a side, behind the class token if any."
         )
 
     size: int
@@ -49,6 +53,10 @@ class GridEncoder(ImageEncoder):
     def forward(self, inputs: Sequence[tuple[Tensor, Tensor]]) -> Regions:
         pixels, windows = (torch.stack(column) for column in zip(*inputs, strict=True))
         features, (rows, columns) = self.encode(pixels)
+        if (side := self.spec.grid) is not None:
+            whole, cells = features.tensor_split([-rows * columns], dim=1)
+            maps = F.adaptive_avg_pool2d(cells.mT.unflatten(2, (rows, columns)), (min(side, rows), min(side, columns)))
+            features, (rows, columns) = torch.cat([whole, maps.flatten(2).mT], dim=1), maps.shape[2:]
         low, high = (corner.repeat(1, 1, 2) for corner in windows[:, None].chunk(2, dim=-1))
         cells = low + (high - low) * _cells(rows, columns, pixels.device)
         whole = windows[:, None].expand(-1, features.shape[1] - rows * columns, -1)

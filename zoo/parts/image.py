@@ -18,6 +18,7 @@ class ImageEncoder(Part):
 
     class Spec(Part.Spec):
         frozen: bool = Field(default=True, description="Keep the weights fixed, and cache each photo's features.")
+        standardise: bool = Field(default=False, description="Standardise the features on the training data.")
 
     width: int
     """D, the width of a region."""

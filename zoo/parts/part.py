@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
-from torch import nn
+from torch import Tensor, nn
 
 from zoo.parts import spec as specs
 
@@ -107,6 +107,10 @@ class Part(nn.Module, ABC):
 
     def pretrained_parameters(self) -> Iterable[nn.Parameter]:
         """The weights that a checkpoint supplies. Where they were loaded, they train at `pretrained_lr`."""
+        return ()
+
+    def copied_weights(self) -> Iterable[Tensor]:
+        """Slices of its own weights that started as the text model's. If that is pretrained, they train as it does."""
         return ()
 
     def save(self, folder: Path) -> None:

@@ -55,6 +55,8 @@ class Text:
     """[B,T,R]: where each token looked; sums to one over the real regions."""
     cache: Any = None
     """Whatever the model's own `Continuation.begin` needs."""
+    encoded: Any = None
+    """What the fusion's own `encode` made of this record."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -37,6 +37,11 @@ class Regions:
         """[B]: each row's index in `photos`."""
         return torch.arange(len(self.mask), device=self.mask.device) if self._shared is None else self._shared[1]
 
+    @property
+    def global_tokens(self) -> int:
+        """How many regions come before the grid's cells, and stand for the whole picture."""
+        return self.mask.shape[1] - self.grid[0] * self.grid[1] if self.grid else 0
+
     @classmethod
     def pad(cls, features: Sequence[Tensor], boxes: Sequence[Tensor], grid: tuple[int, int] | None = None) -> "Regions":
         """Batch photos with any number of regions each: features [R,D] and boxes [R,4]."""

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 
 from zoo.parts.part import Part
@@ -19,6 +20,9 @@ class TextModel(Part):
     """Reads the question, and the regions if it can. It owns its tokenizer."""
 
     kind = "text"
+
+    class Spec(Part.Spec):
+        standardise: bool = Field(default=False, description="Standardise the pooled vector on the training data.")
 
     tokenizer: Tokenizer
     width: int

@@ -20,6 +20,7 @@ from zoo.errors import ZooError, explain
 from zoo.files import read_record, replacing, write_record
 from zoo.sweeps.trial import Trial
 from zoo.training.run import differences
+from zoo.training.settings import UNRECORDED
 
 FORMAT = 1
 RECORD, SCORES = "sweep.json", "photo_scores.npz"
@@ -34,12 +35,18 @@ class SweepFolder:
             raise ZooError(f"{self.path} holds no sweep: it has no {RECORD}.")
         return read_record(self.path / RECORD, FORMAT)
 
+    def edition(self) -> dict[str, int]:
+        """The setting under which the sweep here began, if there is one."""
+        return (
+            {"edition": (UNRECORDED | self.record()["identity"])["edition"]} if (self.path / RECORD).is_file() else {}
+        )
+
     def check(self, identity: Mapping[str, Any]) -> None:
         """Refuse a folder that holds anything but this sweep. Test data may be added to one that had none."""
         names = {item.name for item in self.path.glob("[!.]*")}  # one look: another command may be starting here
         if RECORD in names:
             before = {key: value for key, value in self.record()["identity"].items() if value is not None}
-            if changes := differences(before, identity):
+            if changes := differences(self.edition() | before, identity):
                 raise ZooError(f"{self.path} holds another sweep: {'; '.join(changes)}. Choose another folder.")
         elif self.path.is_file() or names:
             raise ZooError(f"{self.path} holds other files and no sweep. Choose an empty or new folder.")

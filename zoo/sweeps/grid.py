@@ -18,7 +18,7 @@ from zoo.sweeps.trial import Trial, trial_id
 from zoo.training.settings import INCIDENTAL, Settings
 
 # Every trial is scored on the same questions, and started from the sweep's own seeds.
-_NOT_IN_A_GRID = {"seed", "holdout", "skip_bad", *INCIDENTAL}
+_NOT_IN_A_GRID = {"seed", "holdout", "skip_bad", "edition", *INCIDENTAL}
 
 
 @dataclass(frozen=True)
@@ -77,6 +77,10 @@ def plan(
 def _variants(settings: Mapping[str, Any], grid: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
     if "seed" in settings or "seed" in grid:
         raise ZooError("A sweep takes seeds, not seed: a count, or a list such as 0,1,2.")
+    if Settings.of(settings).refit or "refit" in grid:
+        raise ZooError(
+            "A sweep cannot refit: its trials are ranked on rows that a refit would learn. Refit the winner."
+        )
     for key, values in grid.items():
         if key in _NOT_IN_A_GRID:
             raise ZooError(f"{key} must be the same for every trial, so it cannot be part of the grid.")

@@ -55,7 +55,7 @@ class Row:
     def apart_from(self, factor: str) -> tuple[object, ...]:
         """Equal for two rows that differ in nothing else."""
         first = self.trials[0]
-        return tuple(
+        return first.zero_shot, *(
             json.dumps({key: value for key, value in each.items() if key != factor}, sort_keys=True)
             for each in (first.parts, first.settings)
         )
@@ -82,7 +82,7 @@ def rank(trials: Sequence[Trial], metric: str) -> list[Row]:
     groups: dict[tuple[object, ...], list[Trial]] = defaultdict(list)
     for trial in trials:
         if trial.status == "done":
-            groups[trial.qualified, json.dumps(trial.settings, sort_keys=True)].append(trial)
+            groups[trial.qualified, trial.zero_shot, json.dumps(trial.settings, sort_keys=True)].append(trial)
     varied = varied_settings(trials)
     rows = [Row(trials=group, metric=metric, varied=varied) for group in groups.values()]
     return sorted(rows, key=lambda row: (-row.mean, row.label))
@@ -96,7 +96,7 @@ def varied_settings(trials: Sequence[Trial]) -> list[str]:
 
 def label(trial: Trial, varied: Sequence[str]) -> str:
     name = f"{trial.recipe}: {trial.name}" if trial.recipe else trial.name
-    return " ".join([name, *(_spell(trial, key) for key in varied)])
+    return " ".join([name, *["zero-shot"] * trial.zero_shot, *(_spell(trial, key) for key in varied)])
 
 
 def _spell(trial: Trial, key: str) -> str:

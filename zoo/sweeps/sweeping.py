@@ -70,16 +70,21 @@ def sweep(
     """
     if workers is not None and workers < 1:
         raise ZooError(f"workers must be at least 1, not {workers}.")
-    shared = Settings.of(settings)
+    folder = SweepFolder(Path(out).expanduser().absolute())
+    shared = Settings.of(folder.edition(), settings)
     trials = plan(
         _texts(patterns), settings=settings, grid=grid or {}, seeds=_seeds(seeds), exclude=_texts(exclude), blind=blind
     )
-    folder = SweepFolder(Path(out).expanduser().absolute())
     blueprints = [Blueprint.of(name) for name in {trial.qualified for trial in trials if trial.status == "waiting"}]
     _require_runnable(trials, blueprints, dry_run)
     check = Photo.check if any(each.image.traits.needs_pixels for each in blueprints) else None
-    splits = _splits({"training": data, "validation": val, "test": test}, shared, check)
-    identity = {"tiny": tiny, "pretrained": pretrained and not tiny, **_describe(splits)}
+    splits = checked_splits({"training": data, "validation": val, "test": test}, shared, check)
+    identity = {
+        "tiny": tiny,
+        "pretrained": pretrained and not tiny,
+        "edition": shared.edition,
+        **describe_splits(splits, _digests(splits)),
+    }
     folder.check(identity)
     if dry_run:
         return Table(_foresee(trials, folder, splits["training"], tiny))
@@ -91,7 +96,7 @@ def sweep(
         test=splits.get("test"),
         tiny=tiny,
         pretrained=pretrained,
-        settings=shared.model_dump(include=INCIDENTAL),
+        settings=shared.model_dump(include={"edition", *INCIDENTAL}),
     )
     with closing(LocalEngine(job, device, workers) if ray is None else RayEngine(job, device, workers, ray)) as engine:
         retried = folder.enrol(identity, trials, retry=retry)
@@ -157,7 +162,7 @@ def _require_runnable(trials: Sequence[Trial], blueprints: Sequence[Blueprint], 
             )
 
 
-def _splits(given: Mapping[str, Any], settings: Settings, check: Any) -> dict[str, Dataset]:
+def checked_splits(given: Mapping[str, Any], settings: Settings, check: Any) -> dict[str, Dataset]:
     """Checked and divided once, so that all trials learn from the same rows and are scored on the same."""
     splits = {
         name: usable(read(data), check_photo=check, need_answers=True, skip_bad=settings.skip_bad)
@@ -173,12 +178,16 @@ def _splits(given: Mapping[str, Any], settings: Settings, check: Any) -> dict[st
     return splits
 
 
-def _describe(splits: Mapping[str, Dataset]) -> dict[str, str | None]:
+def _digests(splits: Mapping[str, Dataset]) -> dict[str, str]:
     """Whichever models are asked for, so that widening a sweep of blind ones leaves it the same sweep."""
     digests: dict[str, str] = {}
     for photo in (photo for split in splits.values() for photo in split.photos()):
         with suppress(ZooError):  # precomputed features need no file
             digests |= content_digests([photo])
+    return digests
+
+
+def describe_splits(splits: Mapping[str, Dataset], digests: Mapping[str, str]) -> dict[str, str | None]:
     return {"test data": None} | {f"{name} data": describe_data(split, digests) for name, split in splits.items()}
 
 
@@ -189,7 +198,7 @@ def _foresee(trials: Sequence[Trial], folder: SweepFolder, data: Dataset, tiny: 
     for name in dict.fromkeys(trial.qualified for trial in trials if trial.status == "waiting"):
         try:
             model = outline(name, tiny=tiny)
-            model.prepare(data)
+            model.grow(data)
             found[name] = dict(sizes(model))
         except ZooError as error:
             found[name] = {"reason": f"Its size is unknown. {error}"}

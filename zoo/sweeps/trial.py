@@ -23,6 +23,8 @@ class Trial(BaseModel):
     recipe: str | None = None
     """Where the settings came from, if from a recipe."""
     blind: bool = False
+    zero_shot: bool = False
+    """A trained recipe that is scored as it comes."""
     seed: int
     settings: dict[str, Any]
     """Those that shape the result and differ from the defaults, apart from the seed."""
@@ -33,6 +35,8 @@ class Trial(BaseModel):
     reason: str | None = None
     """Why it failed or was skipped."""
     metrics: dict[str, float] = {}
+    interval: tuple[float, float] | None = None
+    """Of the accuracy."""
     by_type: dict[str, dict[str, float]] = {}
     parameters: int | None = None
     trainable: int | None = None
@@ -49,7 +53,7 @@ class Trial(BaseModel):
     def becomes(self, status: Status, reason: str | None = None, **findings: Any) -> "Trial":
         """This trial with a new outcome, and nothing left of an old one."""
         plan = self.model_dump(include={"id", "parts", "qualified", "recipe", "blind", "seed", "settings", "chosen"})
-        return Trial(**plan, order=self.order, status=status, reason=reason, **findings)
+        return Trial(**plan, zero_shot=self.zero_shot, order=self.order, status=status, reason=reason, **findings)
 
 
 def trial_id(qualified: str, settings: dict[str, Any], seed: int) -> str:

@@ -1,5 +1,6 @@
 """What a worker does with a trial, on whichever engine: rehearse it, or train and score it."""
 
+import math
 import traceback
 import warnings
 from collections.abc import Iterator
@@ -19,8 +20,10 @@ from zoo.model.description import sizes
 from zoo.progress import say
 from zoo.sweeps.folder import SweepFolder
 from zoo.sweeps.trial import Trial
+from zoo.training.run import Run
+from zoo.training.session import run_training
 from zoo.training.settings import Settings
-from zoo.training.train import fit, seeded_build
+from zoo.training.train import seeded_build
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +38,8 @@ class Job:
     pretrained: bool
     settings: dict[str, Any]
     """Those that are no part of a trial's identity."""
+    deadline: float = math.inf
+    """On `time.monotonic`. A trial that is still training then fails."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,8 +97,11 @@ def _rehearse(job: Job, trial: Trial, device: str) -> None:
 
 def _train_and_score(job: Job, trial: Trial, device: str) -> Trial:
     settings, folder = Settings.of(trial.settings, job.settings, {"seed": trial.seed}), job.folder.run(trial.id)
-    model = seeded_build(trial.qualified, settings, tiny=job.tiny, pretrained=job.pretrained, device=device)
-    run = fit(model, job.train, job.val, settings, folder, by_reference=True)
+    name = trial.recipe if trial.zero_shot and trial.recipe else trial.qualified
+    model = seeded_build(name, settings, tiny=job.tiny, pretrained=job.pretrained, device=device)
+    run = Run(model=model, folder=None, metrics={}, best_epoch=0, history=[])
+    if not trial.zero_shot:
+        run = run_training(model, job.train, job.val, settings, folder, by_reference=True, deadline=job.deadline)
     counts, split = sizes(run.model), job.test or job.val
     if settings.freeze:
         counts["trainable"] -= sum(sizes(run.model.parts[slot])["trainable"] for slot in settings.freeze)
@@ -102,6 +110,7 @@ def _train_and_score(job: Job, trial: Trial, device: str) -> Trial:
     return trial.becomes(
         "done",
         metrics=report.metrics,
+        interval=report.intervals.get("accuracy"),
         by_type={label: {name: group[name] for name in ACCURACIES} for label, group in report.by_type.items()},
         seconds=sum(epoch["seconds"] for epoch in run.history),
         best_epoch=run.best_epoch,

@@ -65,7 +65,7 @@ class Probe:
         return text
 
     def context(self) -> Context:
-        return Context(question=self.question, text=self.text(), fusion=self.model.fusion)
+        return self.model.context_of(self.question, self.text(), self.model.fusion)
 
     def teach(self) -> tuple[Text, Tensor]:
         assert isinstance(self.model.text, Continuation) and self.targets.tokens is not None
@@ -76,7 +76,7 @@ class Probe:
         if not self.model.text.wiring.continued:
             return self.model.head.loss(self.context(), self.targets)
         text, states = self.teach()
-        context = Context(question=self.question, text=text, fusion=self.model.fusion)
+        context = self.model.context_of(self.question, text, self.model.fusion)
         return self.model.head.loss(context, replace(self.targets, states=states))
 
     def answering(self, answers: list[list[int]]) -> "Probe":

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import compress
 from statistics import fmean
+from typing import Any
 
 import torch
 from accelerate import Accelerator
@@ -15,7 +16,8 @@ from accelerate.utils import gather_object
 
 from zoo.data.examples import Dataset, Example
 from zoo.errors import ZooError
-from zoo.evaluation.scoring import measure
+from zoo.evaluation.measuring import ACCURACIES, metrics_named
+from zoo.evaluation.scoresheet import Scoresheet
 from zoo.inference.asking import Request, answer
 from zoo.inputs.collator import Collator
 from zoo.model.model import Model
@@ -29,6 +31,15 @@ from zoo.training.run import PLOT, RunFolder
 from zoo.training.sampler import epoch_steps
 from zoo.training.schedule import schedule
 from zoo.training.settings import Settings
+from zoo.training.stopping import kept_epoch, out_of_patience
+
+_SAVING_SHARE = 0.02
+"""Of a run's time. An epoch's end is not written if that would take more, unless it is the first or the last."""
+
+
+def epoch_count(model: Model, settings: Settings, rows: int) -> int:
+    pretrained = "text" in model.inherited and bool(list(model.text.pretrained_parameters()))
+    return settings.epoch_count(rows, pretrained_text=pretrained, frozen_text=model.text.frozen)
 
 
 @dataclass(kw_only=True)
@@ -42,17 +53,18 @@ class Loop:
     optimiser: Optimiser
     folder: RunFolder
     checkpoints: Checkpoints
+    deadline: float = math.inf
+    """On `time.monotonic`."""
 
     def __post_init__(self) -> None:
         self.steps_per_epoch = math.ceil(len(self.rows) / self.settings.rows_per_step)
-        pretrained = "text" in self.model.inherited and bool(list(self.model.text.pretrained_parameters()))
-        self.epochs = self.settings.epoch_count(self.steps_per_epoch, pretrained)
+        self.epochs = epoch_count(self.model, self.settings, len(self.rows))
         self.total = self.epochs * self.steps_per_epoch
         self.log_every = max(1, min(50, self.total // 100))
         self.leads = self.accelerator.is_main_process
         self.progress = self.checkpoints.resume()
         self.schedule = schedule(self.optimiser.inner, self.settings, total=self.total, done=self.progress.step)
-        self.saved_at = time.monotonic()
+        self.saved_at, self.save_seconds = time.monotonic(), 0.0
 
     def run(self) -> Progress:
         if self.progress.step and self.leads:
@@ -70,29 +82,29 @@ class Loop:
         raise memory.does_not_fit(self.settings, self._try_longest)
 
     def _finished(self) -> bool:
-        done, patience = len(self.progress.epochs), self.settings.patience
-        if not done or patience is None:
-            return done == self.epochs
-        scores = [epoch["metrics"][self.settings.metric] for epoch in self.progress.epochs]
-        return done == self.epochs or done - 1 - scores.index(max(scores)) >= patience
+        return len(self.progress.epochs) == self.epochs or out_of_patience(self.progress.epochs, self.settings)
 
     def _train_epoch(self, advance: Callable[[int], None]) -> None:
         epoch, progress = len(self.progress.epochs), self.progress
         steps = epoch_steps(self.rows, self.collator.length, self.settings, epoch)
         steps = steps[progress.step - epoch * self.steps_per_epoch :]
         unread: list[tuple[list[Example], StepLosses]] = []
+        # torch.manual_seed visits every backend, which takes as long as a tenth of a small step.
+        seed = torch.default_generator.manual_seed if self.model.device.type == "cpu" else torch.manual_seed
         self.model.train().trained = True
         self.optimiser.model.train()  # a compiled copy has flags of its own
         clock = time.monotonic()
         self.collator.cache_text(row for step in steps for row in step)
         for number, (share, batches) in enumerate(self._prefetch(steps), 1):
             # Seeded by step, so that resuming needs no generator's state.
-            torch.manual_seed(hash((self.settings.seed, progress.step, self.accelerator.process_index)))
+            seed(hash((self.settings.seed, progress.step, self.accelerator.process_index)))
             unread.append((share, self.optimiser.step(batches, idle=not share)))
             rate = max(self.schedule.get_last_lr())
             self.schedule.step()
             progress.step += 1
             advance(1)
+            if time.monotonic() > self.deadline:
+                raise ZooError(f"It ran out of time at step {progress.step:,} of {self.total:,}.")
             if progress.step % self.log_every == 0 or number == len(steps):
                 self._read_losses(unread, float(rate))
                 progress.seconds += time.monotonic() - clock
@@ -135,38 +147,51 @@ class Loop:
     def _end_epoch(self) -> None:
         progress, metric = self.progress, self.settings.metric
         self._require_finite_weights()
-        number, loss, metrics = len(progress.epochs) + 1, fmean(progress.losses), self._validate()
-        line = {"epoch": number, "step": progress.step, "loss": loss, "seconds": progress.seconds, "metrics": metrics}
+        number, loss = len(progress.epochs) + 1, fmean(progress.losses)
+        line = {"epoch": number, "step": progress.step, "loss": loss, "seconds": progress.seconds, **self._validate()}
         progress.log.append(line)
         progress.losses, progress.seconds = [], 0.0
-        self.accelerator.log({f"validation/{key}": value for key, value in metrics.items()}, step=progress.step)
-        if self.leads:
-            is_best = progress.best(metric) is line
-            say(
-                f"Epoch {number} of {self.epochs}: loss {loss:.3f}, {metric} {metrics[metric]:.2f}{' (best)' * is_best}"
-            )
-            for name in ("best", "last") if is_best else ("last",):
-                self.checkpoints.save_model(name)
-            plot_progress(progress.log, metric, self.folder.path / PLOT)
-        # After the models: a run killed in between does this epoch's end again, and writes them again.
-        self._checkpoint()
+        self.accelerator.log({f"validation/{key}": each for key, each in line["metrics"].items()}, step=progress.step)
+        if not self.leads:
+            return
+        kept = kept_epoch(progress.epochs, self.settings) is line
+        score = f", {metric} {line['metrics'][metric]:.2f}{'' if kept else ' (worse)'}" if line["metrics"] else ""
+        say(f"Epoch {number} of {self.epochs}: loss {loss:.3f}{score}")
+        wait = min(self.save_seconds / _SAVING_SHARE, 60 * self.settings.checkpoint_minutes)
+        if self._finished() or time.monotonic() - self.saved_at >= wait:
+            self._checkpoint(*["best"] * kept, "last")
+        elif kept:
+            self.checkpoints.hold_best()
 
-    def _validate(self) -> dict[str, float]:
+    def _validate(self) -> dict[str, Any]:
+        if not self.val:
+            return {"metrics": {}}
         processes, rank = self.accelerator.num_processes, self.accelerator.process_index
         size = math.ceil(self.settings.batch_size / processes)
         request = Request(batch_size=size, max_tokens=self.model.max_tokens, precision=self.settings.precision)
         places = range(rank, len(self.val), processes)
         answers = answer(self.model, [self.val[place] for place in places], self.collator, request)
         texts = dict(gather_object([(place, each.text) for place, each in zip(places, answers, strict=True)]))
-        return measure([texts[place] for place in range(len(self.val))], self.val)
+        scores = Scoresheet(
+            [texts[place] for place in range(len(self.val))], self.val, metrics_named(ACCURACIES)
+        ).summary()
+        interval = scores.pop("intervals").get(self.settings.metric)
+        del scores["count"]
+        return {"metrics": scores, "interval": interval and list(interval)}
 
-    def _checkpoint(self) -> None:
+    def _checkpoint(self, *models: str) -> None:
+        start = time.monotonic()
         if self.leads:
             self._require_finite_weights()
+            # The models first: a run killed in between does this epoch's end again, and writes them again.
+            self.checkpoints.save_models(*models)
             self.folder.write_log(self.progress.log)
+            if models:
+                plot_progress(self.progress.log, self.settings.metric, self.folder.path / PLOT)
             if not self._finished():
                 self.checkpoints.save(self.progress)
         self.saved_at = time.monotonic()
+        self.save_seconds = self.saved_at - start
 
     def _require_finite_weights(self) -> None:
         """A bad gradient spoils the weights one step before any loss shows it."""

@@ -54,7 +54,7 @@ def require_room(model: Model, settings: Settings, collator: Collator, rows: Seq
     pair = [longest, replace(longest, photo=other)]
     one, two = (_kept_bytes(model, settings, collator, pair[:count]) for count in (1, 2))
     learned = sum(weight.nbytes for weight in model.parameters() if weight.requires_grad)
-    free, row = _free_bytes(), two - one
+    free, row = free_bytes(), two - one
     if 2 * learned + row * min(settings.batch_size, len(rows)) > free:
         fitting = (size for size in _smaller_sizes(settings) if 3 * learned + 2 * row * size <= free)
         raise _advice(settings, size) if (size := next(fitting, 0)) else ZooError(_NOTHING_FITS)
@@ -72,7 +72,7 @@ def _kept_bytes(model: Model, settings: Settings, collator: Collator, rows: Sequ
     return sum(tensor.untyped_storage().nbytes() for tensor in kept.values())
 
 
-def _free_bytes() -> int:
+def free_bytes() -> int:
     free: int = psutil.virtual_memory().available + psutil.swap_memory().free
     with suppress(OSError, ValueError):  # no container, or one with no limit
         free = min(free, int(_CONTAINER_LIMIT.read_text()) - psutil.Process().memory_info().rss)

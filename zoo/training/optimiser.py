@@ -1,8 +1,8 @@
 """One training step: the gradient of some batches, over any number of processes, and the update."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -39,6 +39,7 @@ class Optimiser:
         if not self.weights:
             raise ZooError(f"Every weight of {model.name} is frozen, so there is nothing to train.")
         self.inner = _OPTIMISERS[settings.optimizer](_groups(model, self.weights, settings))
+        self.copies = _pretrained_copies(model) if settings.edition > 1 else []
         half = pick_dtype(model.device, settings.precision) == torch.float16
         # From torch's usual scale of 2**16, a short run would skip its first steps.
         self.scaler = torch.amp.GradScaler(model.device.type, init_scale=2**10, enabled=half)
@@ -61,7 +62,8 @@ class Optimiser:
         count, *sums = self.accelerator.reduce(torch.stack([torch.cat(each).sum() for each in rows.values()]), "sum")
         self.scaler.unscale_(self.inner)
         self._rescale(self.settings.rows_per_step * self.accelerator.num_processes / count)
-        self.scaler.step(self.inner)
+        with self._slowing_copies():
+            self.scaler.step(self.inner)
         self.scaler.update()
         self.inner.zero_grad()
         return torch.cat(rows["loss"]), {name: total / count for name, total in zip(list(rows)[1:], sums, strict=True)}
@@ -75,6 +77,14 @@ class Optimiser:
         if state["scaler"]:
             self.scaler.load_state_dict(state["scaler"])
 
+    @contextmanager
+    def _slowing_copies(self) -> Iterator[None]:
+        """A tensor has one learning rate. An update is linear in it, so scaling part of one gives that part another."""
+        before = [each.clone() for each in self.copies]
+        yield
+        for each, old in zip(self.copies, before, strict=True):
+            each.lerp_(old, 1 - self.settings.pretrained_lr / self.settings.lr)
+
     def _rescale(self, factor: Tensor) -> None:
         """Turn the summed gradient into the mean and clip it, in one pass."""
         gradients = [weight.grad for weight in self.weights if weight.grad is not None]
@@ -83,6 +93,12 @@ class Optimiser:
             factor = factor * (self.settings.clip / (norm + 1e-6)).clamp(max=1)
         for gradient in gradients:
             gradient.mul_(factor)
+
+
+def _pretrained_copies(model: Model) -> list[Tensor]:
+    if "text" not in model.inherited:
+        return []
+    return [view.detach() for part in model.parts.values() for view in part.copied_weights() if view.requires_grad]
 
 
 def _groups(model: Model, weights: list[nn.Parameter], settings: Settings) -> list[dict[str, Any]]:

@@ -12,7 +12,7 @@ from zoo.files import replacing
 def plot_progress(log: Sequence[Mapping[str, Any]], metric: str, path: Path) -> None:
     figure = Figure(figsize=(9, 3.4), layout="constrained")
     loss, score = figure.subplots(1, 2)
-    steps, epochs = [line for line in log if "metrics" not in line], [line for line in log if "metrics" in line]
+    steps, epochs = [line for line in log if "metrics" not in line], [line for line in log if line.get("metrics")]
     loss.plot([line["step"] for line in steps], [line["loss"] for line in steps], marker=".", markersize=3)
     loss.set(xlabel="step", ylabel="training loss")
     score.plot([line["epoch"] for line in epochs], [line["metrics"][metric] for line in epochs], marker="o")

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,23 +14,28 @@ from zoo.data.examples import Example
 from zoo.errors import ZooError
 from zoo.files import read_record, write_record, write_text
 from zoo.model.model import Model
+from zoo.training.settings import UNRECORDED
 
 FORMAT = 1
 RECORD, LOG, PLOT, CHECKPOINT, LOCK = "run.json", "metrics.jsonl", "loss.png", "checkpoint.pt", ".lock"
+SELECTION = "selection"
+"""Within a run on all rows: the run or the race on held-out photos that chose it."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Run:
     """What `zoo.train` returns."""
 
-    model: Model
+    model: Model = field(repr=False)
     """With the weights of the best epoch."""
     folder: Path | None
     metrics: dict[str, float]
-    """The best epoch's validation scores."""
+    """The best epoch's validation scores. After a refit, they are those of the run that chose it."""
     best_epoch: int
     history: list[dict[str, Any]]
     """For each epoch: its number, last step, mean loss, seconds of training and validation `metrics`."""
+    selection: dict[str, Any] = field(default_factory=dict)
+    """What `zoo.fit` found: the winner, its blind twin, the runners-up, and what more time would try."""
 
 
 class RunFolder:
@@ -43,8 +48,7 @@ class RunFolder:
         identity = json.loads(json.dumps(identity))
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            if not (self.path / RECORD).exists() and any(not item.name.startswith(".") for item in self.path.iterdir()):
-                raise ZooError(f"{self.path} holds other files and no run. Choose an empty or new folder.")
+            self.require_own()
             lock = FileLock(self.path / LOCK).acquire(blocking=False)
         except Timeout as error:
             raise ZooError(f"Another process is training in {self.path}.") from error
@@ -60,6 +64,16 @@ class RunFolder:
                     leftover.unlink()
             yield
 
+    def require_own(self) -> None:
+        if self.path.is_file() or (self._has_begun() and not (self.path / RECORD).exists()):
+            raise ZooError(f"{self.path} holds other files and no run. Choose an empty or new folder.")
+
+    def edition(self) -> dict[str, int]:
+        """The setting under which the run here began, if there is one."""
+        if not (self.path / RECORD).is_file() or not self._has_begun():
+            return {}
+        return {"edition": (UNRECORDED | self._record()["identity"]["settings"])["edition"]}
+
     def result(self) -> dict[str, Any] | None:
         """What a finished run found."""
         result: dict[str, Any] | None = self._record()["result"]
@@ -74,19 +88,19 @@ class RunFolder:
 
     def _has_begun(self) -> bool:
         """A run that stored nothing, as when its first step did not fit, may be started again with other settings."""
-        return any(item.name != RECORD and not item.name.startswith(".") for item in self.path.iterdir())
+        return any(item.name not in (RECORD, SELECTION) for item in self.path.glob("[!.]*"))
 
     def _record(self) -> dict[str, Any]:
         return read_record(self.path / RECORD, FORMAT)
 
 
 def differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
-    """Keys that only `now` has are settings newer than the stored run, which had no say in them."""
+    """Keys that only `now` has are newer than what was stored, which had no say in them."""
     changes = []
     for key, old in before.items():
         new = now.get(key)
         if key == "settings":
-            changes += differences(old, new or {})
+            changes += differences(UNRECORDED | old, new or {})
         elif old != new:
             changes.append(f"{key} was {_brief(old)} and is now {_brief(new)}")
     return changes

@@ -12,6 +12,8 @@ Slot = Literal["image", "text", "fusion", "head"]
 
 # These change how a run is carried out or watched, and not what it learns, so a resumed run may alter them.
 INCIDENTAL = {"checkpoint_minutes", "trackers", "compile"}
+# What a stored run or sweep means where it is older than a setting.
+UNRECORDED = {"edition": 1, "refit": False}
 
 
 class Settings(BaseModel):
@@ -22,8 +24,8 @@ class Settings(BaseModel):
     epochs: int | None = Field(
         default=None,
         ge=1,
-        description="Passes over the data. By default 3 with a pretrained text model and 15 without, and more (up "
-        "to 30) where that would be under 800 steps.",
+        description="Passes over the data. By default 10, or 3 when a pretrained text model is fine-tuned; and more, "
+        "up to 30, where that would be under 3,000 steps, or 800 when fine-tuning.",
     )
     seed: int = Field(default=0, ge=0, lt=2**32, description="Seeds new weights, the order of rows and dropout.")
     batch_size: int = Field(default=64, ge=1, description="Rows in one pass, over all processes together.")
@@ -54,7 +56,12 @@ class Settings(BaseModel):
     metric: Literal["accuracy", "vqa-official", "exact"] = Field(
         default="accuracy", description="The validation score that chooses the best epoch."
     )
-    patience: int | None = Field(default=5, ge=1, description="Stop after this many epochs with no new best.")
+    patience: int | None = Field(
+        default=5, ge=1, description="Stop after this many epochs in a row that are clearly worse than the best."
+    )
+    refit: bool = Field(
+        default=False, description="Then train afresh on all rows, for the epochs that validation chose."
+    )
     precision: Literal["auto", "fp32", "bf16", "fp16"] = Field(
         default="auto", description="auto is mixed precision on CUDA, and fp32 elsewhere."
     )
@@ -62,6 +69,14 @@ class Settings(BaseModel):
     compile: bool = Field(default=False, description="Run the model through torch.compile. Meant for GPUs.")
     checkpoint_minutes: float = Field(default=10, ge=0, description="How often to checkpoint within an epoch.")
     trackers: tuple[str, ...] = Field(default=(), description="accelerate's trackers, such as tensorboard or wandb.")
+
+    edition: int = Field(
+        default=2,
+        ge=1,
+        le=2,
+        description="Whose rules to train by. Edition 1 keeps the highest-scoring epoch, trains copies of pretrained "
+        "weights at lr, and has other default epochs. A run or a sweep resumes under its own.",
+    )
 
     @field_validator("freeze", "trackers", mode="before")
     @classmethod
@@ -95,5 +110,9 @@ class Settings(BaseModel):
     def rows_per_step(self) -> int:
         return self.batch_size * self.accumulate
 
-    def epoch_count(self, steps_per_epoch: int, pretrained_text: bool) -> int:
-        return self.epochs or min(30, max(3 if pretrained_text else 15, math.ceil(800 / steps_per_epoch)))
+    def epoch_count(self, rows: int, *, pretrained_text: bool, frozen_text: bool) -> int:
+        if self.edition == 1:
+            fewest, steps = 3 if pretrained_text else 15, 800
+        else:
+            fewest, steps = (3, 800) if pretrained_text and not frozen_text else (10, 3000)
+        return self.epochs or min(30, max(fewest, math.ceil(steps / math.ceil(rows / self.rows_per_step))))

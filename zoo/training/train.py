@@ -1,17 +1,15 @@
-"""`zoo.train`: checking everything that can be checked, and then running the loop in a run's folder."""
+"""`zoo.train`: checking everything that can be checked, and then training."""
 
 import os
 import tempfile
 import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, nullcontext
+from collections.abc import Mapping
+from copy import deepcopy
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
-from accelerate import Accelerator, DistributedDataParallelKwargs
-from accelerate.tracking import get_available_trackers
-from accelerate.utils import broadcast_object_list
 
 from zoo.data.checks import usable
 from zoo.data.examples import Dataset
@@ -19,23 +17,16 @@ from zoo.data.reading import read
 from zoo.data.splits import hold_out, shared_photos
 from zoo.errors import ZooError, ZooWarning
 from zoo.files import PathLike
-from zoo.inputs.collator import Collator
-from zoo.inputs.features import content_digests
-from zoo.inputs.text_cache import TextCache
 from zoo.model.building import build
 from zoo.model.loading import is_name, load
 from zoo.model.model import Model
 from zoo.network.blueprint import Blueprint
 from zoo.network.compatibility import require_compatible
 from zoo.network.devices import pick_device
-from zoo.training.checkpoints import Checkpoints
-from zoo.training.cpu_tuning import bulk_dropout, reusing_memory
-from zoo.training.loop import Loop
-from zoo.training.memory import require_room
-from zoo.training.optimiser import Optimiser
-from zoo.training.run import Run, RunFolder, describe_data
-from zoo.training.sampler import with_targets
-from zoo.training.settings import INCIDENTAL, Settings
+from zoo.progress import say
+from zoo.training.run import SELECTION, Run, RunFolder
+from zoo.training.session import run_training
+from zoo.training.settings import Settings
 
 
 def train(
@@ -63,7 +54,9 @@ def train(
         model = load(model, device=device)
     blueprint = model.blueprint if isinstance(model, Model) else Blueprint.of(str(model))
     require_compatible(blueprint)
-    chosen = Settings.of(blueprint.recipe.training if blueprint.recipe else {}, settings)
+    folder = None if out is None else Path(out).expanduser()
+    edition = RunFolder(folder).edition() if folder else {}
+    chosen = Settings.of(edition, blueprint.recipe.training if blueprint.recipe else {}, settings)
     data, val = read(data), None if val is None else read(val)
     if not isinstance(model, Model):
         model = seeded_build(str(model), chosen, tiny=tiny, pretrained=pretrained, device=device)
@@ -71,13 +64,13 @@ def train(
         raise ZooError("start_from needs a name. For a model of your own, give it to zoo.build.")
     elif device != "auto":
         model.to(pick_device(device))
-    if out is not None:
-        return fit(model, data, val, chosen, Path(out).expanduser())
+    data, val = _splits(model, data, val, chosen)
+    if folder is not None:
+        return _train(model, data, val, chosen, folder, by_reference=False)
     if int(os.environ.get("WORLD_SIZE", 1)) > 1:
         raise ZooError("Training on several processes needs `out`, a folder that they all see.")
     with tempfile.TemporaryDirectory() as scratch:
-        run = fit(model, data, val, chosen, Path(scratch), by_reference=True)
-    return Run(model=run.model, folder=None, metrics=run.metrics, best_epoch=run.best_epoch, history=run.history)
+        return replace(_train(model, data, val, chosen, Path(scratch), by_reference=True), folder=None)
 
 
 def seeded_build(name: str, settings: Settings, **options: Any) -> Model:
@@ -86,61 +79,23 @@ def seeded_build(name: str, settings: Settings, **options: Any) -> Model:
         return build(name, start_from={str(slot): path for slot, path in settings.start_from.items()}, **options)
 
 
-def fit(
-    model: Model, data: Dataset, val: Dataset | None, settings: Settings, out: Path, *, by_reference: bool = False
+def refit(
+    model: Model, data: Dataset, settings: Settings, out: Path, *, epochs: int, metrics: Mapping[str, float]
 ) -> Run:
-    """With `by_reference`, frozen pretrained weights are recorded by their revision rather than copied."""
-    data, val = _splits(model, data, val, settings)
-    photos = [*data.photos(), *val.photos()]
-    digests = content_digests(photos) if model.blueprint.image.traits.needs_pixels else {}
-    accelerator, folder = _accelerator(model, settings, out), RunFolder(out)
-    with ExitStack() as stack:
-        stack.enter_context(torch.random.fork_rng([model.device] if model.device.type == "cuda" else []))
-        stack.enter_context(_frozen(model, settings))
-        stack.enter_context(_claimed(folder, _identity(model, data, val, digests, settings), accelerator))
-        if (result := folder.result()) is not None:
-            return Run(model=load(out, device=model.device), folder=out, **result)
+    """Train on every row, for the epochs that validation chose."""
+    say(f"Refitting on all {len(data):,} questions.")
+    settings = settings.model_copy(update={"epochs": epochs, "refit": True})
+    return run_training(model, data, data[:0], settings, out, metrics=metrics)
 
-        if model.device.type == "cpu":
-            stack.enter_context(reusing_memory())
-            stack.enter_context(nullcontext() if settings.compile else bulk_dropout(model))
-        torch.manual_seed(settings.seed)
-        rows = with_targets(data, settings)
-        model.prepare(Dataset(rows))
-        feed = model.features.feed(model, photos, digests)
-        if model.device.type == "cuda":
-            feed.keep_on_device(budget=torch.cuda.mem_get_info(model.device)[0] // 3)
-        collator = Collator(model, feed, TextCache.of(model, settings.precision))
-        cuts = collator.count_cuts([*data, *val])
-        referenced = [kind for kind, part in model.parts.items() if by_reference and part.frozen and part.revision]
-        if model.device.type == "cpu":
-            require_room(model, settings, collator, rows)
-        collator.cache_text(() if collator.continued else val)
-        optimiser = Optimiser(model, settings, accelerator)
-        checkpoints = Checkpoints(folder, model, optimiser, referenced)
-        if settings.trackers:
-            accelerator.init_trackers(out.resolve().name, {"model": model.name, "seed": settings.seed})
-            stack.callback(lambda: [tracker.finish() for tracker in accelerator.trackers])
-        progress = Loop(
-            model=model,
-            rows=rows,
-            val=val,
-            collator=collator,
-            settings=settings,
-            accelerator=accelerator,
-            optimiser=optimiser,
-            folder=folder,
-            checkpoints=checkpoints,
-        ).run()
 
-        best = progress.best(settings.metric)
-        result = {"metrics": best["metrics"], "best_epoch": best["epoch"], "history": progress.epochs}
-        accelerator.wait_for_everyone()
-        if best is not progress.epochs[-1]:
-            checkpoints.restore_best()
-        if accelerator.is_main_process:
-            folder.finish(result, questions_cut=cuts)
-    return Run(model=model.eval(), folder=out, **result)
+def _train(model: Model, data: Dataset, val: Dataset, settings: Settings, out: Path, *, by_reference: bool) -> Run:
+    if not settings.refit:
+        return run_training(model, data, val, settings, out, by_reference=by_reference)
+    RunFolder(out).require_own()
+    held_out = run_training(deepcopy(model), data, val, settings, out / SELECTION, by_reference=True)
+    epochs, metrics = held_out.best_epoch, held_out.metrics
+    del held_out  # its model would double the memory
+    return refit(model, data.subset([*data, *val]), settings, out, epochs=epochs, metrics=metrics)
 
 
 def _splits(model: Model, data: Dataset, val: Dataset | None, settings: Settings) -> tuple[Dataset, Dataset]:
@@ -157,65 +112,4 @@ def _splits(model: Model, data: Dataset, val: Dataset | None, settings: Settings
 def warn_of_overlap(data: Dataset, other: Dataset, name: str) -> None:
     if overlap := shared_photos(data, other):
         message = f"{overlap:,} {name} photos are in the training data too, which may flatter the scores."
-        warnings.warn(message, ZooWarning, stacklevel=5)
-
-
-def _identity(
-    model: Model, data: Dataset, val: Dataset, digests: Mapping[str, str], settings: Settings
-) -> dict[str, Any]:
-    """What must be the same for a run to be resumed."""
-    return {
-        "model": "+".join(choice.qualified for choice in model.blueprint),
-        "tiny": model.head.wiring.tiny,
-        "pretrained": sorted(model.inherited),
-        "starting weights": model.origin,
-        "training data": describe_data(data, digests),
-        "validation data": describe_data(val, digests),
-        "settings": settings.model_dump(mode="json", exclude={*INCIDENTAL, "start_from"}),
-    }
-
-
-def _accelerator(model: Model, settings: Settings, out: Path) -> Accelerator:
-    if missing := set(settings.trackers) - {str(each) for each in get_available_trackers()}:
-        raise ZooError(f"These trackers are not installed, or accelerate has none so called: {', '.join(missing)}.")
-    # Its state is one for the whole process, so device and precision are left to us: two runs may differ in them.
-    return Accelerator(
-        device_placement=False,
-        mixed_precision="no",
-        cpu=model.device.type == "cpu" and int(os.environ.get("WORLD_SIZE", 1)) > 1,
-        log_with=list(settings.trackers) or None,
-        project_dir=out,
-        # A head may leave some of a text model unread, as a classifier does LXMERT's last region layers.
-        kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
-    )
-
-
-@contextmanager
-def _claimed(folder: RunFolder, identity: Mapping[str, Any], accelerator: Accelerator) -> Iterator[None]:
-    """The main process claims the folder, and all hear of a refusal."""
-    with ExitStack() as stack:
-        refusal: list[str | None] = [None]
-        if accelerator.is_main_process:
-            try:
-                stack.enter_context(folder.claim(identity))
-            except ZooError as error:
-                refusal = [str(error)]
-        if message := broadcast_object_list(refusal)[0]:
-            raise ZooError(message)
-        yield
-
-
-@contextmanager
-def _frozen(model: Model, settings: Settings) -> Iterator[None]:
-    """Freeze slots for this run alone."""
-    parts = [model.parts[slot] for slot in settings.freeze if not model.parts[slot].frozen]
-    learning = {f"{part.kind}.{name}": each.requires_grad for part in parts for name, each in part.named_parameters()}
-    for part in parts:
-        part.requires_grad_(False).frozen = True
-    try:
-        yield
-    finally:
-        for part in parts:
-            part.frozen = False
-            for name, weight in part.named_parameters():  # a layer that grew has new weights under the old names
-                weight.requires_grad_(learning.get(f"{part.kind}.{name}", True))
+        warnings.warn(message, ZooWarning, stacklevel=4)

@@ -1,0 +1,62 @@
+"""The image towers of CLIP (Radford et al. 2021) and SigLIP (Zhai et al. 2023)."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import ClassVar
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+from transformers import AutoModel
+
+import zoo
+from zoo_plugins.loading.contrastive import Family, towers_config
+
+
+class SiglipVision(zoo.GridEncoder):
+    """The pooled vector, which was trained to match captions, and then the last layer's patch tokens."""
+
+    family: ClassVar[Family] = "siglip"
+
+    class Spec(zoo.GridEncoder.Spec):
+        model: str = Field(default="google/siglip-base-patch16-224", description="A hub id or a local folder.")
+
+    def __init__(self, spec: Spec, wiring: zoo.Wiring) -> None:
+        super().__init__(spec, wiring)
+        checkpoint = zoo.Checkpoint(spec.model, wiring)
+        self.config, self.processor = towers_config(checkpoint, self.family), checkpoint.image_processor()
+        vision = self.config.vision_config
+        self.mean, self.std = self.processor.image_mean, self.processor.image_std
+        self.size = vision.image_size if wiring.tiny else spec.size or vision.image_size
+        self.network = checkpoint.network(AutoModel, vision)
+        self.width, self.source, self.revision = vision.hidden_size, spec.model, checkpoint.revision
+
+    def encode(self, pixels: Tensor) -> tuple[Tensor, tuple[int, int]]:
+        vision = self.config.vision_config
+        output = self.network(pixel_values=pixels, interpolate_pos_encoding=self.size != vision.image_size)
+        side = self.size // vision.patch_size
+        return torch.cat([output.pooler_output[:, None], self.patches(output.last_hidden_state)], dim=1), (side, side)
+
+    def patches(self, states: Tensor) -> Tensor:
+        return states
+
+    def pretrained_parameters(self) -> Iterable[nn.Parameter]:
+        return self.parameters()
+
+    def save(self, folder: Path) -> None:
+        self.config.save_pretrained(folder)
+        self.processor.save_pretrained(folder)
+
+
+class ClipVision(SiglipVision):
+    """The class token and then the patch tokens, all through the last layer norm."""
+
+    family = "clip"
+
+    class Spec(SiglipVision.Spec):
+        model: str = Field(default="openai/clip-vit-base-patch16", description="A hub id or a local folder.")
+
+    def patches(self, states: Tensor) -> Tensor:
+        norm = getattr(self.network, "vision_model", self.network).post_layernorm
+        normalised: Tensor = norm(states[:, 1:])
+        return normalised
