@@ -243,17 +243,13 @@ head:
     source: Tan and Bansal 2019
 
 recipe:
-  fit-siglip:
-    model: siglip(grid=4,standardise=true)+minilm(frozen=true,standardise=true)+dotattn+classifier(hidden=512,activation=gelu,dropout=0.3,input_dropout=0,smoothing=0.1)
-    summary: A small classifier on frozen SigLIP and MiniLM features
-    training: {weight_decay: 0.05, clip: null}
-    fit: 20
   blip-vqa:
     model: blip(model=$model)+blip(model=$model)+none+blip(model=$model)
     options: {model: Salesforce/blip-vqa-base}
     summary: BLIP base, fine-tuned for VQA
     source: Li et al. 2022
     trained: true
+    fit: 50
     training: {lr: 2.0e-5, pretrained_lr: 2.0e-5, batch_size: 16, epochs: 3}
   smolvlm:
     model: smolvlm(model=$model)+smolvlm(model=$model)+none+genhead(tied=true)
@@ -465,6 +461,45 @@ recipe:
       29.6 exact match of the whole answer, which is not VQA accuracy, by the report's table; its text gives twelve
       layers 41.3
     departures: As for vlm-3.
+  fit-siglip:
+    model: >-
+      siglip(grid=4,standardise=true)+minilm(frozen=true,standardise=true)+dotattn+
+      classifier(hidden=512,activation=gelu,dropout=0.3,input_dropout=0,smoothing=0.1)
+    summary: A small classifier on frozen SigLIP and MiniLM features
+    training: &probe {weight_decay: 0.05, clip: null}
+    fit: 10
+  fit-dinov2:
+    model: >-
+      dinov2(grid=4,standardise=true)+minilm(frozen=true,standardise=true)+dotattn+
+      classifier(hidden=512,activation=gelu,dropout=0.3,input_dropout=0,smoothing=0.1)
+    summary: The same on DINOv2-small, whose features take a third of the time
+    training: *probe
+    fit: 20
+  fit-resnet18:
+    model: >-
+      resnet18(size=160,grid=3,standardise=true)+minilm(frozen=true,standardise=true)+dotattn+
+      classifier(hidden=512,activation=gelu,dropout=0.3,input_dropout=0,smoothing=0.1)
+    summary: The same on ResNet-18, for many photos and little time
+    training: *probe
+    fit: 30
+  fit-words:
+    model: >-
+      siglip(grid=4,standardise=true)+gru(embedding=128,dim=256)+dotattn+
+      classifier(hidden=512,activation=gelu,dropout=0.3,input_dropout=0,smoothing=0.1)
+    summary: SigLIP with a GRU that learns the data's own words, for other languages and for jargon
+    training: *probe
+    fit: 40
+  fit-mcan:
+    model: >-
+      siglip(grid=7,standardise=true)+minilm+mcan(layers=4)+
+      classifier(hidden=0,dropout=0.1,smoothing=0.1)
+    summary: MCAN on SigLIP's cells with a fine-tuned MiniLM, for much data and a GPU
+    training: {lr: 1.0e-4, warmup: 0.2, epochs: 13}
+    fit: 60
+  fit-writer:
+    model: siglip(grid=4,standardise=true)+distilgpt2+coattn+genhead(tied=true)
+    summary: SigLIP with a fine-tuned DistilGPT-2, for answers that seldom repeat
+    fit: 70
 
 format:
   vqa:

@@ -59,7 +59,7 @@ def needed_files(tmp_path):
     return {"lxmert-vqa": f"(features={regions},answers={answers})"}
 
 
-@pytest.mark.parametrize("recipe", [name for name, entry in RECIPES.items() if not entry.get("trained")])
+@pytest.mark.parametrize("recipe", [name for name, entry in RECIPES.items() if "score" in entry])
 def test_the_docs_give_a_recipes_score(recipe):
     page = (Path(__file__).parents[1] / "docs" / "recipes.md").read_text(encoding="utf-8")
     row = next(line for line in page.splitlines() if line.startswith(f"| `{recipe}` |"))

@@ -11,6 +11,7 @@ from .evaluation.evaluating import evaluate as evaluate
 from .evaluation.metric import Metric as Metric
 from .evaluation.report import Report as Report
 from .evaluation.scoring import score as score
+from .fitting.fitting import fit as fit
 from .inference.answer import Answer as Answer
 from .model.building import build as build
 from .model.loading import load as load

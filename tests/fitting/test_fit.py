@@ -1,0 +1,149 @@
+"""`zoo.fit` on tiny forms. Where time matters, the clock and the costs are the test's own."""
+
+import json
+from dataclasses import replace
+
+import pytest
+import torch
+from faults import write_task
+from stored.surface import colours
+
+import zoo
+from zoo.catalog import lookup
+from zoo.fitting.costs import Cost
+
+DATA = colours(40)
+QUICK = {"epochs": 6, "lr": 0.02, "batch_size": 16}
+SEEING, BLIND = "resnet18(standardise=true)+embed+dotattn+classifier", "none+embed+none+classifier"
+
+
+@pytest.fixture
+def offer(monkeypatch):
+    """Has a plugin offer these recipes, in place of the built-in candidates."""
+    builtin = lookup.installed()[0]
+    entries = {key: entry.model_copy(update={"fit": None}) for key, entry in builtin.entries.items()}
+    monkeypatch.setattr(builtin, "entries", entries)
+
+    def offer(**recipes):
+        registry = zoo.Registry(lookup.LOCAL.name)
+        for rank, (name, fields) in enumerate(recipes.items()):
+            fields = fields if isinstance(fields, dict) else {"model": fields}
+            registry.add("recipe", name, fit=rank, **{"training": QUICK, **fields})
+        monkeypatch.setattr(lookup.LOCAL, "entries", registry._entries)
+
+    return offer
+
+
+@pytest.fixture
+def costs(monkeypatch):
+    """Seconds for an epoch of each recipe."""
+
+    def set_costs(**seconds):
+        def estimate(trial, *_):
+            return Cost(once=0, start=0, epoch=seconds[trial.recipe], epochs=0 if trial.zero_shot else 6)
+
+        monkeypatch.setattr("zoo.fitting.race.estimate", estimate)
+
+    return set_costs
+
+
+def test_the_winner_is_refitted_as_an_ordinary_run_with_a_report(offer, tmp_path, cli):
+    offer(guess=BLIND, broken="resnet18+gru+nosuch+classifier", look=SEEING)
+    task, out = write_task(tmp_path, photos=40), tmp_path / "run"
+    status, text, _ = cli("fit", task, "--out", out, "--tiny", "--json")
+    found = json.loads(text)
+    assert status == 0 and found["winner"]["candidate"] == "look" and found["refitted"]
+    low, high = found["winner"]["interval"]
+    assert low < found["winner"]["accuracy"] == found["metrics"]["accuracy"] == 100 == high
+    assert found["blind_twin"]["name"].startswith("none+") and found["blind_twin"]["accuracy"] < 60
+    assert [each["candidate"] for each in found["runners_up"]] == ["guess"]
+    assert "no fusion called 'nosuch'" in found["left_out"][0]["reason"]
+
+    assert zoo.load(out).ask(tmp_path / "task-2.png", "What colour?").text == "blue"
+    assert json.loads((out / "best" / "seen.json").read_bytes())["questions"] == 80
+    assert len(zoo.Table.read(out / "selection").leaderboard) == 3
+    assert cli("fit", task, "--out", out, "--tiny")[1].startswith((out / "fit.txt").read_text())
+    assert "holds a fit with 10 minutes" in cli("fit", task, "--out", out, "--tiny", "--minutes", 5)[2]
+
+
+def test_what_does_not_fit_is_shortened_or_left_for_more_time(offer, costs, tmp_path):
+    offer(huge=SEEING.replace("embed", "lstm"), long=SEEING, short=BLIND)
+    costs(huge=1000, long=40, short=0.1)
+    found = zoo.fit(DATA, out=tmp_path, tiny=True).selection
+    # A trial, its twin and its refit on a quarter more rows: 3.25 × 40 s an epoch.
+    trials = zoo.Table.read(tmp_path / "selection").trials
+    assert [(each["recipe"], each["settings"]["epochs"]) for each in trials[:2]] == [("long", 4), ("short", 6)]
+    more = [(each["candidate"], each["minutes"], each["cut_short"]) for each in found["with_more_time"]]
+    assert more == [("long", 13, True), ("huge", 325, False)]
+
+
+def test_with_too_little_time_it_says_how_much_is_needed_and_the_folder_stays_usable(offer, costs, tmp_path):
+    offer(look=SEEING)
+    costs(look=30)
+    with pytest.raises(zoo.ZooError, match=r"No candidate could be trained in 1 minutes.\n.*look, needs about 1[01]"):
+        zoo.fit(DATA, out=tmp_path, tiny=True, minutes=1)
+    assert zoo.fit(DATA, out=tmp_path, tiny=True, minutes=2).best_epoch == 1
+
+
+def test_a_trial_that_overruns_its_estimate_is_stopped(offer, costs, tmp_path, monkeypatch):
+    offer(look=SEEING, slow=SEEING.replace("embed", "gru"))
+    costs(look=1, slow=1)
+    late, real = [], zoo.fitting.race.perform
+
+    def perform(job, task, *arguments, **options):
+        late.append("gru" in task.ids[0])
+        return real(replace(job, deadline=job.deadline - 3600 * late[-1]), task, *arguments, **options)
+
+    monkeypatch.setattr("zoo.fitting.race.perform", perform)
+    found = zoo.fit(DATA, out=tmp_path, tiny=True).selection
+    assert found["winner"]["candidate"] == "look" and "ran out of time at step 1 " in found["left_out"][0]["reason"]
+
+
+@pytest.mark.parametrize("stop", [30, 90])  # in the second trial, and in the refit
+def test_a_stopped_fit_goes_on_to_the_same_model(offer, costs, tmp_path, monkeypatch, stop):
+    offer(guess=BLIND, look=SEEING)
+    costs(guess=1, look=1)
+    calm, steps, real = zoo.fit(DATA, out=tmp_path / "calm", tiny=True), [], torch.optim.AdamW.step
+
+    def step(*arguments):
+        steps.append(None)
+        if len(steps) == stop:
+            raise KeyboardInterrupt
+        return real(*arguments)
+
+    monkeypatch.setattr(torch.optim.AdamW, "step", step)
+    with pytest.raises(KeyboardInterrupt):
+        zoo.fit(DATA, out=tmp_path / "stopped", tiny=True)
+    resumed = zoo.fit(DATA, out=tmp_path / "stopped", tiny=True)
+    torch.testing.assert_close(resumed.model.state_dict(), calm.model.state_dict(), rtol=0, atol=0)
+    assert len(steps) < stop + 102 - 24  # of 102 steps in all, the first trial's 24 are not taken again
+
+
+def test_given_validation_data_is_never_trained_on(offer, tmp_path):
+    offer(look=SEEING)
+    run = zoo.fit(DATA[:60], val=DATA[60:], out=tmp_path, tiny=True)
+    assert not run.selection["refitted"] and run.selection["held_out"] == {"questions": 20, "photos": 10}
+    report = zoo.evaluate(tmp_path, DATA[60:])
+    assert report.metrics["accuracy"] == run.metrics["accuracy"] and not report.training["shared_photos"]
+
+
+@pytest.mark.filterwarnings("ignore:.*is untrained")
+def test_a_trained_recipe_competes_as_it_is_when_fine_tuning_would_not_fit(offer, costs, tmp_path):
+    offer(ready={"model": "blip+blip+none+blip", "trained": True})
+    costs(ready=10_000)
+    run = zoo.fit(DATA, out=tmp_path, tiny=True)
+    assert run.selection["winner"]["candidate"] == "ready as it is" and not run.history
+    assert [each["candidate"] for each in run.selection["with_more_time"]] == ["ready"]
+
+
+def test_every_built_in_candidate_can_be_measured(tmp_path):
+    with pytest.raises(zoo.ZooError) as refusal:
+        zoo.fit(DATA[:20], out=tmp_path, tiny=True, minutes=0.001)
+    assert len(str(refusal.value).splitlines()) == 2  # and no line that gives a candidate's failure
+
+
+def test_a_folder_with_other_files_or_another_run_is_refused(tmp_path):
+    zoo.train(BLIND, DATA, out=tmp_path / "run", tiny=True, epochs=1)
+    for out, message in ((tmp_path, "holds other files"), (tmp_path / "run", "no fit")):
+        with pytest.raises(zoo.ZooError, match=message):
+            zoo.fit(DATA, out=out, tiny=True)

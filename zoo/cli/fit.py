@@ -1,0 +1,45 @@
+"""`zoo fit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import zoo
+from zoo.cli.options import Columns, Device, Encoding, FormatName, Images, Json, SkipBad, Tiny
+from zoo.cli.output import show, show_json
+
+app = typer.Typer()
+
+
+@app.command()
+def fit(
+    file: Annotated[Path, Argument(metavar="FILE", help="The training questions.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The run's folder.")],
+    minutes: Annotated[float, Option(metavar="N", help="The time allowed, downloads aside.")] = 10,
+    val: Annotated[Path | None, Option(metavar="FILE", help="Ranks the models; by default, held-out photos.")] = None,
+    seed: Annotated[int, Option(help="Seeds new weights, the order of rows and dropout.")] = 0,
+    skip_bad: SkipBad = False,
+    tiny: Tiny = False,
+    images: Images = None,
+    columns: Columns = None,
+    encoding: Encoding = None,
+    format: FormatName = None,
+    device: Device = "auto",
+    json: Json = False,
+) -> None:
+    """Choose and train the best model that fits the time. Repeat the command to resume it."""
+    from zoo.fitting.summary import report
+
+    data, validation = (
+        path and zoo.read(path, images=images, columns=columns, encoding=encoding, format=format)
+        for path in (file, val)
+    )
+    run = zoo.fit(
+        data, out=out, minutes=minutes, val=validation, seed=seed, skip_bad=skip_bad, tiny=tiny, device=device
+    )
+    if json:
+        show_json({"name": run.model.name, "folder": str(out), "metrics": run.metrics, **run.selection})
+    else:
+        show(f"{report(run.selection)}\n\nThe run is in {out}.")

@@ -1,0 +1,1 @@
+"""Choosing and training a model under a time limit."""

@@ -1,0 +1,133 @@
+"""How long a candidate will take here, from timing it with blank weights: nothing large is downloaded to find out."""
+
+import statistics
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import torch
+
+from zoo.data.examples import Dataset
+from zoo.errors import ZooError
+from zoo.inputs.collator import Collator
+from zoo.inputs.feature_cache import probably_cached
+from zoo.inputs.features import PhotoFeed
+from zoo.inputs.text_cache import TextCache
+from zoo.model.building import outline
+from zoo.model.model import Model
+from zoo.network.batch import Batch, TextStates
+from zoo.network.devices import autocast
+from zoo.parts.head import GenerativeHead
+from zoo.parts.rows import move
+from zoo.sweeps.trial import Trial
+from zoo.training.loop import epoch_count
+from zoo.training.memory import free_bytes
+from zoo.training.settings import Settings
+
+Result = TypeVar("Result")
+_OVERHEAD, _BYTES_A_SECOND = 4.0, 2e8
+"""For a trial's checks and report; and for loading, hashing and saving its weights."""
+_LARGE = 10**8
+"""Weights outside the encoder from which a few rows are timed, and not a batch."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cost:
+    """In seconds, for one trial."""
+
+    once: float
+    """Filling the caches, which later trials of the same parts are spared."""
+    start: float
+    epoch: float
+    epochs: int
+    """Its whole schedule; 0 for a model that is not trained."""
+
+    def trial(self, epochs: int) -> float:
+        return self.once + self.start + epochs * self.epoch
+
+
+def estimate(
+    trial: Trial, train: Dataset, val: Dataset, digests: Mapping[str, str], device: torch.device, tiny: bool
+) -> Cost:
+    model, settings = _blank(trial, train, device, tiny), Settings.of(trial.settings)
+    weights = sum(each.numel() for each in model.parameters()) - sum(each.numel() for each in model.image.parameters())
+    rows = sorted(train[:: max(1, len(train) // 512)], key=lambda each: len(each.question))
+    size = 4 if weights > _LARGE and device.type == "cpu" else settings.batch_size
+    rows = rows[len(rows) // 2 :][:size]  # of the usual length, since batches are sorted by length
+
+    photos = [row.photo for row in rows[: 1 if device.type == "cpu" else 16]]
+    feed = PhotoFeed(model, [row.photo for row in rows], None, {})
+    with torch.no_grad():
+        photo, regions = _seconds(lambda: model.image(move(feed.fetch(photos), device)), device)
+    if model.image.frozen:
+        feed.resident = regions.select_rows(torch.zeros(len(rows), dtype=torch.long, device=device))
+    collator = Collator(model, feed)
+    batch = collator(rows).to(device)
+    with torch.no_grad(), autocast(device, settings.precision):
+        forward = _seconds(lambda: model(batch), device)[0] / len(rows)
+    answering = len(val) * forward * (3 if isinstance(model.head, GenerativeHead) else 1)
+
+    needed = {digests[each.key] for split in ([val] if trial.zero_shot else [train, val]) for each in split.photos()}
+    once = photo / len(photos) * len(needed - probably_cached(str(model.blueprint.image), needed)) * model.image.frozen
+    start = _OVERHEAD + sum(each.nbytes for each in model.parameters()) / _BYTES_A_SECOND + answering
+    if trial.zero_shot:
+        return Cost(once=once, start=start, epoch=0, epochs=0)
+    if TextCache.serves(model):
+        once += forward * len({row.question for row in (*train, *val)})
+        batch = replace(batch, text=_states(model, batch))
+        answering = answering if collator.continued else 0
+    # A large model's step is put at three forward passes, since its optimiser alone would take seconds to set up.
+    step = 3 * forward if size < settings.batch_size else _step(model, lambda: model(batch).loss, settings) / len(rows)
+    collating = _seconds(lambda: collator(rows), device)[0] / len(rows)
+    epoch = (step + collating) * (len(train) + len(val)) + answering
+    return Cost(once=once, start=start, epoch=epoch, epochs=epoch_count(model, settings, len(train)))
+
+
+def _blank(trial: Trial, data: Dataset, device: torch.device, tiny: bool) -> Model:
+    model = outline(trial.qualified, tiny=tiny)
+    model.inherited = set() if tiny else set(model.parts)
+    # A weight that learns has a gradient and two moments too.
+    size = sum(each.nbytes * (4 if each.requires_grad and not trial.zero_shot else 1) for each in model.parameters())
+    if size > (torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else free_bytes()):
+        raise ZooError(f"It needs more than the free memory: at least {size / 1e9:,.1f} GB.")
+    model.to_empty(device=device)
+    for tensor in (*model.parameters(), *model.buffers()):
+        tensor.detach().fill_(0.01 if tensor.is_floating_point() else 0)
+    model.grow(data)
+    return model
+
+
+def _states(model: Model, batch: Batch) -> TextStates:
+    """Of the shapes that the text cache would give."""
+    wiring, answer = model.head.wiring, batch.targets.tokens if batch.targets and model.text.wiring.continued else None
+    return TextStates(
+        states=torch.rand(*batch.question.ids.shape, wiring.text_width),
+        pooled=torch.rand(len(batch.question.ids), wiring.pooled_width),
+        answer=answer and torch.rand(*answer.ids.shape, wiring.text_width),
+    )
+
+
+def _step(model: Model, loss: Callable[[], torch.Tensor], settings: Settings) -> float:
+    weights = [each for each in model.train().parameters() if each.requires_grad]
+    optimiser = torch.optim.AdamW(weights, lr=0, fused=True)
+
+    def step() -> None:
+        with autocast(model.device, settings.precision):
+            loss().backward()
+        torch.nn.utils.clip_grad_norm_(weights, 1)
+        optimiser.step()
+        optimiser.zero_grad()
+
+    return _seconds(step, model.device)[0]
+
+
+def _seconds(work: Callable[[], Result], device: torch.device) -> tuple[float, Result]:
+    """The median of up to five runs, and fewer of slow work."""
+    times: list[float] = []
+    while len(times) < 5 and sum(times) < 1:
+        start, result = time.perf_counter(), work()
+        if device.type != "cpu":
+            torch.accelerator.synchronize(device)
+        times.append(time.perf_counter() - start)
+    return statistics.median_low(times), result

@@ -1,0 +1,207 @@
+"""Trying candidates in turn on the same held-out photos, while time remains to finish with the winner."""
+
+import math
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import torch
+from pydantic import BaseModel
+
+from zoo.errors import ZooError
+from zoo.files import read_record, write_record
+from zoo.fitting.candidates import Candidate, candidates
+from zoo.fitting.costs import Cost, estimate
+from zoo.model.building import build
+from zoo.progress import say
+from zoo.sweeps import effects
+from zoo.sweeps.folder import FORMAT
+from zoo.sweeps.trial import Trial
+from zoo.sweeps.work import Job, Task, perform
+
+RECORD = "race.json"
+_SHORTEST = 1 / 3
+"""The least share of its schedule that a candidate is worth trying with, unless no other has run."""
+
+
+class Entrant(BaseModel):
+    """What became of a candidate. One with no trial was left out: for a `reason`, or for want of time."""
+
+    trial: str | None = None
+    epochs: int | None = None
+    """Set where its schedule was cut short."""
+    needs: float = 0
+    """Seconds for its whole schedule, with its twin and its refit."""
+    again: float = 0
+    """Seconds to train it again, with warm caches."""
+    reason: str | None = None
+
+
+class State(BaseModel):
+    minutes: float
+    seed: int
+    spent: float = 0
+    entrants: dict[str, Entrant] = {}
+    refit: bool | None = None
+
+
+class Race:
+    """The trials are an ordinary sweep. What was decided is stored beside them, so a killed race goes on."""
+
+    def __init__(
+        self,
+        job: Job,
+        identity: Mapping[str, Any],
+        digests: Mapping[str, str],
+        state: State,
+        *,
+        device: torch.device,
+        refit: bool,
+    ) -> None:
+        self.job, self.folder, self.identity, self.digests, self.device = job, job.folder, identity, digests, device
+        self.refit_share = refit * (1 + len(job.val) / len(job.train))
+        self.state, self.candidates = state, {str(each): each for each in candidates()}
+        self.folder.check(identity)
+        if (path := self.folder.path / RECORD).exists():
+            self.state = State.model_validate(read_record(path, FORMAT))
+            if (self.state.minutes, self.state.seed) != (state.minutes, state.seed):
+                before = f"{self.state.minutes:g} minutes and seed {self.state.seed}"
+                raise ZooError(f"{self.folder.path.parent} holds a fit with {before}. Choose another folder.")
+        self.started = time.monotonic() - self.state.spent - state.spent
+
+    @property
+    def left(self) -> float:
+        return self.started + 60 * self.state.minutes - time.monotonic()
+
+    def run(self) -> str:
+        """The winner."""
+        costs: dict[str, Cost] = {}
+        for name, candidate in self.candidates.items():
+            if name not in self.state.entrants and (cost := self._cost(candidate)):
+                costs[name] = cost
+                self._enter(candidate, cost, fewest=math.ceil(_SHORTEST * cost.epochs))
+            self._compete(name)
+        for name in sorted(costs, key=lambda name: costs[name].trial(1)):
+            if not self.finished() and self.state.entrants[name].trial is None:
+                self._enter(self.candidates[name], costs[name], fewest=min(1, costs[name].epochs))
+                self._compete(name)
+        if (winner := self.leader()) is None:
+            (self.folder.path / RECORD).unlink(missing_ok=True)  # so that the folder can be tried with more time
+            raise ZooError(self._why_none())
+        return winner
+
+    def finished(self) -> dict[str, Trial]:
+        trials = {name: self.folder.trial(each.trial) for name, each in self.state.entrants.items() if each.trial}
+        return {name: trial for name, trial in trials.items() if trial.status == "done"}
+
+    def leader(self, *, trained: bool = False) -> str | None:
+        """A later candidate, which promised less, must lead by more than a standard error."""
+        trials = {name: trial for name, trial in self.finished().items() if not (trained and trial.zero_shot)}
+        best = next(iter(trials), None)
+        for name, trial in trials.items():
+            sums, others = (self.folder.scores(each.id, "accuracy") for each in (trial, trials[best or name]))
+            lead, ends = effects.estimate([(sums - others)[None]], self.folder.scores(trial.id, "questions"))
+            if lead > ((ends[1] - ends[0]) / 4 if ends else 0):
+                best = name
+        return best
+
+    def blind_twin(self) -> Trial | None:
+        """Of the best candidate that was trained here."""
+        if (name := self.leader(trained=True)) is None:
+            return None
+        entrant = self.state.entrants[name]
+        twin = self.candidates[name].trial(self.state.seed, entrant.epochs, blind=True)
+        twin = self._perform(twin, self.left + self.grace - self.refit_share * entrant.again)
+        return twin if twin.status == "done" else None
+
+    @property
+    def grace(self) -> float:
+        """Estimates err, so work that is under way may run this many seconds over."""
+        return 6 * self.state.minutes
+
+    def refits(self, winner: str) -> bool:
+        """Whether there are rows to add, and time for it. It is decided once."""
+        if self.state.refit is None:
+            seconds = self.refit_share * self.state.entrants[winner].again
+            self.state.refit = 0 < seconds <= self.left + 1.5 * self.grace
+            self.save()
+        return self.state.refit
+
+    def save(self) -> None:
+        self.folder.enrol(self.identity, [], retry=False)
+        self.state.spent = time.monotonic() - self.started
+        write_record(self.folder.path / RECORD, FORMAT, self.state.model_dump(mode="json"))
+
+    def _cost(self, candidate: Candidate) -> Cost | None:
+        if self.left <= 0 and self.finished():
+            self.state.entrants[str(candidate)] = Entrant(reason="No time was left to measure it.")
+            return None
+        try:
+            trial = candidate.trial(self.state.seed)
+            return estimate(trial, self.job.train, self.job.val, self.digests, self.device, self.job.tiny)
+        except Exception as error:  # one plugin's fault must not end the race
+            self.state.entrants[str(candidate)] = Entrant(reason=str(error).strip().partition("\n")[0] or repr(error))
+            return None
+
+    def _enter(self, candidate: Candidate, cost: Cost, fewest: int) -> None:
+        def again(epochs: int) -> float:
+            return 0 if candidate.zero_shot else cost.start + epochs * cost.epoch
+
+        def needs(epochs: int, reserve: float = 0) -> float:
+            return cost.trial(epochs) + max(reserve, (1 + self.refit_share) * again(epochs))
+
+        entrant, reserve = Entrant(needs=needs(cost.epochs)), self._reserve()
+        epochs = next((n for n in range(cost.epochs, fewest - 1, -1) if needs(n, reserve) <= self.left), None)
+        if epochs is not None:
+            entrant.epochs, entrant.again = None if epochs == cost.epochs else epochs, again(epochs)
+            entrant.trial = candidate.trial(self.state.seed, entrant.epochs).id
+            self.folder.enrol(self.identity, [candidate.trial(self.state.seed, entrant.epochs)], retry=True)
+        self.state.entrants[str(candidate)] = entrant
+
+    def _compete(self, name: str) -> None:
+        entrant = self.state.entrants[name]
+        if entrant.trial is None or (trial := self.folder.trial(entrant.trial)).status != "waiting":
+            return
+        self.save()
+        try:
+            with self._off_the_clock():
+                build(trial.qualified, tiny=self.job.tiny, device="cpu")
+        except ZooError as error:
+            self.folder.write(trial := trial.becomes("failed", str(error).partition("\n")[0]))
+        else:
+            say(f"Trying {name}, with {max(self.left, 0) / 60:.1f} minutes left.")
+            trial = self._perform(trial, self.left + self.grace - self._reserve())
+        entrant.reason, entrant.again = trial.reason, 0 if trial.zero_shot else (trial.seconds or 0) * 1.15 + 5
+        self.save()
+        say(f"  {trial.reason}" if trial.reason else f"  accuracy {trial.metrics['accuracy']:.1f}")
+
+    def _perform(self, trial: Trial, seconds: float) -> Trial:
+        self.folder.enrol(self.identity, [trial], retry=False)
+        job = replace(self.job, deadline=time.monotonic() + seconds)
+        perform(job, Task(ids=(trial.id,), wait=True), str(self.device), quiet=True)
+        return self.folder.trial(trial.id)
+
+    def _reserve(self) -> float:
+        """Seconds for the leader's twin and refit."""
+        leader = self.leader(trained=True)
+        return (1 + self.refit_share) * self.state.entrants[leader].again if leader else 0
+
+    @contextmanager
+    def _off_the_clock(self) -> Iterator[None]:
+        """For downloads."""
+        start = time.monotonic()
+        try:
+            yield
+        finally:
+            self.started += time.monotonic() - start
+
+    def _why_none(self) -> str:
+        entrants = self.state.entrants
+        lines = [f"No candidate could be trained in {self.state.minutes:g} minutes."]
+        if waiting := [name for name, each in entrants.items() if each.reason is None]:
+            quickest = min(waiting, key=lambda name: entrants[name].needs)
+            minutes = math.ceil((entrants[quickest].needs + time.monotonic() - self.started) / 60)
+            lines.append(f"The quickest, {quickest}, needs about {minutes}: give --minutes {minutes}, or fewer photos.")
+        return "\n".join([*lines, *(f"  {name}: {each.reason}" for name, each in entrants.items() if each.reason)])
