@@ -5,10 +5,11 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 from torch.utils.checkpoint import checkpoint
+from transformers.pytorch_utils import Conv1D
 
 import zoo
 from zoo.parts import layers
-from zoo.training.cpu_tuning import bulk_dropout
+from zoo.training.cpu_tuning import OneDnn, bulk_dropout
 
 
 def gradients(model, loss):
@@ -65,6 +66,26 @@ def test_the_loss_in_chunks_has_the_value_and_gradient_of_the_whole(monkeypatch)
     wanted, expected = (states, layer.weight, layer.bias), torch.autograd.grad(plain, (states, *layer.parameters()))
     torch.testing.assert_close(chunked, plain)
     torch.testing.assert_close(torch.autograd.grad(chunked, wanted), expected)
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this torch has no oneDNN")
+@pytest.mark.parametrize("checkpointed", [False, True])
+def test_onednn_gives_the_outputs_and_gradients_of_plain_layers(checkpointed):
+    torch.manual_seed(0)
+    network = nn.Sequential(nn.Linear(256, 300), nn.Tanh(), Conv1D(260, 300), nn.Linear(260, 256, bias=False))
+    inputs = torch.randn(256, 4, 25).permute(1, 2, 0)
+    with OneDnn(), torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        fast = checkpoint(network, inputs, use_reentrant=False) if checkpointed else network(inputs)
+    assert sum(event.name == "aten::mkldnn_linear" for event in profile.events()) == (0 if checkpointed else 3)
+    torch.testing.assert_close(fast, plain := network(inputs), rtol=1e-4, atol=1e-5)
+    ours, theirs = (gradients(network, each.square().mean()) for each in (fast, plain))
+    torch.testing.assert_close(ours, theirs, rtol=1e-3, atol=1e-7)
+
+
+def test_an_encoder_in_bf16_gives_nearly_the_features_of_float32(task):
+    models = [zoo.build(f"vit(precision={each})+embed+coattn+classifier", tiny=True) for each in ("fp32", "bf16")]
+    whole, half = (each.collate(zoo.read(task)).photos.features.float() for each in models)
+    assert 0 < torch.dist(whole, half) < 0.02 * whole.norm()
 
 
 @pytest.mark.parametrize("rate", [0.1, 0.5])

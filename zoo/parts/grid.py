@@ -2,6 +2,8 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import Literal
 
 import numpy as np
 import torch
@@ -31,6 +33,9 @@ class GridEncoder(ImageEncoder):
         grid: int | None = Field(
             default=None, ge=1, description="Average the cells into this many a side, behind the class token if any."
         )
+        precision: Literal["fp32", "bf16"] = Field(
+            default="fp32", description="bf16 is several times as fast on a GPU, or a CPU that has instructions for it."
+        )
 
     size: int
     mean: Sequence[float]
@@ -52,7 +57,9 @@ class GridEncoder(ImageEncoder):
 
     def forward(self, inputs: Sequence[tuple[Tensor, Tensor]]) -> Regions:
         pixels, windows = (torch.stack(column) for column in zip(*inputs, strict=True))
-        features, (rows, columns) = self.encode(pixels)
+        with torch.autocast(pixels.device.type, torch.bfloat16) if self.spec.precision == "bf16" else nullcontext():
+            features, (rows, columns) = self.encode(pixels)
+        features = features.to(pixels.dtype)
         if (side := self.spec.grid) is not None:
             whole, cells = features.tensor_split([-rows * columns], dim=1)
             maps = F.adaptive_avg_pool2d(cells.mT.unflatten(2, (rows, columns)), (min(side, rows), min(side, columns)))

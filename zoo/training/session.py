@@ -20,7 +20,7 @@ from zoo.inputs.text_cache import TextCache
 from zoo.model.loading import load
 from zoo.model.model import Model
 from zoo.training.checkpoints import Checkpoints
-from zoo.training.cpu_tuning import bulk_dropout, reusing_memory
+from zoo.training.cpu_tuning import bulk_dropout, fast_matmul, reusing_memory
 from zoo.training.loop import Loop
 from zoo.training.memory import require_room
 from zoo.training.optimiser import Optimiser
@@ -60,7 +60,9 @@ def run_training(
 
         if model.device.type == "cpu":
             stack.enter_context(reusing_memory())
-            stack.enter_context(nullcontext() if settings.compile else bulk_dropout(model))
+        if model.device.type == "cpu" and not settings.compile:
+            stack.enter_context(bulk_dropout(model))
+            stack.enter_context(nullcontext() if model.head.wiring.tiny else fast_matmul(model.device))
         torch.manual_seed(settings.seed)
         rows = with_targets(data, settings)
         model.grow(Dataset(rows))
