@@ -504,7 +504,7 @@ recipe:
 format:
   vqa:
     target: zoo_plugins.formats.vqa:Vqa
-    summary: The official VQA v1 and v2 files; annotations and photos are found beside the questions
+    summary: The official files of VQA v1, v2 and VQA-CP; annotations and photos are found from the questions
     source: Antol et al. 2015; Goyal et al. 2017
   gqa:
     target: zoo_plugins.formats.gqa:Gqa
@@ -516,10 +516,26 @@ format:
     source: Gurari et al. 2018
   llava:
     target: zoo_plugins.formats.llava:Llava
-    summary: LLaVA conversations, one example for each turn
+    summary: Chat records (conversations, messages, query and response), one example for each exchange
+  aokvqa:
+    target: zoo_plugins.formats.benchmarks:AOkVqa
+    summary: A-OKVQA's multiple-choice task; with `--columns choices=`, its direct-answer task
+    source: Schwenk et al. 2022
+  chartqa:
+    target: zoo_plugins.formats.benchmarks:ChartQa
+    summary: A table scored by relaxed accuracy, as ChartQA is
+    source: Masry et al. 2022
+  docvqa:
+    target: zoo_plugins.formats.benchmarks:DocVqa
+    summary: A table scored by ANLS, as DocVQA and InfographicVQA are
+    source: Mathew et al. 2021
+  pope:
+    target: zoo_plugins.formats.benchmarks:Pope
+    summary: A table of yes/no questions scored by F1, as POPE is
+    source: Li et al. 2023
   table:
     target: zoo_plugins.formats.table:Table
-    summary: Rows of image, question and answer, as CSV, TSV, xlsx, JSON, JSON Lines or Parquet
+    summary: Rows of image, question, answer and any choices, as CSV, TSV, xlsx, JSON, JSON Lines or Parquet
 
 metric:
   accuracy:
@@ -532,6 +548,33 @@ metric:
   exact:
     target: zoo_plugins.metrics.accuracy:Exact
     summary: A normalised match of the whole answer with the commonest reference
+  strict:
+    target: zoo_plugins.metrics.matching:Strict
+    summary: The very text of a reference, letter case and punctuation included
+  anls:
+    target: zoo_plugins.metrics.matching:Anls
+    summary: Average normalised Levenshtein similarity to the nearest reference
+    source: Biten et al. 2019
+  relaxed:
+    target: zoo_plugins.metrics.matching:Relaxed
+    summary: ChartQA's relaxed accuracy, which allows a number to be 5% off
+    source: Masry et al. 2022
+  token-f1:
+    target: zoo_plugins.metrics.matching:TokenOverlap
+    summary: F1, recall and precision over an answer's words, as medical VQA reports them
+    source: Li et al. 2023 (LLaVA-Med)
+  multiple-choice:
+    target: zoo_plugins.metrics.aokvqa:MultipleChoice
+    summary: A-OKVQA's multiple-choice accuracy
+    source: Schwenk et al. 2022
+  direct-answer:
+    target: zoo_plugins.metrics.aokvqa:DirectAnswer
+    summary: A-OKVQA's direct-answer accuracy, without its difficult questions
+    source: Schwenk et al. 2022
+  pope:
+    target: zoo_plugins.metrics.pope:Pope
+    summary: F1, precision, recall, accuracy and the share of yes, over yes/no questions
+    source: Li et al. 2023
   bleu:
     target: zoo_plugins.metrics.bleu:Bleu
     summary: Corpus BLEU-1 to 4 over all references

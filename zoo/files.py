@@ -13,6 +13,11 @@ from zoo.errors import ZooError
 PathLike = str | os.PathLike[str]
 
 
+def as_path(name: PathLike) -> Path:
+    """With `~` expanded. Unlike `Path.expanduser`, it leaves a name such as `~draft.jpg` as it is."""
+    return Path(os.path.expanduser(name))  # noqa: PTH111
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary name beside `path`, which becomes `path` if the block succeeds."""

@@ -12,7 +12,8 @@ class Gqa(zoo.Format):
 
     def recognises(self, source: zoo.Source) -> bool:
         first = next(iter(source.parsed.values()), None) if isinstance(source.parsed, dict) else None
-        return not source.columns and isinstance(first, dict) and {"imageId", "question"} <= first.keys()
+        plain = not (source.columns or source.annotations)
+        return plain and isinstance(first, dict) and {"imageId", "question"} <= first.keys()
 
     def read(self, source: zoo.Source) -> Iterator[zoo.Example]:
         for row, (id, record) in enumerate(source.parsed.items(), 1):
@@ -25,5 +26,6 @@ class Gqa(zoo.Format):
                 answers=(answer,) if answer else (),
                 answer_type=source.as_text(types.get("structural")) or None,
                 question_type=source.as_text(types.get("semantic")) or None,
+                fields={"detailed": types["detailed"]} if "detailed" in types else {},
                 row=row,
             )

@@ -13,7 +13,7 @@ class VizWiz(zoo.Format):
 
     def recognises(self, source: zoo.Source) -> bool:
         first = source.parsed[0] if isinstance(source.parsed, list) and source.parsed else None
-        if source.columns or not isinstance(first, dict) or not first.keys() <= _OWN_KEYS:
+        if source.columns or source.annotations or not isinstance(first, dict) or not first.keys() <= _OWN_KEYS:
             return False
         return "question" in first and isinstance(first.get("image"), str) and first["image"].startswith("VizWiz_")
 
@@ -27,5 +27,6 @@ class VizWiz(zoo.Format):
                 question=source.as_text(record.get("question")),
                 answers=references(record.get("answers") or ()),
                 answer_type=source.as_text(record.get("answer_type")) or None,
+                fields={"answerable": record["answerable"]} if "answerable" in record else {},
                 row=row,
             )

@@ -1,5 +1,6 @@
 import csv
 import datetime
+import gzip
 import io
 import json
 import random
@@ -17,6 +18,7 @@ ROWS = [
     ["b.jpg", "How much?", "1.50"],
 ]
 RECORDS = [dict(zip(HEADER, row, strict=True)) for row in ROWS]
+BY_PHOTO = {photo: [{"question": q, "answer": a} for i, q, a in ROWS if i == photo] for photo in ("a.jpg", "b.jpg")}
 
 
 def delimited(rows, **dialect):
@@ -73,6 +75,19 @@ SAVED = {
     "lines.jsonl": "\ufeff" + "\r\n\r\n".join(map(json.dumps, RECORDS)),
     "lines.json": "\n".join(map(json.dumps, RECORDS)),
     "book.xlsx": packed(workbook([["Read me"]], [["Title"], [], HEADER, *ROWS])),
+    "packed.csv.gz": gzip.compress(delimited([HEADER, *ROWS]).encode()),
+    "packed.JSONL.GZ": gzip.compress("\n".join(map(json.dumps, RECORDS)).encode()),
+    "pope.jsonl": "\n".join(json.dumps({"image": i, "text": q, "label": a}) for i, q, a in ROWS),
+    "pmc.csv": delimited([["Figure_path", "Question", "Answer"], *ROWS]),
+    "marked.json": json.dumps([{"images": [i], "question": f"<image>\n{q}", "answer": a} for i, q, a in ROWS]),
+    "nested.json": json.dumps([{"id": 7, "image": i, "questions": qa} for i, qa in BY_PHOTO.items()]),
+    "by-photo.json": json.dumps(BY_PHOTO),
+    "side-by-side.json": json.dumps(
+        [
+            {"image": i, "questions": [each["question"] for each in qa], "answers": [each["answer"] for each in qa]}
+            for i, qa in BY_PHOTO.items()
+        ]
+    ),
 }
 
 
@@ -119,8 +134,19 @@ def test_columns_map_other_names(read):
         "image,question,answers\na,q,\"[{'answer': 'red'}, {'answer': 'red'}, {'answer': 2}]\"\n",
     ],
 )
+@pytest.mark.filterwarnings("ignore:4 rows were merged")
 def test_lists_and_repeated_rows_give_several_references(read, content):
     assert read(content)[0].answers == ("red", "red", "2")
+
+
+def test_merged_rows_are_said_on_the_terminal_and_in_the_report(read):
+    with pytest.warns(zoo.ZooWarning, match="3 rows were merged into 2 questions"):
+        data = read("image,question,answer\na,q,red\nb,q,no\na,q,pink\n")
+    assert "3 rows were merged into 2 questions" in zoo.score(["red", "no"], data).notes[0]
+
+
+def test_one_of_two_columns_that_differ_by_case_can_be_chosen(read):
+    assert read(REFUSED["twins.csv"][0], columns="answer=Answer")[0].answers == ("no",)
 
 
 def test_a_box_is_one_answer_and_different_ids_are_different_questions(read):
@@ -133,30 +159,23 @@ def test_a_chance_repeat_in_a_large_table_stays_a_question_of_its_own():
     assert len(zoo.read(records)) == 2001
 
 
-def test_a_workbooks_numbers_read_as_they_are_shown(read):
-    cells = [
-        (7, "000"),
-        (1.5, "0.00"),
-        (0.25, "0%"),
-        (2, "General"),
-        (datetime.time(6, 20), "h:mm"),
-        (True, "General"),
-        (1200, '"$"#,##0.00_);[Red]("$"#,##0.00)'),
-        (3, r"0.00\ [$€-407]"),
-    ]
-    book = workbook([HEADER, *(["a.jpg", f"q{n}", value] for n, (value, _) in enumerate(cells))])
-    for row, (_, number_format) in enumerate(cells, 2):
-        book.worksheets[1].cell(row, 3).number_format = number_format
-    assert [e.answer for e in read(packed(book), "q.xlsx")] == [
-        "007",
-        "1.50",
-        "25%",
-        "2",
-        "6:20",
-        "TRUE",
-        "$1,200.00",
-        "3.00 €",
-    ]
+@pytest.mark.parametrize(
+    ("value", "number_format", "stored"),
+    [
+        (0.125, "0%", "0.125"),
+        (0.5, "# ?/?", "0.5"),
+        (datetime.time(15, 30), "h:mm AM/PM", "15:30"),
+        (12, '0" cm"', "12"),
+        (7, "000", "7"),
+    ],
+)
+def test_a_workbooks_number_format_is_not_applied_and_that_is_said(read, value, number_format, stored):
+    book = workbook([HEADER, ["a.jpg", "p", value], ["a.jpg", "q", 2.5], ["a.jpg", "r", True]])
+    book.worksheets[1]["C2"].number_format = number_format
+    with pytest.warns(zoo.ZooWarning, match=f"1 cells .* C2, .* is read as {stored}. .* CSV"):
+        data = read(packed(book), "q.xlsx")
+    assert [example.answer for example in data] == [stored, "2.5", "TRUE"]
+    assert "number format" in zoo.score(["", "", ""], data).notes[0]
 
 
 def test_a_second_sheet_of_questions_is_not_dropped_in_silence(read):
@@ -176,6 +195,15 @@ REFUSED = {
     "stray.json": (json.dumps([*RECORDS, 7]), "Row 5"),
     "text.xlsx": ("image,question", "xlsx workbook"),
     "text.parquet": ("image,question", "Parquet"),
+    "twins.csv": ("image,question,answer,Answer\na,q,yes,no\n", "'answer' and 'Answer'.*--columns answer=answer"),
+    "key.json": ('{"1": {"image": "a", "question": "p"}, "1": {"image": "a", "question": "q"}}', "key '1' twice"),
+    "plain.csv.gz": ("image,question", "Not a gzipped file"),
+    "cut.csv.gz": (gzip.compress(SAVED["clean.csv"].encode())[:40], "ended before"),
+    "archive.zip": (SAVED["book.xlsx"], "not text: it starts with b'PK"),
+    "zeros.bin": (bytes(100), "not text"),
+    "lines.txt": (SAVED["lines.json"], "holds JSON.*suffix"),
+    "numbers.json": ("[1, 2]", "a list that starts with 1"),
+    "answers.csv": ("qid,answer\n1,yes\n", "has: 'qid', 'answer'.*--annotations"),
     "old.xls": ("", "save it as xlsx"),
 }
 
@@ -198,7 +226,10 @@ def test_any_text_survives_a_round_trip(read, delimiter):
     assert as_rows(read(delimited([HEADER, *rows], delimiter=delimiter))) == rows
 
 
-@pytest.mark.parametrize("name", ["clean.csv", "list.json", "pandas.json", "lines.jsonl", "book.xlsx"])
+@pytest.mark.filterwarnings("ignore::zoo.ZooWarning")
+@pytest.mark.parametrize(
+    "name", ["clean.csv", "list.json", "pandas.json", "lines.jsonl", "book.xlsx", "packed.csv.gz", "nested.json"]
+)
 def test_a_damaged_file_is_read_or_refused_and_never_crashes(read, name):
     chance = random.Random(0)
     whole = SAVED[name].encode() if isinstance(SAVED[name], str) else SAVED[name]

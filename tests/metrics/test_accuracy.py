@@ -52,3 +52,45 @@ def test_exact_wants_the_whole_of_the_commonest_reference(scored):
 )
 def test_the_normal_form(typed, normal):
     assert zoo.normalise_answer(typed) == normal
+
+
+@pytest.mark.parametrize(
+    ("prediction", "answer"),
+    [
+        *((blank, "A") for blank in ("", "The", "?")),
+        ("5", "-5"),
+        ("B-", "B+"),
+        ("A-", "A+"),
+        ("-", "+"),
+        ("C", "C++"),
+        ("vitamin", "vitamin A"),
+        ("< 5", "> 5"),
+        ("1-2", "1/2"),
+        ("15", "1,5"),
+    ],
+)
+def test_only_the_official_rules_drop_a_sign_or_a_letter(scored, prediction, answer):
+    assert scored([prediction], [[answer]]).metrics == {"accuracy": 0, "vqa-official": 100, "exact": 0}
+    assert scored([answer.lower()], [[answer]]).metrics["accuracy"] == 100
+    assert scored([prediction], [[answer] * 10]).metrics["accuracy"] == 100
+
+
+@pytest.mark.parametrize(
+    ("prediction", "answer"),
+    [
+        ("cafe\u0301", "caf\u00e9"),
+        ("\u22125", "-5"),
+        ("a.", "A"),
+        ("T shirt", "t-shirt"),
+        ("1000", "1,000"),
+        ("x>5", "x > 5"),
+    ],
+)
+def test_two_spellings_of_one_answer_match(scored, prediction, answer):
+    metrics = scored([prediction], [[answer]]).metrics
+    assert metrics["accuracy"] == metrics["exact"] == 100
+
+
+def test_the_prior_can_guess_a_letter():
+    rows = [{"image": "a.jpg", "question": "Which label?", "answer": "A"}]
+    assert zoo.score(["B"], rows, train=rows).baselines["prior"]["accuracy"] == 100

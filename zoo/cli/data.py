@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 import zoo
-from zoo.cli.options import Columns, Encoding, FormatName, Images, Json
+from zoo.cli.options import Annotations, Columns, Encoding, FormatName, Images, Json, read_splits
 from zoo.cli.output import show, show_json, show_table
 
 app = typer.Typer()
@@ -15,7 +15,7 @@ app = typer.Typer()
 
 @app.command()
 def data(
-    file: Annotated[Path, Argument(metavar="FILE", help="One split of questions.")],
+    file: Annotated[list[Path], Argument(metavar="FILE...", help="One split: a file, its shards or a hub id.")],
     against: Annotated[Path | None, Option(metavar="FILE", help="Another split, to count the overlap with.")] = None,
     photos: Annotated[bool, Option(help="Check that each photo is there and can be read.")] = True,
     top: Annotated[int, Option(min=0, metavar="N", help="How many of the commonest answers to show.")] = 20,
@@ -23,18 +23,16 @@ def data(
     columns: Columns = None,
     encoding: Encoding = None,
     format: FormatName = None,
+    annotations: Annotations = None,
     json: Json = False,
 ) -> None:
     """Show what a data file holds, and every problem with its row."""
     from zoo.data.statistics import describe
 
-    options: dict[str, Any] = {"images": images, "columns": columns, "encoding": encoding, "format": format}
-    found = describe(
-        zoo.read(file, **options),
-        check_photo=zoo.Photo.check if photos else None,
-        top=top,
-        other=zoo.read(against, **options) if against else None,
+    split, other = read_splits(
+        [file, against], annotations, images=images, columns=columns, encoding=encoding, format=format
     )
+    found = describe(split, check_photo=zoo.Photo.check if photos else None, top=top, other=other)
     if json:
         show_json(found)
         return
@@ -51,6 +49,10 @@ def data(
 
 def _show_counts(found: dict[str, Any]) -> None:
     show(f"{found['questions']:,} questions about {found['images']:,} photos.")
+    if found["multiple_choice"]:
+        show(f"{found['multiple_choice']:,} are multiple choice.")
+    if found["metric"] != "accuracy":
+        show(f"The headline metric is {found['metric']}.")
     if found["answered"]:
         show(
             f"{found['answered']:,} are answered, with {found['references']:,} references in all "

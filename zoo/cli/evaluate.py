@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 import zoo
-from zoo.cli.options import Columns, Device, Encoding, FormatName, Images, Json, SkipBad
+from zoo.cli.options import Annotations, Columns, Device, Encoding, FormatName, Images, Json, SkipBad, read_splits
 from zoo.cli.output import show, show_json, show_table
 from zoo.progress import say
 
@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-Data = Annotated[Path, Option(metavar="FILE", help="The split of questions.")]
+Data = Annotated[list[Path], Option(metavar="FILE", help="The split of questions: a file, its shards or a hub id.")]
+By = Annotated[list[str] | None, Option(metavar="COLUMN", help="Break the scores down by this column of the data.")]
 Out = Annotated[Path | None, Option(metavar="DIR", help="Write the predictions and an HTML report here.")]
 Metrics = Annotated[
     list[str] | None,
@@ -33,6 +34,7 @@ def evaluate(
     out: Out = None,
     metrics: Metrics = None,
     shuffled: Annotated[bool, Option("--shuffled", help="Also score the model on shuffled photos.")] = False,
+    by: By = None,
     limit: Annotated[int | None, Option(metavar="N", help="Only the first N questions.")] = None,
     longest: Longest = None,
     beams: Annotated[int, Option(metavar="N", help="The width of the beam search.")] = 1,
@@ -42,15 +44,18 @@ def evaluate(
     columns: Columns = None,
     encoding: Encoding = None,
     format: FormatName = None,
+    annotations: Annotations = None,
     device: Device = "auto",
     json: Json = False,
 ) -> None:
     """Ask a model every question of a split, and score its answers."""
     from zoo.data.checks import has_answers
 
-    questions = zoo.read(data, images=images, columns=columns, encoding=encoding, format=format)
+    [questions] = read_splits([data], annotations, images=images, columns=columns, encoding=encoding, format=format)
     if out is None and not has_answers(questions):
-        raise zoo.ZooError(f"There are no answers in {data} to score. To keep the predictions, add --out DIR.")
+        raise zoo.ZooError(
+            f"There are no answers in {questions.source} to score. To keep the predictions, add --out DIR."
+        )
     report = zoo.evaluate(
         model,
         questions,
@@ -59,6 +64,7 @@ def evaluate(
         limit=limit,
         longest=longest,
         shuffled=shuffled,
+        by=by or (),
         metrics=metrics or None,
         skip_bad=skip_bad,
         out=out,
@@ -74,24 +80,31 @@ def score(
     out: Out = None,
     metrics: Metrics = None,
     train: Annotated[Path | None, Option(metavar="FILE", help="The training split, for the baseline.")] = None,
+    prediction: Annotated[str | None, Option(metavar="COLUMN", help="The results' column of predictions.")] = None,
+    by: By = None,
     longest: Longest = None,
     skip_bad: SkipBad = False,
     images: Images = None,
     columns: Columns = None,
     encoding: Encoding = None,
     format: FormatName = None,
+    annotations: Annotations = None,
     json: Json = False,
 ) -> None:
     """Score anyone's predictions. No photos are needed."""
     # POT would otherwise import each of these that is installed, which takes longer than the scoring.
     for backend in ("PYTORCH", "JAX", "CUPY", "TENSORFLOW"):
         os.environ.setdefault(f"POT_BACKEND_DISABLE_{backend}", "1")
-    options: dict[str, Any] = {"images": images, "columns": columns, "encoding": encoding, "format": format}
+    questions, training = read_splits(
+        [data, train], annotations, images=images, columns=columns, encoding=encoding, format=format
+    )
     report = zoo.score(
         results,
-        zoo.read(data, **options),
+        questions,
         metrics=metrics or None,
-        train=zoo.read(train, **options) if train else None,
+        train=training,
+        prediction=prediction,
+        by=by or (),
         longest=longest,
         skip_bad=skip_bad,
         out=out,
@@ -136,13 +149,15 @@ def compare(
         ],
     )
     show(f"\nPaired over {found['count']:,} questions. An interval that holds 0 shows no clear lead.")
+    for note in found["notes"]:
+        show(note)
 
 
 def _show(report: "Report", out: Path | None, json: bool) -> None:
     if json:
         show_json(report.to_dict())
     else:
-        show(f"{report.model} on {report.data}: {report.count:,} questions\n")
+        show(f"{report.model}{f' ({report.run})' if report.run else ''} on {report.data}: {report.count:,} questions\n")
         if report.metrics:
             _show_figures(report)
         show("\n".join(report.notes))
@@ -151,29 +166,23 @@ def _show(report: "Report", out: Path | None, json: bool) -> None:
 
 
 def _show_figures(report: "Report") -> None:
-    from zoo.evaluation.measuring import ACCURACIES
-    from zoo.evaluation.spelling import BASELINE_TITLES, digits, number, span
+    from zoo.evaluation.spelling import BASELINE_TITLES, digits, main_figures, number, span
 
-    def accuracy(group: dict[str, Any]) -> tuple[str, str]:
-        return number(group["accuracy"]), span(group["intervals"].get("accuracy"))
+    def with_interval(group: dict[str, Any], name: str) -> tuple[str, str]:
+        return number(group[name], digits(name)), span(group["intervals"].get(name), digits(name))
 
-    figures = [
-        (name, number(value, digits(name)), span(report.intervals.get(name), digits(name)))
-        for name, value in report.metrics.items()
-    ]
-    baselines = [(f"  {BASELINE_TITLES[name]}", *accuracy(group)) for name, group in report.baselines.items()]
-    show_table(["figure", "value", "95% interval"], [figures[0], *baselines, *figures[1:]])
+    figures = []
+    for name in dict.fromkeys([report.headline, *report.metrics]):
+        figures.append((name, *with_interval({**report.metrics, "intervals": report.intervals}, name)))
+        if name == "accuracy":
+            figures += [(f"  {BASELINE_TITLES[b]}", *with_interval(of, name)) for b, of in report.baselines.items()]
+    show_table(["figure", "value", "95% interval"], figures)
     show()
-    show_table(
-        ["answer type", "questions", "accuracy", "95% interval", *ACCURACIES[1:]],
-        [
-            (
-                label,
-                number(group["count"]),
-                *accuracy(group),
-                *(number(group[name]) for name in ACCURACIES[1:]),
-            )
-            for label, group in report.by_type.items()
-        ],
-    )
-    show()
+    first, *others = main_figures(report.headline, report.metrics)
+    for heading, groups in {"answer type": report.by_type, **report.by_column}.items():
+        rows = [
+            (label, number(group["count"]), *with_interval(group, first), *(number(group[name]) for name in others))
+            for label, group in groups.items()
+        ]
+        show_table([heading, "questions", first, "95% interval", *others], rows)
+        show()

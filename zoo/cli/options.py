@@ -1,9 +1,13 @@
 """Options that several commands share."""
 
+from collections.abc import Sequence
+from itertools import chain, repeat
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
+
+import zoo
 
 Json = Annotated[bool, Option("--json", help="Write only JSON to standard output.")]
 Device = Annotated[str, Option(help="auto, cpu, mps, cuda or cuda:N.")]
@@ -17,3 +21,15 @@ FormatName = Annotated[
 ]
 SkipBad = Annotated[bool, Option("--skip-bad", help="Leave out rows with problems, instead of stopping.")]
 Encoding = Annotated[str | None, Option(help="The data file's encoding, if it is not UTF-8.")]
+Annotations = Annotated[
+    list[Path] | None,
+    Option(metavar="FILE", help="A separate file with the answers. Repeat it for each split, in the order of --help."),
+]
+
+
+def read_splits(splits: Sequence[Any], annotations: Sequence[Path] | None, **options: Any) -> list[Any]:
+    """Each split that was given as a `Dataset`, with the next of `annotations`; and None for each that was not."""
+    if len(annotations or ()) > len([split for split in splits if split]):
+        raise zoo.ZooError("There are more --annotations than splits. Give one file for each.")
+    files = chain(annotations or (), repeat(None))
+    return [zoo.read(split, annotations=next(files), **options) if split else None for split in splits]

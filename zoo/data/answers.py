@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from unicodedata import normalize
 
 _MARKS = frozenset(';/[]"{}()=+\\_-><@`,?!')
 _THOUSANDS = re.compile(r"[0-9],[0-9]")
@@ -32,11 +33,39 @@ _SPELLINGS = {
     "somebody'd": "somebodyd",
 }
 _NUMBER = re.compile(r"[0-9]*\.?[0-9]+")
+_MEANINGFUL = re.compile(
+    r"""
+      (?<![\w)%])-(?=[$€£]?\.?\d)         # a minus sign
+    | (?<=\w)(?:\++|-)(?![\w+-])          # B+, O-, C++
+    | (?<=\d)(?:[/+]|,(?!\d{3}))(?=\d)    # 1/2, and a decimal comma
+    | [<>=]
+    | \ba(?=[-+](?!\w)|\W*$)              # the letter, as in vitamin A
+    """,
+    re.VERBOSE,
+)
+# Private-use characters carry these through the official rules unharmed.
+_CARRIED, _CARRIERS = "-+/,<>=a", "".join(map(chr, range(0xF0000, 0xF0008)))
+_HIDE, _SHOW = str.maketrans(_CARRIED, _CARRIERS), str.maketrans(_CARRIERS, _CARRIED)
+
+
+def normalise_answer(answer: str, *, official: bool = True) -> str:
+    """Lower case, without punctuation or articles, with digits for numbers: `The two dogs.` is `2 dogs`.
+
+    The official rules equate `-5` with `5`, `B+` with `B-`, and `A` with nothing. With `official=False`
+    these stay apart, and Unicode's two ways to write an accent are one.
+    """
+    return _official(answer) if official else _faithful(answer)
 
 
 @lru_cache(maxsize=2**18)
-def normalise_answer(answer: str) -> str:
-    """Lower case, without punctuation or articles, with digits for numbers: `The two dogs.` is `2 dogs`."""
+def _faithful(answer: str) -> str:
+    text = re.sub(r"\s*([<>=])\s*", r" \1 ", normalize("NFC", answer).lower().replace("\N{MINUS SIGN}", "-"))
+    hidden = _MEANINGFUL.sub(lambda marks: marks[0].translate(_HIDE), text)
+    return _official(hidden).translate(_SHOW) or text.strip()
+
+
+@lru_cache(maxsize=2**18)
+def _official(answer: str) -> str:
     typed = text = answer.replace("\n", " ").replace("\t", " ").strip()
     for mark in _MARKS.intersection(typed):
         apart = f"{mark} " in typed or f" {mark}" in typed or _THOUSANDS.search(typed)

@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from zoo.data.parsing import GZIP, read_bytes
 from zoo.errors import ZooError
 
 _BATCH = 256
@@ -15,7 +16,7 @@ _BATCH = 256
 
 def parquet_records(path: Path) -> list[dict[str, Any]]:
     try:
-        with pq.ParquetFile(path) as file:
+        with pq.ParquetFile(pa.BufferReader(read_bytes(path)) if path.suffix.lower() in GZIP else path) as file:
             stored = json.loads((file.schema_arrow.metadata or {}).get(b"huggingface", "{}"))
             return _records(file.iter_batches(_BATCH), stored.get("info", {}).get("features", {}))
     except (pa.ArrowException, OSError, ValueError) as error:

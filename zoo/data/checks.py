@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from zoo.data.examples import MAX_CHARACTERS, Dataset, Example
+from zoo.data.examples import MAX_CHARACTERS, MAX_CHOICES, Dataset, Example, references_of
 from zoo.errors import ZooError, ZooWarning
 from zoo.parts.photo import Photo
 from zoo.progress import progress_bar
@@ -50,7 +50,7 @@ def usable(data: Dataset, *, check_photo: PhotoCheck | None, need_answers: bool,
     if need_answers and not has_answers(data):
         raise ZooError(
             f"There are no answers in {name}. Name a table's answer column with --columns answer=NAME; "
-            "keep VQA's annotations file beside its questions file."
+            "name a separate file of answers with --annotations."
         )
     found = problems(data, check_photo=check_photo, need_answers=need_answers)
     if not found:
@@ -66,7 +66,9 @@ def usable(data: Dataset, *, check_photo: PhotoCheck | None, need_answers: bool,
             f"{count} cannot be used:\n{_listing(found, _LISTED)}\nMend them, or leave them out with --skip-bad."
         )
     warnings.warn(f"Skipping {count}:\n{_listing(found, 10)}", ZooWarning, stacklevel=2)
-    return data.subset(example for index, example in enumerate(data) if index not in bad)
+    kept = data.subset(example for index, example in enumerate(data) if index not in bad)
+    kept.notes += (f"Skipped {len(bad):,} of {len(data):,} questions for their problems. The first: {found[0]}",)
+    return kept
 
 
 def has_answers(data: Dataset) -> bool:
@@ -86,6 +88,22 @@ def _faults(example: Example, need_answers: bool) -> Iterator[str]:
         yield f"An answer is over the limit of {MAX_CHARACTERS:,} characters."
     if not (text := example.question + answers).isascii() and _HALF_CHARACTER.search(text):
         yield "The text holds half of a surrogate pair, as a cut-off emoji leaves."
+    if example.choices:
+        yield from _choice_faults(example)
+
+
+def _choice_faults(example: Example) -> Iterator[str]:
+    if len(example.choices) > MAX_CHOICES:
+        yield f"There are {len(example.choices):,} choices; the limit is {MAX_CHOICES:,}."
+    if not all(choice.strip() for choice in example.choices):
+        yield "A choice is blank."
+    if max(map(len, example.choices)) > MAX_CHARACTERS:
+        yield f"A choice is over the limit of {MAX_CHARACTERS:,} characters."
+    if _HALF_CHARACTER.search("".join(example.choices)):
+        yield "A choice holds half of a surrogate pair, as a cut-off emoji leaves."
+    references = references_of(example)
+    if len(references) == 1 and references[0] not in example.choices:
+        yield f"The answer {references[0][:40]!r} is none of the choices."
 
 
 def _bad_photos(data: Dataset, check_photo: PhotoCheck) -> dict[str, str]:

@@ -1,13 +1,14 @@
 """One question about one photo, and a split of them."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from statistics import mode
-from typing import overload
+from typing import Any, overload
 
 from zoo.parts.photo import Photo
 
 MAX_CHARACTERS = 10_000
+MAX_CHOICES = 1000
 VQA_RESULT_KEYS = ("question_id", "answer")
 
 
@@ -19,8 +20,14 @@ class Example:
     photo: Photo
     question: str
     answers: tuple[str, ...] = ()
+    choices: tuple[str, ...] = ()
+    """The options of a multiple-choice question. `answers` then holds the right one's text."""
+    right_choice: str | None = None
+    """Only for data whose `answers` are free answers beside the choices, as A-OKVQA's are."""
     answer_type: str | None = None
     question_type: str | None = None
+    fields: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    """The row's other columns."""
     row: int | None = None
     """Where the user finds it in their file, counted from 1."""
     problem: str | None = None
@@ -29,18 +36,33 @@ class Example:
     @property
     def answer(self) -> str:
         """The commonest reference; of equals, the first."""
-        return mode(self.answers)
+        return self.right_choice or mode(self.answers)
+
+
+def references_of(example: Example) -> tuple[str, ...]:
+    """What a prediction is scored against."""
+    return (example.right_choice,) if example.right_choice else example.answers
 
 
 class Dataset(Sequence[Example]):
     """One split, as `zoo.read` returns it. A slice is a `Dataset` too."""
 
     def __init__(
-        self, examples: Iterable[Example], *, source: str = "", result_keys: tuple[str, str] = VQA_RESULT_KEYS
+        self,
+        examples: Iterable[Example],
+        *,
+        source: str = "",
+        result_keys: tuple[str, str] = VQA_RESULT_KEYS,
+        metric: str = "accuracy",
+        notes: Iterable[str] = (),
     ) -> None:
         self._examples = list(examples)
         self.source = source
         self.result_keys = result_keys
+        self.metric = metric
+        """The benchmark's headline metric."""
+        self.notes = tuple(notes)
+        """What was merged or left out on the way here. Reports repeat it."""
 
     def __len__(self) -> int:
         return len(self._examples)
@@ -62,7 +84,7 @@ class Dataset(Sequence[Example]):
 
     def subset(self, examples: Iterable[Example]) -> "Dataset":
         """Some of these examples, as a split that remembers where it came from."""
-        return Dataset(examples, source=self.source, result_keys=self.result_keys)
+        return Dataset(examples, source=self.source, result_keys=self.result_keys, metric=self.metric, notes=self.notes)
 
     def photos(self) -> list[Photo]:
         """Each photo once, in order of first use."""

@@ -1,11 +1,15 @@
 """Finding a photo's file from its name in a data file, which may have been written on another computer."""
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from unicodedata import normalize
 
-_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff"}
+from zoo.parts.photo import Photo
+
+_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".avif", ".heic", ".heif", ".dcm"}
+_PADDED = re.compile(r"0+([0-9]+)|.*_(?=[0-9]{12}$)0*([0-9]+)")  # 00042, and COCO_val2014_000000000042
 
 
 class PhotoFinder:
@@ -50,15 +54,34 @@ class PhotoFinder:
                 yield place
 
     def _child(self, folder: str, name: str) -> str | None:
-        """The entry with this name; failing that, the only one that differs by letter case or a suffix."""
+        """The entry with this name; failing that, the only one that differs by letter case, a suffix or padding."""
         if name == "..":
             return f"{folder}/.."
         if folder not in self._listings:
             self._listings[folder] = _listing(folder)
-        near = self._listings[folder].get(_folded(name), [])
+        listing = self._listings[folder]
+        near = listing.get(_folded(name)) or listing.get(f"/{name}", [])
         if name in near:
             return f"{folder}/{name}"
         return f"{folder}/{near[0]}" if len(near) == 1 else None
+
+
+def tell_namesakes_apart(photos: Iterable[Photo]) -> None:
+    """An absent photo is known by its id alone, so those that share a file name add their folders: scan1/a."""
+    namesakes: dict[str, list[tuple[Photo, Path]]] = {}
+    for photo in photos:
+        if isinstance(photo.source, Path):
+            namesakes.setdefault(photo.id, []).append((photo, photo.source))
+    for group in (group for group in namesakes.values() if len(group) > 1):
+        for depth in range(2, max(len(path.parts) for _, path in group) + 1):
+            ids = ["/".join((*path.parts[-depth:-1], path.stem)) for _, path in group]
+            if len(set(ids)) == len(ids):
+                break
+        else:  # some differ only by their suffix
+            ids = ["/".join(path.parts[-2:]) for _, path in group]
+        for (photo, path), id in zip(group, ids, strict=True):
+            if not os.path.isfile(path):  # noqa: PTH113
+                photo.id = id
 
 
 def _listing(folder: str) -> dict[str, list[str]]:
@@ -73,6 +96,8 @@ def _listing(folder: str) -> dict[str, list[str]]:
         stem, dot, suffix = folded.rpartition(".")
         if dot + suffix in _SUFFIXES:
             listing.setdefault(stem, []).append(name)
+            if padded := _PADDED.fullmatch(stem):  # under a key that no name can have, so that it comes second
+                listing.setdefault(f"/{padded[1] or padded[2]}", []).append(name)
     return listing
 
 

@@ -12,8 +12,13 @@ class Format(ABC):
     """Turns one layout of file into examples."""
 
     kind: ClassVar[str] = "format"
-    result_keys: ClassVar[tuple[str, str]] = VQA_RESULT_KEYS
-    """What this data set's leaderboard calls a question's id, and the predicted answer."""
+    result_keys: tuple[str, str] = VQA_RESULT_KEYS
+    """What this data set's leaderboard calls a question's id, and the predicted answer.
+
+    An empty first name means one object, keyed by id.
+    """
+    metric: str = "accuracy"
+    """The benchmark's own metric, whose first figure heads each report."""
 
     @abstractmethod
     def recognises(self, source: Source) -> bool:
@@ -21,4 +26,7 @@ class Format(ABC):
 
     @abstractmethod
     def read(self, source: Source) -> Iterable[Example]:
-        """The file's questions, in order. Yield faulty rows too: the core lists their problems together."""
+        """The file's questions, in order. Yield faulty rows too: the core lists their problems together.
+
+        A `ZooWarning` raised here is repeated in every report on the data.
+        """

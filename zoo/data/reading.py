@@ -3,17 +3,19 @@
 import os
 import warnings
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 from zoo.catalog.lookup import entries, find, plugin_of
 from zoo.catalog.plugins import DISTRIBUTION
 from zoo.data.examples import Dataset, Example
+from zoo.data.finding import tell_namesakes_apart
 from zoo.data.format import Format
+from zoo.data.notes import noted
 from zoo.data.parsing import collector_paused
+from zoo.data.shards import find_shards
 from zoo.data.source import Source
 from zoo.errors import ZooError, ZooWarning
-from zoo.files import PathLike
+from zoo.files import PathLike, as_path
 
 
 def read(
@@ -23,40 +25,54 @@ def read(
     columns: str | Mapping[str, str] | None = None,
     encoding: str | None = None,
     format: str | None = None,
+    annotations: PathLike | None = None,
 ) -> Dataset:
-    """Read one split: a file, records, a Hugging Face dataset, a data frame or `Example`s.
+    """Read one split: a file, its shards, a hub id, records, a Hugging Face dataset, a data frame or `Example`s.
 
+    Shards are a folder, a glob or a list of paths. A hub id is `owner/name:split`.
     `images` is the photos' folder, where they are not beside the file. `columns` names a table's own columns,
     as `{"image": "photo"}` or `"image=photo,answer=a"`. `format` chooses one instead of recognising it.
+    `annotations` is a separate file with the answers.
     No photo is opened, and faulty rows are kept: training and evaluation list them before they start.
     """
     if isinstance(data, Dataset):
         return data
-    if images is not None and not Path(images).expanduser().is_dir():
+    if images is not None and not os.path.isdir(as_path(images)):  # noqa: PTH112 (Path's raises on an overlong name)
         raise ZooError(f"There is no folder {images} to take photos from.")
-    with collector_paused():
-        content = _existing(data) if isinstance(data, str | os.PathLike) else _records(data)
-        if isinstance(content, list) and content and all(isinstance(item, Example) for item in content):
+    with collector_paused(), noted() as notes:
+        content = [data] if isinstance(data, str | os.PathLike) else _records(data)
+        if _all_are(content, Example):
             return Dataset(content)
-        source = Source(content, images=images, columns=_column_map(columns), encoding=encoding)
+        if _all_are(content, str | os.PathLike):
+            content = find_shards(content)
+            if images is None and len({path.parent for path in content.paths}) > 1:
+                raise ZooError(f"The files of {content.name} lie in several folders. Name the photos' with --images.")
+        source = Source(
+            content, images=images, columns=_column_map(columns), encoding=encoding, annotations=annotations
+        )
         layout: Format = find("format", format).load()() if format else _recognise(source)
-        try:
-            dataset = Dataset(layout.read(source), source=str(source.path or ""), result_keys=layout.result_keys)
-        except (KeyError, TypeError, AttributeError, IndexError) as error:
-            fault = f"a record has no field {error}" if isinstance(error, KeyError) else error
-            raise ZooError(f"Cannot read {source} in the {type(layout).__name__} format: {fault}.") from error
-    if not dataset:
-        raise ZooError(f"There are no questions in {source}.")
+        examples = _examples(layout, source)
+    if annotations is not None and not any(example.answers for example in examples):
+        raise ZooError(f"{annotations} has no answer for any question id of {source}.")
+    name = str(source) if source.path else ""
+    dataset = Dataset(examples, source=name, result_keys=layout.result_keys, metric=layout.metric, notes=notes)
+    tell_namesakes_apart(source._photos.values())
     return dataset
 
 
-def _existing(name: PathLike) -> Path:
-    path = Path(name).expanduser()
-    if os.path.isdir(path):  # noqa: PTH112 (Path's own tests raise on an overlong name)
-        raise ZooError(f"{path} is a folder. Name the file that holds the questions: one file is one split.")
-    if not os.path.exists(path):  # noqa: PTH110
-        raise ZooError(f"There is no file {path}.")
-    return path
+def _all_are(content: Any, kind: Any) -> bool:
+    return isinstance(content, list) and all(isinstance(item, kind) for item in content)
+
+
+def _examples(layout: Format, source: Source) -> list[Example]:
+    try:
+        examples = list(layout.read(source))
+    except (KeyError, TypeError, AttributeError, IndexError) as error:
+        fault = f"a record has no field {error}" if isinstance(error, KeyError) else error
+        raise ZooError(f"Cannot read {source} in the {type(layout).__name__} format: {fault}.") from error
+    if not examples:
+        raise ZooError(f"There are no questions in {source}.")
+    return examples
 
 
 def _records(data: Any) -> Any:

@@ -9,19 +9,20 @@ from typing import Any
 
 from zoo.data.finding import PhotoFinder
 from zoo.data.parsing import TypedNumber, parse_json, read_text
+from zoo.data.shards import JSON, PARQUET, WORKBOOK, Shards, joined, suffix_of
 from zoo.data.tables import IsHeader, Row, delimited_rows, record_rows
 from zoo.errors import ZooError
-from zoo.files import PathLike
+from zoo.files import PathLike, as_path
 from zoo.parts.photo import Photo, as_photo
 
-_JSON = (".json", ".jsonl", ".ndjson")
-_PARQUET = (".parquet", ".pq")
-_WORKBOOK = (".xlsx", ".xlsm")
 _OTHER_WORKBOOK = (".xls", ".xlsb", ".ods", ".numbers")
 
 
 class Source:
-    """A data file, or records given from Python, in which case `path` is None."""
+    """A data file, or records given from Python, in which case `path` is None.
+
+    A split in shards reads as one file, and `path` is the first of them.
+    """
 
     def __init__(
         self,
@@ -30,9 +31,14 @@ class Source:
         images: PathLike | None = None,
         columns: Mapping[str, str] | None = None,
         encoding: str | None = None,
+        annotations: PathLike | None = None,
     ) -> None:
-        self.path = Path(data).expanduser() if isinstance(data, str | os.PathLike) else None
-        self.images = None if images is None else Path(images).expanduser()
+        if isinstance(data, str | os.PathLike):
+            data = Shards(paths=(as_path(data),), name=str(as_path(data)))
+        self._shards = data if isinstance(data, Shards) else Shards(paths=(), name="the data")
+        self.path = self._shards.paths[0] if self._shards.paths else None
+        self.annotations = None if annotations is None else as_path(annotations)
+        self.images = None if images is None else as_path(images)
         self.columns = dict(columns or {})
         self.encoding = encoding
         self._records = data
@@ -41,38 +47,59 @@ class Source:
         self._photos: dict[str, Photo] = {}
 
     def __str__(self) -> str:
-        return str(self.path or "the data")
+        return self._shards.name
 
     @cached_property
     def text(self) -> str:
         """The file, decoded."""
-        return read_text(self.path, self.encoding) if self.path else ""
+        return "\n".join(read_text(path, self.encoding) for path in self._shards.paths)
 
     @cached_property
     def parsed(self) -> Any:
         """The content of a JSON, JSON Lines or Parquet file, or the records given. None for other files."""
         if self.path is None:
             return self._records
-        if self.path.suffix.lower() in _PARQUET:
-            from zoo.data.arrow import parquet_records
-
-            return parquet_records(self.path)
-        if self.path.suffix.lower() in _JSON:
-            return parse_json(read_text(self.path, self.encoding), str(self))
-        return None
+        documents = [self._parse(path) for path in self._shards.paths]
+        return documents[0] if len(documents) == 1 or documents[0] is None else joined(documents, str(self))
 
     def rows(self, is_header: IsHeader) -> list[Row] | None:
         """Any kind of table as (row number, record) pairs, or None if `is_header` accepts no column names."""
-        suffix = self.path.suffix.lower() if self.path else ""
-        if suffix in _OTHER_WORKBOOK:
-            raise ZooError(f"Cannot read {self}: save it as xlsx or CSV.")
-        if self.path and suffix in _WORKBOOK:
+        if self.parsed is not None:
+            return record_rows(self.parsed, is_header, str(self))
+        rows: list[Row] = []
+        for path in self._shards.paths:
+            table = self._table(path, is_header)
+            if table is None and path != self.path:
+                raise ZooError(f"{path} lacks the header that {self.path} has.")
+            if table is None:
+                return None
+            before = rows[-1][0] if rows else 0
+            rows += ((before + number, record) for number, record in table)
+        return rows
+
+    def _parse(self, path: Path) -> Any:
+        suffix = suffix_of(path)
+        if suffix in PARQUET:
+            from zoo.data.arrow import parquet_records
+
+            return parquet_records(path)
+        if suffix not in (*JSON, ""):
+            return None
+        text = read_text(path, self.encoding)
+        if not suffix and not text[:100].lstrip().startswith(("{", "[")):
+            return None
+        document = parse_json(text, str(path))
+        one_line = suffix in JSON[1:] and isinstance(document, dict) and len(self._shards.paths) > 1
+        return [document] if one_line else document
+
+    def _table(self, path: Path, is_header: IsHeader) -> list[Row] | None:
+        if suffix_of(path) in _OTHER_WORKBOOK:
+            raise ZooError(f"Cannot read {path}: save it as xlsx or CSV.")
+        if suffix_of(path) in WORKBOOK:
             from zoo.data.workbooks import workbook_rows
 
-            return workbook_rows(self.path, is_header)
-        if self.parsed is None:
-            return delimited_rows(self.text, is_header, str(self))
-        return record_rows(self.parsed, is_header, str(self))
+            return workbook_rows(path, is_header)
+        return delimited_rows(read_text(path, self.encoding), is_header, str(path))
 
     def photo(self, *names: Any, id: str | None = None) -> Photo:
         """The photo under the first of these file names that exists. All its mentions share one object.

@@ -20,12 +20,15 @@ def describe(data: Dataset, *, check_photo: PhotoCheck | None, top: int, other: 
         "questions": len(data),
         "images": len(data.photos()),
         "answered": len(answered),
+        "multiple_choice": sum(bool(example.choices) for example in data),
+        "metric": data.metric,
         "references": sum(len(example.answers) for example in data),
         "distinct_answers": len(answers),
         "question_words": _lengths(example.question for example in data),
         "answer_words": _lengths(example.answer for example in answered),
         "answer_types": dict(_tally(e.answer_type or answer_type(e.answer) for e in answered).most_common(top)),
         "top_answers": dict(answers.most_common(top)),
+        "notes": list(data.notes),
         "problems": [{"row": problem.row, "message": problem.message} for problem in found],
     }
     return description if other is None else {**description, "overlap": _overlap(data, other)}

@@ -29,7 +29,7 @@ class TrainingSummary(BaseModel):
         counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
         for example in data:
             if example.answers:
-                answer = normalise_answer(example.answer)
+                answer = normalise_answer(example.answer, official=False)
                 counts[opening(example.question)][answer] += 1
                 counts[_ANY_QUESTION][answer] += 1
         answers = {answer for example in data for answer in example.answers}

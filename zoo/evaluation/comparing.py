@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from zoo.data.examples import Example
 from zoo.errors import ZooError
-from zoo.evaluation.intervals import clusters_of, interval
-from zoo.evaluation.measuring import defined_mean
+from zoo.evaluation.intervals import clusters_of, interval, paired_interval
+from zoo.evaluation.measuring import ACCURACIES, defined_mean, figures_of, metrics_named
 from zoo.evaluation.report import plain
 from zoo.evaluation.storing import Stored, load_stored
 from zoo.files import PathLike
+from zoo.parts.photo import Photo
 
 
 def compare(folders: Sequence[PathLike], metric: str = "accuracy") -> dict[str, Any]:
@@ -23,6 +25,7 @@ def compare(folders: Sequence[PathLike], metric: str = "accuracy") -> dict[str, 
         raise ZooError("Name at least two evaluations' folders to compare.")
     stored = [load_stored(folder) for folder in folders]
     try:
+        notes = [note for evaluation in stored if (note := _rescore(evaluation, metric))]
         scores = [_aligned_scores(evaluation, stored[0], metric) for evaluation in stored]
         clusters = clusters_of(question["photo_number"] for question in stored[0].questions)
         evaluations = [
@@ -34,20 +37,39 @@ def compare(folders: Sequence[PathLike], metric: str = "accuracy") -> dict[str, 
             }
             for evaluation in stored
         ]
-    except (KeyError, TypeError, ValueError) as error:
+    except (LookupError, TypeError, ValueError) as error:
         raise ZooError(f"An evaluation's files were changed since it was written: {error!r}") from error
+    largest = 100.0 if metric in ACCURACIES else float(np.nan_to_num(np.abs(scores)).max())
     differences = [
         {
             "a": str(stored[a].folder),
             "b": str(stored[b].folder),
             "difference": defined_mean(scores[b] - scores[a]),
-            "interval": interval(scores[b] - scores[a], clusters),
+            "interval": paired_interval(scores[b] - scores[a], clusters, largest=largest),
             "higher": int((scores[b] > scores[a]).sum()),
             "lower": int((scores[b] < scores[a]).sum()),
         }
         for a, b in combinations(range(len(stored)), 2)
     ]
-    return plain({"metric": metric, "count": len(clusters), "evaluations": evaluations, "differences": differences})
+    found = {"metric": metric, "count": len(clusters), "evaluations": evaluations, "differences": differences}
+    return plain({**found, "notes": notes})
+
+
+def _rescore(evaluation: Stored, metric: str) -> str | None:
+    """Records without a headline were scored when `accuracy` and `exact` still dropped signs and letters."""
+    record, questions = evaluation.record, evaluation.questions
+    if "headline" in record or metric not in ACCURACIES or metric not in questions[0]["scores"]:
+        return None
+    examples = [Example(id=q["id"], photo=Photo(), question="", answers=tuple(q["references"])) for q in questions]
+    figure = figures_of(metrics_named(metric)[metric], [q["prediction"] for q in questions], examples)[metric]
+    scores = np.asarray(figure.each)
+    if not (changed := np.count_nonzero(~np.isclose(scores, [q["scores"][metric] for q in questions]))):
+        return None
+    for question, score in zip(questions, scores, strict=True):
+        question["scores"][metric] = score
+    record["metrics"][metric] = figure.value
+    record["intervals"][metric] = interval(scores, clusters_of(q["photo_number"] for q in questions), percent=True)
+    return f"{evaluation.folder} was scored under an older rule. Rescoring it changed {changed:,} questions."
 
 
 def _aligned_scores(evaluation: Stored, first: Stored, metric: str) -> np.ndarray:

@@ -2,8 +2,7 @@
 
 import os
 import random
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from zoo.data.checks import has_answers, usable
@@ -12,9 +11,10 @@ from zoo.data.reading import read
 from zoo.errors import ZooError
 from zoo.evaluation.measuring import MetricNames
 from zoo.evaluation.report import Prediction, Report
-from zoo.evaluation.scoring import choose_metrics, choose_questions, report_on
+from zoo.evaluation.reporting import report_on
+from zoo.evaluation.scoring import choose_columns, choose_metrics, choose_questions
 from zoo.evaluation.storing import check_folder, store
-from zoo.files import PathLike
+from zoo.files import PathLike, as_path
 from zoo.parts.photo import Photo
 from zoo.progress import progress_bar
 
@@ -38,12 +38,14 @@ def evaluate(
     skip_bad: bool = False,
     out: PathLike | None = None,
     device: str = "auto",
+    by: str | Iterable[str] = (),
 ) -> Report:
     """Evaluate a model, or whatever `zoo.load` takes (which is then loaded on `device`).
 
     `limit` keeps the first questions, and `longest` those with the longest answers. `shuffled` asks each
     question again about another photo, as a baseline. `metrics` adds to the three accuracies. `out` is a
     folder for the predictions and the HTML report, which has lengths, BLEU and WMD unless `metrics` is given.
+    `by` names columns of the data to break the scores down by.
     """
     if min(beams, batch_size) < 1:
         raise ZooError("beams and batch_size must be at least 1.")
@@ -51,12 +53,14 @@ def evaluate(
     whole = read(data)
     answered = has_answers(whole)
     data = choose_questions(whole, longest, limit)
+    run = str(model) if isinstance(model, str | os.PathLike) else ""
     if isinstance(model, str | os.PathLike):
         from zoo.model.loading import load
 
         model = load(model, device=device)
     data = usable(data, check_photo=model.check_photo, need_answers=answered, skip_bad=skip_bad)
     chosen = choose_metrics(metrics, plotted=out is not None) if answered else {}
+    columns = choose_columns(data, by) if answered else {}
     wrong_photos = _wrong_photos(data) if shuffled and answered else None
 
     model.cache_photos(data.photos())
@@ -67,13 +71,15 @@ def evaluate(
         data,
         chosen,
         model=model.name,
+        run=run,
+        columns=columns,
         out_of=len(whole),
         seen=model.seen,
         closed_list=model.answers,
         shuffled=[prediction.text for prediction in misled] if misled else None,
     )
     if out is not None:
-        store(report, data, Path(out))
+        store(report, data, as_path(out))
     return report
 
 

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable
 import numpy as np
 
 Interval = tuple[float, float]
+_FEW_DIFFER = 20
 
 
 def clusters_of(photos: Iterable[Hashable]) -> np.ndarray:
@@ -38,3 +39,21 @@ def interval(values: np.ndarray, clusters: np.ndarray, *, percent: bool = False)
     centre = (mean + 50 * pull) / (1 + pull)
     reach = (pull * max(spread, 0) + (50 * pull) ** 2) ** 0.5 / (1 + pull)
     return max(min(centre - reach, mean), 0.0), min(max(centre + reach, mean), 100.0)
+
+
+def paired_interval(differences: np.ndarray, clusters: np.ndarray, *, largest: float) -> Interval | None:
+    """Student's interval for the mean of paired differences, widened where few photos differ.
+
+    Their variance is then mostly unseen, so two imagined photos are added to it, on which each side wins by
+    `largest`: Agresti and Min's (2005) adjustment for paired proportions, with whole counts in place of halves.
+    """
+    from scipy.special import stdtrit
+
+    ends = interval(differences, clusters)
+    defined = np.isfinite(differences)
+    if ends is None or np.count_nonzero(np.bincount(clusters[defined], weights=differences[defined])) >= _FEW_DIFFER:
+        return ends
+    photos = len(np.unique(clusters[defined]))
+    centre, reach = (ends[0] + ends[1]) / 2, (ends[1] - ends[0]) / 2
+    reach = float(np.hypot(reach, stdtrit(photos - 1, 0.975) * 2**0.5 * largest / photos))
+    return centre - reach, centre + reach

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from zoo.catalog.grammar import QUOTED, parse
 from zoo.catalog.lookup import as_meant, find
+from zoo.data.examples import Example
 from zoo.errors import ZooError, explain
 from zoo.evaluation.metric import Metric
 
@@ -28,12 +29,15 @@ class Figure:
     """Its value for each question, if it has one."""
 
 
-def metrics_named(names: MetricNames) -> dict[str, Metric]:
-    """From names such as `bleu(smoothing=2)`, in a list or joined by commas."""
+def metrics_named(names: MetricNames, *, built_in: bool = False) -> dict[str, Metric]:
+    """From names such as `bleu(smoothing=2)`, in a list or joined by commas.
+
+    With `built_in`, and for the accuracies, a plugin's metric of the same name does not displace the zoo's.
+    """
     metrics = {}
     for name in _NAME.findall(names if isinstance(names, str) else ",".join(names)):
         for term in parse(name):
-            entry = find("metric", as_meant("metric", term.word) if term.word in ACCURACIES else term.word)
+            entry = find("metric", as_meant("metric", term.word) if built_in or term.word in ACCURACIES else term.word)
             metric = entry.load()
             try:
                 metrics[str(term)] = metric(metric.Spec.model_validate({**entry.options, **term.options}))
@@ -42,10 +46,10 @@ def metrics_named(names: MetricNames) -> dict[str, Metric]:
     return metrics
 
 
-def figures_of(metric: Metric, texts: Sequence[str], references: Sequence[Sequence[str]]) -> dict[str, Figure]:
-    if len(texts) != len(references):
-        raise ZooError(f"There are {len(texts):,} predictions for {len(references):,} questions.")
-    return {name: _figure(name, found, len(texts)) for name, found in metric.score(texts, references).items()}
+def figures_of(metric: Metric, texts: Sequence[str], examples: Sequence[Example]) -> dict[str, Figure]:
+    if len(texts) != len(examples):
+        raise ZooError(f"There are {len(texts):,} predictions for {len(examples):,} questions.")
+    return {name: _figure(name, found, len(texts)) for name, found in metric.score_examples(texts, examples).items()}
 
 
 def defined_mean(values: np.ndarray) -> float:

@@ -1,14 +1,20 @@
 """The interface of a metric."""
 
-from abc import ABC, abstractmethod
+from abc import ABC
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from pydantic import BaseModel, ConfigDict
 
+from zoo.data.examples import Example, references_of
+from zoo.errors import ZooError
 
-class Metric(ABC):
-    """Scores predictions against their references. Options are written as a part's: `bleu(smoothing=2)`."""
+
+class Metric(ABC):  # noqa: B024 (either method will do)
+    """Scores predictions against their references. Options are written as a part's: `bleu(smoothing=2)`.
+
+    Write `score`, or `score_examples` to see each question's choices and fields too.
+    """
 
     kind: ClassVar[str] = "metric"
     percent: ClassVar[bool] = False
@@ -20,7 +26,6 @@ class Metric(ABC):
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
 
-    @abstractmethod
     def score(
         self, predictions: Sequence[str], references: Sequence[Sequence[str]]
     ) -> Mapping[str, float | Sequence[float]]:
@@ -28,6 +33,13 @@ class Metric(ABC):
 
         A list is reported as its mean, with an interval. NaN marks a question where it is undefined.
         """
+        raise ZooError(f"The metric {type(self).__name__} cannot score references alone: it has no `score`.")
+
+    def score_examples(
+        self, predictions: Sequence[str], examples: Sequence[Example]
+    ) -> Mapping[str, float | Sequence[float]]:
+        """As `score`, from whole examples. A prediction that names a choice arrives as that choice's text."""
+        return self.score(predictions, list(map(references_of, examples)))
 
     def describe(self, references: Sequence[Sequence[str]]) -> str:
         """A sentence for the report, on whatever a reader needs to know to reproduce the figures."""

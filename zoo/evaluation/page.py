@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from zoo.data.examples import references_of
 from zoo.errors import ZooError
 from zoo.evaluation import spelling
 from zoo.evaluation.markup import data_uri, render
-from zoo.evaluation.measuring import ACCURACIES
 from zoo.evaluation.plotting import ACCENT, MUTED, bars, label, plot
 from zoo.evaluation.report import Prediction, Report
 from zoo.parts.photo import Photo
@@ -27,18 +27,21 @@ _MOST_WORDS = 8
 
 
 def report_page(report: Report) -> str:
-    shown = _gallery(report)
+    wrong = _mistakes(report)
+    shown = _gallery(wrong)
     confident = any(prediction.confidence is not None for prediction in shown)
     return render(
         Path(__file__).with_name("report.jinja"),
         report=report,
         photos=len({prediction.example.photo.key for prediction in report.predictions}),
-        accuracies=ACCURACIES,
+        main_figures=partial(spelling.main_figures, report.headline),
         main_types=list(report.by_type)[:_COLUMNS],
         plots=_plots(report),
-        gallery=[(p, _thumbnail(p.example.photo), _references(p.example.answers)) for p in shown],
+        gallery=[(p, _thumbnail(p.example.photo), _references(references_of(p.example))) for p in shown],
         gallery_title=("Confident " if confident else "Some ") + ("mistakes" if report.metrics else "answers"),
+        gallery_from=len(wrong),
         titles=spelling.BASELINE_TITLES,
+        meanings=spelling.BASELINE_MEANINGS,
         number=spelling.number,
         span=spelling.span,
         digits=spelling.digits,
@@ -110,10 +113,14 @@ def _distances(distances: np.ndarray, axes: Axes) -> None:
     axes.grid(axis="y")
 
 
-def _gallery(report: Report) -> list[Prediction]:
-    """The surest answers that earned nothing, one for each photo."""
-    credits = report.scores.get("accuracy") or [0.0] * report.count
-    wrong = [prediction for prediction, credit in zip(report.predictions, credits, strict=True) if credit == 0]
+def _mistakes(report: Report) -> list[Prediction]:
+    """The answers that earned nothing; for a split without references, all."""
+    credits = report.scores.get(report.headline) or report.scores.get("accuracy") or [0.0] * report.count
+    return [prediction for prediction, credit in zip(report.predictions, credits, strict=True) if credit == 0]
+
+
+def _gallery(wrong: list[Prediction]) -> list[Prediction]:
+    """The surest, one for each photo."""
     by_photo: dict[str, Prediction] = {}
     for prediction in sorted(wrong, key=lambda prediction: -(prediction.confidence or 0)):
         by_photo.setdefault(prediction.example.photo.key, prediction)

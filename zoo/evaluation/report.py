@@ -1,7 +1,7 @@
 """What an evaluation found."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from zoo.data.examples import Example
@@ -35,12 +35,18 @@ class Report:
     """For each answer type: its figures, its `count`, and their `intervals`."""
     by_question_type: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False)
     baselines: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False)
-    """Of `prior`, `shuffled` and `ceiling`, those that are known, each in the form of a type."""
+    """Of `chance`, `prior`, `shuffled` and `ceiling`, those that are known, each in the form of a type."""
     training: dict[str, float] = field(default_factory=dict, repr=False)
     """Where the training data is known: `shared_photos`, `unseen_predictions` and `unseen_references`."""
     scores: dict[str, list[float]] = field(default_factory=dict, repr=False)
     """The figures that each question has, in the order of `predictions`."""
     notes: list[str] = field(default_factory=list, repr=False)
+    headline: str = "accuracy"
+    """The figure by which this benchmark is reported."""
+    by_column: dict[str, dict[str, dict[str, Any]]] = field(default_factory=dict, repr=False)
+    """For each column named in `by`, its values in the form of types."""
+    run: str = ""
+    """The folder or hub id that the model was loaded from, if it is known."""
 
     @property
     def count(self) -> int:
@@ -48,8 +54,8 @@ class Report:
 
     def to_dict(self) -> dict[str, Any]:
         """All but the predictions and their scores, ready for JSON. An undefined figure is None."""
-        names = "model data count metrics intervals by_type by_question_type baselines training notes"
-        return {name: plain(getattr(self, name)) for name in names.split()}
+        names = [each.name for each in fields(self) if each.name not in ("predictions", "scores")]
+        return {"count": self.count} | {name: plain(getattr(self, name)) for name in names}
 
 
 def plain(value: Any) -> Any:

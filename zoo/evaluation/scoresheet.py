@@ -7,23 +7,26 @@ from typing import Any
 import numpy as np
 
 from zoo.data.answers import answer_type, normalise_answer, opening
-from zoo.data.examples import Example
+from zoo.data.examples import Example, references_of
+from zoo.data.source import Source
 from zoo.data.summary import TrainingSummary
+from zoo.errors import ZooError, suggest
 from zoo.evaluation.intervals import Interval, clusters_of, interval
-from zoo.evaluation.measuring import Figure, defined_mean, figures_of, metrics_named
+from zoo.evaluation.measuring import ACCURACIES, Figure, defined_mean, figures_of, metrics_named
 from zoo.evaluation.metric import Metric
 
 _MOST_TYPES = 100
+Groups = dict[str, list[int]]  # for each label, the positions of its questions
 
 
 class Scoresheet:
     """Some metrics' figures for one list of predictions, to be summed up over all of it or over a part."""
 
     def __init__(self, texts: Sequence[str], examples: Sequence[Example], metrics: Mapping[str, Metric]) -> None:
-        self._texts, self._references = texts, [example.answers for example in examples]
+        self._texts, self._examples = texts, list(examples)
         self._clusters = clusters_of(example.photo.key for example in examples)
         self._metrics = metrics
-        self._found = {name: figures_of(metric, texts, self._references) for name, metric in metrics.items()}
+        self._found = {name: figures_of(metric, texts, self._examples) for name, metric in metrics.items()}
         # Where two metrics give one name, as bleu(smoothing=1) and bleu(smoothing=2) do, the later is marked.
         self._labels: dict[tuple[str, str], str] = {}
         for metric, figures in self._found.items():
@@ -35,7 +38,14 @@ class Scoresheet:
         return {label: values.tolist() for label, values in each.items() if values is not None}
 
     def notes(self) -> list[str]:
-        return [note for metric in self._metrics.values() if (note := metric.describe(self._references))]
+        """How the answers are matched is said only of questions that have more to match than one right choice."""
+        references = [each.answers for each in self._examples if not each.choices or len(references_of(each)) > 1]
+        described = (metric for name, metric in self._metrics.items() if references or name not in ACCURACIES)
+        references = references or list(map(references_of, self._examples))
+        return [note for metric in described if (note := metric.describe(references))]
+
+    def first_figure(self, metric: str) -> str:
+        return self._labels[metric, next(iter(self._found[metric]))]
 
     def summary(self, chosen: Sequence[int] | None = None, *, recount: bool = True) -> dict[str, Any]:
         """The figures, `count` and `intervals`. Without `recount`, only the means over questions."""
@@ -56,17 +66,40 @@ class Scoresheet:
                     intervals[label] = ends
         return {**values, "count": len(self._clusters[part]), "intervals": intervals}
 
+    def summaries(self, groups: Groups, *, recount: bool = True) -> dict[str, dict[str, Any]]:
+        return {label: self.summary(part, recount=recount) for label, part in groups.items()}
+
     def _recounted(self, metric: str, chosen: Sequence[int]) -> dict[str, Figure]:
-        texts, references = [self._texts[i] for i in chosen], [self._references[i] for i in chosen]
-        return figures_of(self._metrics[metric], texts, references)
+        texts, examples = [self._texts[i] for i in chosen], [self._examples[i] for i in chosen]
+        return figures_of(self._metrics[metric], texts, examples)
 
 
-def answer_types(examples: Iterable[Example]) -> dict[str, list[int]]:
-    return _groups(example.answer_type or answer_type(example.answer) for example in examples)
+def answer_types(examples: Iterable[Example]) -> Groups:
+    return _groups(enumerate(example.answer_type or answer_type(example.answer) for example in examples))
 
 
-def question_types(examples: Iterable[Example]) -> dict[str, list[int]]:
-    return _groups(example.question_type or opening(example.question) for example in examples)
+def question_types(examples: Iterable[Example]) -> Groups:
+    return _groups(enumerate(example.question_type or opening(example.question) for example in examples))
+
+
+def column_groups(examples: Sequence[Example], column: str) -> Groups:
+    """By one of the user's own columns. A question whose cell is a list counts under each of its values."""
+    names = dict.fromkeys(name for example in examples for name in example.fields)
+    alike = [name for name in names if str(name).lower() == column.lower()]
+    if not alike and column in ("answer_type", "question_type"):
+        return answer_types(examples) if column == "answer_type" else question_types(examples)
+    if not alike:
+        raise ZooError(f"The data has no column {column!r} to break scores down by. {suggest(column, map(str, names))}")
+    cells = (example.fields.get(column if column in names else alike[0]) for example in examples)
+    values = ((cell or [None]) if isinstance(cell, list | tuple) else [cell] for cell in cells)
+    try:
+        return _groups(
+            (place, label or "(blank)")
+            for place, cell in enumerate(values)
+            for label in dict.fromkeys(map(Source.as_text, cell))
+        )
+    except ZooError as error:
+        raise ZooError(f"Scores cannot be broken down by {column!r}. {error}") from error
 
 
 def accuracy_of(texts: Sequence[str], examples: Sequence[Example]) -> dict[str, Any]:
@@ -76,12 +109,13 @@ def accuracy_of(texts: Sequence[str], examples: Sequence[Example]) -> dict[str, 
 
 def best_choices(answers: Collection[str], examples: Iterable[Example]) -> list[str]:
     """For each question, the best that a model could say if it had only these answers to choose from."""
-    allowed = {normalise_answer(answer): answer for answer in answers}
-    fallback = next(iter(answers))
+    allowed = {normalise_answer(answer, official=False) for answer in answers}
     choices = []
     for example in examples:
-        possible = [normal for normal in map(normalise_answer, example.answers) if normal in allowed]
-        choices.append(allowed[mode(possible)] if possible else fallback)
+        references = references_of(example)
+        normal = [normalise_answer(answer, official=False) for answer in references]
+        possible = [answer for answer in normal if answer in allowed]
+        choices.append(references[normal.index(mode(possible))] if possible else "")
     return choices
 
 
@@ -95,14 +129,14 @@ def unseen_shares(seen: TrainingSummary, texts: Sequence[str], examples: Iterabl
     }
 
 
-def _groups(labels: Iterable[str]) -> dict[str, list[int]]:
+def _groups(labels: Iterable[tuple[int, str]]) -> Groups:
     """The positions of each label, commonest first. Spellings that differ by letter case are one label."""
     members: dict[str, list[int]] = {}
     spelling: dict[str, str] = {}
-    for position, label in enumerate(labels):
+    for position, label in labels:
         members.setdefault(spelling.setdefault(label.lower(), label), []).append(position)
     ranked = sorted(members, key=lambda label: -len(members[label]))
     groups = {label: members[label] for label in ranked[:_MOST_TYPES]}
-    if rest := [position for label in ranked[_MOST_TYPES:] for position in members[label]]:
-        groups["(all others)"] = rest
+    if rest := {position for label in ranked[_MOST_TYPES:] for position in members[label]}:
+        groups["(all others)"] = sorted(rest)
     return groups

@@ -1,19 +1,31 @@
 """How figures are written for people, on the terminal and on the page alike."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from zoo.evaluation.measuring import ACCURACIES
 
 BASELINE_TITLES = {
+    "chance": "chance",
     "prior": "question prior",
     "shuffled": "shuffled photos",
     "ceiling": "answer list's ceiling",
+}
+BASELINE_MEANINGS = {
+    "chance": "The expected accuracy of a choice made at random.",
+    "prior": "The commonest training answer for the question's first two words, without the photo.",
+    "shuffled": "The same model, shown another photo of the split.",
+    "ceiling": "The best that the model's fixed list of answers allows.",
 }
 
 
 def digits(figure: str) -> int:
     return 2 if figure in ACCURACIES else 3
+
+
+def main_figures(headline: str, figures: Collection[str]) -> list[str]:
+    """The columns of a table by type."""
+    return [name for name in dict.fromkeys([headline, *ACCURACIES]) if name in figures]
 
 
 def number(value: float | None, digits: int = 2) -> str:

@@ -7,17 +7,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from zoo.data.examples import Dataset
+from zoo.data.examples import Dataset, references_of
 from zoo.errors import ZooError
 from zoo.evaluation.intervals import clusters_of
 from zoo.evaluation.report import Report, plain
 from zoo.evaluation.spreadsheet import write_csv
-from zoo.files import PathLike, read_record, write_record, write_text
+from zoo.files import PathLike, as_path, read_record, write_record, write_text
 
 FORMAT = 1
 RECORD = "report.json"
 QUESTIONS = "predictions.jsonl"
-_FILES = (RECORD, QUESTIONS, "predictions.csv", "results.json", "report.html")
+RESULTS = "results.json"
+_FILES = (RECORD, QUESTIONS, "predictions.csv", RESULTS, "report.html")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,12 +32,12 @@ def check_folder(out: PathLike | None) -> None:
     """Refuse, before any work, a folder that cannot be written or whose files would be lost."""
     if out is None:
         return
-    folder = Path(out)
+    folder = as_path(out)
     existing = next(place for place in (folder, *folder.absolute().parents) if os.path.lexists(place))
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise ZooError(f"Cannot write to {folder}: {existing} is not a folder that can be written.")
     taken = [name for name in _FILES if (folder / name).exists()]
-    if taken and not _is_evaluation(folder):
+    if taken and not is_evaluation(folder):
         raise ZooError(f"{folder / taken[0]} is not from an evaluation, and would be lost. Choose another --out.")
 
 
@@ -46,9 +47,7 @@ def store(report: Report, data: Dataset, folder: Path) -> None:
 
     # The record goes first, marked as unfinished, so that a folder left half-written is known for what it is.
     write_record(folder / RECORD, FORMAT, {"kind": "evaluation", "complete": False})
-    id_key, text_key = data.result_keys
-    results = [{id_key: prediction.id, text_key: prediction.text} for prediction in report.predictions]
-    write_text(folder / "results.json", json.dumps(results) + "\n")
+    write_text(folder / RESULTS, json.dumps(_results(report, *data.result_keys)) + "\n")
     questions = list(_questions(report))
     write_text(folder / QUESTIONS, "".join(json.dumps(question) + "\n" for question in questions))
     write_csv(
@@ -72,8 +71,8 @@ def store(report: Report, data: Dataset, folder: Path) -> None:
 
 
 def load_stored(out: PathLike) -> Stored:
-    folder = Path(out)
-    if not _is_evaluation(folder):
+    folder = as_path(out)
+    if not is_evaluation(folder):
         raise ZooError(f"{folder} holds no evaluation. Make one with `zoo eval` or `zoo score`, and --out.")
     record = read_record(folder / RECORD, FORMAT)
     if not record.get("complete"):
@@ -87,11 +86,17 @@ def load_stored(out: PathLike) -> Stored:
     return Stored(folder=folder, record=record, questions=questions)
 
 
-def _is_evaluation(folder: Path) -> bool:
+def is_evaluation(folder: Path) -> bool:
     try:
         return bool(json.loads((folder / RECORD).read_bytes())["kind"] == "evaluation")
     except (OSError, ValueError, KeyError, TypeError):
         return False
+
+
+def _results(report: Report, id_key: str, text_key: str) -> Any:
+    if not id_key:
+        return {prediction.id: {text_key: prediction.text} for prediction in report.predictions}
+    return [{id_key: prediction.id, text_key: prediction.text} for prediction in report.predictions]
 
 
 def _questions(report: Report) -> Iterator[dict[str, Any]]:
@@ -105,6 +110,7 @@ def _questions(report: Report) -> Iterator[dict[str, Any]]:
             "question": example.question,
             "prediction": prediction.text,
             "confidence": plain(prediction.confidence),
-            "references": example.answers,
+            "references": references_of(example),
+            **({"choices": example.choices} if example.choices else {}),
             "scores": {name: plain(scores[place]) for name, scores in report.scores.items()},
         }

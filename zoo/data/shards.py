@@ -1,0 +1,145 @@
+"""The files of one split, from a path, a folder, a glob, a list of those, or a hub id."""
+
+import glob
+import os
+import re
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePath, PurePosixPath
+from typing import Any, TypeVar
+
+from zoo.data.parsing import GZIP
+from zoo.errors import ZooError, ZooWarning
+from zoo.files import PathLike, as_path
+
+JSON = (".json", ".jsonl", ".ndjson")
+PARQUET = (".parquet", ".pq")
+WORKBOOK = (".xlsx", ".xlsm")
+_DATA = (*JSON, *PARQUET, *WORKBOOK, ".csv", ".tsv")
+_NUMBERED = re.compile(r"-[0-9]+-of-([0-9]+)[^.]*")  # train-00000-of-00004-1a2b.parquet
+_COUNTER = re.compile(r"[-_.]?(?<![0-9])(?!(?:19|20)[0-9]{2}$)[0-9]+$")  # part_7, but not val2014
+_HUB_ID = re.compile(r"(\w[\w.-]*)/(\w[\w.-]*)(?::(.+))?")
+File = TypeVar("File", bound=PurePath)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shards:
+    paths: tuple[Path, ...]
+    name: str
+    """What the user called them."""
+
+
+def find_shards(names: Sequence[PathLike], *, hub: bool = True) -> Shards:
+    paths = tuple(dict.fromkeys(path for name in names for path in _files(as_path(name), hub)))
+    name = str(as_path(names[0])) + (f" and {len(names) - 1:,} more" if names[1:] else "")
+    if len({suffix_of(path) in JSON or suffix_of(path) for path in paths}) > 1:
+        kinds = ", ".join(sorted({suffix_of(path) or "no suffix" for path in paths}))
+        raise ZooError(f"The shards of a split are of one kind, and those of {name} are not: {kinds}.")
+    for shards in _splits(paths).values():
+        if (numbered := _NUMBERED.search(shards[0].name)) and len(shards) < int(numbered[1]):
+            warnings.warn(
+                f"Only {len(shards):,} of this split's {int(numbered[1]):,} shards were read. "
+                f"To read all, name {_pattern(shards[0])!r}, in quotes.",
+                ZooWarning,
+                stacklevel=3,
+            )
+    return Shards(paths=paths, name=name)
+
+
+def suffix_of(path: PurePath) -> str:
+    """The suffix that says how a file is laid out, which for val.json.gz is .json."""
+    return PurePath(_unpacked_name(path)).suffix.lower()
+
+
+def joined(documents: Sequence[Any], name: str) -> Any:
+    """Shards' contents as one document. Lists are chained, at the top or under a key."""
+    if not all(isinstance(document, dict) for document in documents):
+        return [record for each in documents for record in (each if isinstance(each, list) else [each])]
+    whole: dict[str, Any] = {}
+    by_id = all(isinstance(value, dict) for value in documents[0].values())
+    for document in documents:
+        for key, value in document.items():
+            if isinstance(value, list) and isinstance(whole.setdefault(key, []), list):
+                whole[key] += value
+            elif key in whole and (by_id or whole[key] != value):
+                raise ZooError(f"The shards of {name} cannot be joined: two of them give the key {key!r}.")
+            else:
+                whole[key] = value
+    return whole
+
+
+def _files(path: Path, hub: bool) -> list[Path]:
+    # Path's own tests raise on an overlong name.
+    if os.path.isdir(path):  # noqa: PTH112
+        return _in_folder(path)
+    if os.path.exists(path):  # noqa: PTH110
+        return [path]
+    if matches := [Path(match) for match in glob.glob(str(path)) if os.path.isfile(match)]:  # noqa: PTH113, PTH207
+        return sorted(matches, key=_in_order)
+    id = _HUB_ID.fullmatch(path.as_posix())
+    # A mistyped path is not sent to the hub.
+    if hub and id and (id[3] or not (os.path.isdir(id[1]) or suffix_of(path) in (*_DATA, ".txt"))):  # noqa: PTH112
+        return _from_hub(f"{id[1]}/{id[2]}", id[3])
+    raise ZooError(f"There is no file {path}.")
+
+
+def _in_folder(folder: Path) -> list[Path]:
+    """The hub keeps a data set's files in `data`."""
+    splits = _splits(filter(_is_data, folder.glob("*"))) or _splits(filter(_is_data, folder.glob("data/*")))
+    if len(splits) == 1:
+        return splits.popitem()[1]
+    held = ", ".join(repr(_pattern(files[0]) if files[1:] else str(files[0])) for files in list(splits.values())[:8])
+    raise ZooError(f"{folder} is a folder " + (f"of several splits. Name one: {held}." if held else "of no data file."))
+
+
+def _from_hub(repository: str, split: str | None) -> list[Path]:
+    from huggingface_hub import HfApi
+
+    hub = HfApi()
+    try:
+        listed = map(PurePosixPath, hub.list_repo_files(repository, repo_type="dataset"))
+        splits = _splits(filter(_is_data, listed))
+        chosen = [files for name, files in splits.items() if not split or f"/{name}".endswith(f"/{split}")]
+        if len(chosen) != 1:
+            offer = ", ".join(f"{repository}:{name.removeprefix('data/')}" for name in list(splits)[:20])
+            raise ZooError(f"Name one split of {repository}: {offer or 'it has no file that can be read'}.")
+        return [Path(hub.hf_hub_download(repository, str(file), repo_type="dataset")) for file in chosen[0]]
+    except ZooError:
+        raise
+    except Exception as error:  # the client passes on its HTTP library's own
+        raise ZooError(
+            f"There is no file {repository}, and the hub's data set of that name cannot be fetched "
+            f"({type(error).__name__}). For a private or gated one, run `hf auth login`."
+        ) from error
+
+
+def _is_data(path: PurePath) -> bool:
+    metadata = path.name.startswith((".", "~$", "dataset_info"))
+    return suffix_of(path) in _DATA and not metadata
+
+
+def _splits(files: Iterable[File]) -> dict[str, list[File]]:
+    """Files grouped by their name without its shard number, each group in order."""
+    splits: dict[str, list[File]] = {}
+    for file in sorted(files, key=_in_order):
+        splits.setdefault((file.parent / _split_name(file)).as_posix(), []).append(file)
+    return splits
+
+
+def _split_name(path: PurePath) -> str:
+    stem = PurePath(_unpacked_name(path)).stem
+    return (_NUMBERED if _NUMBERED.search(stem) else _COUNTER).sub("", stem)
+
+
+def _pattern(shard: PurePath) -> str:
+    return str(shard.parent / f"{_split_name(shard)}{'-' if _NUMBERED.search(shard.name) else ''}*{shard.suffix}")
+
+
+def _unpacked_name(path: PurePath) -> str:
+    return path.stem if path.suffix.lower() in GZIP else path.name
+
+
+def _in_order(path: PurePath) -> str:
+    """part2 comes before part10."""
+    return re.sub("[0-9]+", lambda number: number[0].zfill(20), str(path))

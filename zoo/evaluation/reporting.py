@@ -1,0 +1,103 @@
+"""Putting a report together: the figures, the baselines, and what a reader should know of them."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from zoo.data.checks import has_answers
+from zoo.data.examples import Dataset
+from zoo.data.summary import TrainingSummary
+from zoo.evaluation.choosing import chance_level, choice_notes
+from zoo.evaluation.measuring import metrics_named
+from zoo.evaluation.metric import Metric
+from zoo.evaluation.report import Prediction, Report
+from zoo.evaluation.scoresheet import (
+    Groups,
+    Scoresheet,
+    accuracy_of,
+    answer_types,
+    best_choices,
+    question_types,
+    unseen_shares,
+)
+from zoo.evaluation.spelling import BASELINE_TITLES
+
+
+def report_on(
+    predictions: list[Prediction],
+    data: Dataset,
+    metrics: Mapping[str, Metric],
+    *,
+    model: str,
+    out_of: int,
+    columns: Mapping[str, Groups],
+    run: str = "",
+    notes: Sequence[str] = (),
+    seen: TrainingSummary | None = None,
+    closed_list: Collection[str] | None = None,
+    shuffled: Sequence[str] | None = None,
+) -> Report:
+    """`shuffled` holds the model's answers about the wrong photos; `out_of` is the whole split's size."""
+    covered = [f"This covers {len(data):,} of the split's {out_of:,} questions."] if len(data) < out_of else []
+    texts = [prediction.text for prediction in predictions]
+    notes = [*covered, *data.notes, *notes, *choice_notes(texts, data)]
+    bare = Report(model=model, run=run, data=Path(data.source).name or "data", predictions=predictions)
+    if not has_answers(data):
+        return replace(bare, notes=[*notes, "The split has no answers, so there are predictions and no scores."])
+
+    own = metrics_named(data.metric, built_in=True)
+    sheet = Scoresheet(texts, data, {**metrics, **own})
+    headline, overall = sheet.first_figure(next(iter(own))), sheet.summary()
+    if headline != "accuracy":
+        notes.insert(0, f"The headline figure is {headline}, which this benchmark is reported by.")
+    baselines = _baselines(data, seen, closed_list, shuffled)
+    training = {"shared_photos": seen.shared_photos(data), **unseen_shares(seen, texts, data)} if seen else {}
+    return replace(
+        bare,
+        headline=headline,
+        metrics={name: value for name, value in overall.items() if name not in ("count", "intervals")},
+        intervals=overall["intervals"],
+        by_type=sheet.summaries(answer_types(data)),
+        by_question_type=sheet.summaries(question_types(data), recount=False),
+        by_column={column: sheet.summaries(groups) for column, groups in columns.items()},
+        baselines=baselines,
+        training=training,
+        scores=sheet.scores(),
+        notes=[*notes, *_training_notes(training, data), *_remarks(overall["accuracy"], baselines), *sheet.notes()],
+    )
+
+
+def _baselines(
+    data: Dataset, seen: TrainingSummary | None, closed_list: Collection[str] | None, shuffled: Sequence[str] | None
+) -> dict[str, dict[str, Any]]:
+    chosen = any(example.choices for example in data)  # the prior knows nothing of a question's choices
+    answers = {
+        "prior": [seen.guess(example.question) for example in data] if seen and not chosen else None,
+        "shuffled": shuffled,
+        "ceiling": best_choices(closed_list, data) if closed_list else None,
+    }
+    chance = {"chance": chance_level(data)} if chosen else {}
+    return chance | {name: accuracy_of(texts, data) for name, texts in answers.items() if texts}
+
+
+def _training_notes(training: Mapping[str, float], data: Dataset) -> Iterator[str]:
+    if training.get("shared_photos"):
+        yield (
+            f"{training['shared_photos']:,} of the {len(data.photos()):,} photos here were also "
+            "in the training data, so these scores may overstate how the model does on new photos."
+        )
+    if training:
+        yield (
+            f"Never seen in training: {training['unseen_references']:.1f}% of the expected answers, "
+            f"and {training['unseen_predictions']:.1f}% of the predictions."
+        )
+
+
+def _remarks(accuracy: float, baselines: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:
+    for name, baseline in baselines.items():
+        if name != "ceiling" and accuracy <= baseline["accuracy"]:
+            yield (
+                f"The accuracy, {accuracy:.1f}, is no higher than the {BASELINE_TITLES[name]} baseline, "
+                f"{baseline['accuracy']:.1f}: nothing here shows that the model uses the photo."
+            )
