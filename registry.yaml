@@ -73,6 +73,10 @@ image:
     target: zoo_plugins.images.blip:BlipVision
     summary: BLIP's ViT-B/16, as fine-tuned for VQA
     source: Li et al. 2022
+  vilt:
+    target: zoo_plugins.images.vilt:ViltPatches
+    summary: ViLT's linear patch embedding, on a grid that keeps the photo's aspect
+    source: Kim et al. 2021
   smolvlm:
     target: zoo_plugins.images.smolvlm:SmolVision
     summary: SmolVLM's vision tower and connector, 8×8 cells
@@ -154,6 +158,10 @@ text:
     target: zoo_plugins.text.blip:BlipText
     summary: BLIP's question encoder, which reads the regions
     source: Li et al. 2022
+  vilt:
+    target: zoo_plugins.text.vilt:Vilt
+    summary: ViLT, with words and patches in one stream
+    source: Kim et al. 2021
   lm:
     target: zoo_plugins.text.lm:LanguageModel
     summary: Any causal language model from transformers; it can take the regions as tokens
@@ -241,6 +249,10 @@ head:
     target: zoo_plugins.heads.lxmert:LxmertClassifier
     summary: LXMERT's pretrained VQA classifier, with an answer list that you supply
     source: Tan and Bansal 2019
+  vilt:
+    target: zoo_plugins.heads.vilt:ViltClassifier
+    summary: ViLT's VQA classifier, new or with a checkpoint's weights and answers
+    source: Kim et al. 2021
 
 recipe:
   blip-vqa:
@@ -265,6 +277,13 @@ recipe:
     source: Tan and Bansal 2019
     trained: true
     training: {lr: 5.0e-5, pretrained_lr: 5.0e-5, batch_size: 32, epochs: 4}
+  vilt-vqa:
+    model: vilt(model=$model)+vilt(model=$model)+none+vilt(model=$model)
+    options: {model: dandelin/vilt-b32-finetuned-vqa}
+    summary: ViLT-B/32, fine-tuned for VQA
+    source: Kim et al. 2021
+    trained: true
+    training: {lr: 1.0e-4, pretrained_lr: 2.0e-5, batch_size: 32, epochs: 3}
   vggpt2:
     model: vgg11(crop=1)+gpt2(space=false)+coattn(rescale=false)+genhead(question_loss=true)
     summary: VGGPT-2, which fuses each of GPT-2's states with VGG-11's map
