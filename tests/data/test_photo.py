@@ -1,4 +1,6 @@
+import hashlib
 import io
+import os
 
 import numpy as np
 import pytest
@@ -75,6 +77,20 @@ def test_a_file_cut_short_is_found_by_the_check(format):
     whole = saved(noise(), format)
     with pytest.raises(zoo.ZooError, match="Cannot read the photo"):
         zoo.Photo(whole[: len(whole) // 2]).check()
+
+
+def test_a_file_is_hashed_once_while_it_is_unchanged(tmp_path, monkeypatch):
+    path, reads, file_digest = tmp_path / "a.bmp", [], hashlib.file_digest
+    monkeypatch.setattr("hashlib.file_digest", lambda *given: reads.append(1) or file_digest(*given))
+    for content in (b"one", b"two", b"six"):  # of one size, and faster than the file system's clock
+        path.write_bytes(content)
+        assert zoo.Photo(path).digest() == hashlib.sha256(content).hexdigest()
+    os.utime(path, (0, 0))
+    reads.clear()
+    assert {zoo.Photo(path).digest() for _ in range(3)} == {hashlib.sha256(b"six").hexdigest()}
+    assert len(reads) == 1
+    path.write_bytes(b"ten")
+    assert zoo.Photo(path).digest() == hashlib.sha256(b"ten").hexdigest()
 
 
 def test_bytes_after_the_end_of_a_jpeg_do_no_harm():

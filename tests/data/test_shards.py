@@ -2,6 +2,7 @@ import gzip
 import json
 import socket
 import threading
+from hashlib import sha256
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
@@ -99,7 +100,7 @@ def hub(tmp_path, monkeypatch):
 
         def reply(self, status, body):
             self.send_response(status)
-            etag = self.path.rpartition("/")[2]
+            etag = sha256(body).hexdigest()
             for header in {"Content-Length": len(body), "ETag": etag, "X-Repo-Commit": "0" * 40}.items():
                 self.send_header(*header)
             self.end_headers()
@@ -120,6 +121,7 @@ def hub(tmp_path, monkeypatch):
         monkeypatch.setattr("huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE", address + template)
         monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "cache"))
         monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
         monkeypatch.setenv("NO_PROXY", "127.0.0.1")
         monkeypatch.chdir(tmp_path)
         yield asked

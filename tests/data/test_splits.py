@@ -25,6 +25,26 @@ def test_the_choice_ignores_the_folder_and_the_order_of_the_rows():
     assert here == there
 
 
+def test_copies_of_a_photo_stay_on_one_side(tmp_path):
+    for photo in range(10):
+        for copy in range(4):
+            Image.new("RGB", (4, 4), (photo, 0, 0)).save(tmp_path / f"{photo}-{copy}.png")
+    data = split(*((path, "q", "a") for path in sorted(tmp_path.iterdir())))
+    train, val = hold_out(data, 0.2)
+    assert (len(train), len(val), shared_photos(train, val)) == (32, 8, 0)
+    assert shared_photos(*hold_out(data, 0.2, by_content=False)) > 0
+    originals = data[::4]
+    assert list(hold_out(originals, 0.2)[1]) == list(hold_out(originals, 0.2, by_content=False)[1])
+
+
+def test_namesakes_are_held_out_whatever_the_order_of_the_rows(tmp_path):
+    for scan in range(10):
+        (tmp_path / str(scan)).mkdir()
+        Image.new("RGB", (4, 4), (scan, 0, 0)).save(tmp_path / f"{scan}/a.png")
+    rows = [(path, "q", "a") for path in tmp_path.glob("*/a.png")]
+    assert hold_out(split(*rows))[1][0].photo.key == hold_out(split(*reversed(rows)))[1][0].photo.key
+
+
 def test_two_photos_can_be_split_and_one_cannot():
     assert [len(part) for part in hold_out(five_a_photo("here", range(2)))] == [5, 5]
     with pytest.raises(zoo.ZooError, match="one photo"):

@@ -7,18 +7,25 @@ from zoo.errors import ZooError
 from zoo.parts.photo import Photo
 
 
-def hold_out(data: Dataset, share: float = 0.1) -> tuple[Dataset, Dataset]:
-    """(train, val), with `share` of the photos in val. The choice depends on the photos' names alone."""
+def hold_out(data: Dataset, share: float = 0.1, *, by_content: bool = True) -> tuple[Dataset, Dataset]:
+    """(train, val), with `share` of the photos in val, chosen by their names.
+
+    Copies of a photo count as one, and stay on one side. Runs of edition 1 went without `by_content`.
+    """
     if not 0 < share < 1:
         raise ZooError(f"The share to hold out must lie between 0 and 1, not {share}.")
-    photos = sorted(data.photos(), key=lambda photo: _hash(photo.id or photo.key))
-    if len(photos) < 2:
+    copies: dict[str, list[Photo]] = {}
+    for photo in data.photos():
+        copies.setdefault(_fingerprint(photo) if by_content else photo.key, []).append(photo)
+    if len(copies) < 2:
         raise ZooError(
             "All the questions are about one photo, so none can be held out for validation. "
             "Add photos, or give validation data with --val."
         )
-    count = min(max(round(share * len(photos)), 1), len(photos) - 1)
-    held = {photo.key for photo in photos[:count]}
+    # Namesakes tie, and their content decides, so that the order of the rows does not.
+    order = sorted(sorted(copies) if by_content else copies, key=lambda each: _hash(min(map(_name, copies[each]))))
+    count = min(max(round(share * len(order)), 1), len(order) - 1)
+    held = {photo.key for each in order[:count] for photo in copies[each]}
     return (
         data.subset(example for example in data if example.photo.key not in held),
         data.subset(example for example in data if example.photo.key in held),
@@ -50,6 +57,10 @@ def _fingerprint(photo: Photo) -> str:
         return photo.digest()
     except ZooError:
         return _hash(photo.id)
+
+
+def _name(photo: Photo) -> str:
+    return photo.id or photo.key
 
 
 def _hash(text: str) -> str:

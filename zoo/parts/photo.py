@@ -3,8 +3,10 @@
 import hashlib
 import io
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,9 @@ from zoo.errors import ZooError
 from zoo.files import as_path
 from zoo.parts import image_files, pixels
 
+# A file written this recently could be written again under the same time stamp.
+_CLOCK_TICK_NS = 20_000_000
+
 
 class Photo:
     """A path, a PIL image, an array ([H,W] or [H,W,C]) or the bytes of an image file.
@@ -23,12 +28,13 @@ class Photo:
     to a file's name without its suffix. A photo with an id and no source has no pixels.
     """
 
-    __slots__ = ("_key", "id", "source")
+    __slots__ = ("_digest", "_key", "id", "source")
 
     def __init__(self, source: Any = None, *, id: str | None = None) -> None:
         self.source: Path | bytes | Image.Image | None = _source(source)
         self.id = id if id is not None else self.source.stem if isinstance(self.source, Path) else ""
         self._key: str | None = None
+        self._digest: str | None = None
 
     def __repr__(self) -> str:
         return f"Photo({str(self)!r})"
@@ -47,12 +53,23 @@ class Photo:
         return self._key
 
     def digest(self) -> str:
-        """A hash of the content as it is now."""
+        """A hash of the content as it is now. A file is read once in a process, for as long as it is unchanged."""
         if isinstance(self.source, Image.Image):
             image = self.image()
             return hashlib.sha256(repr(image.size).encode() + image.tobytes()).hexdigest()
-        with self._stream() as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest()
+        if isinstance(self.source, bytes):
+            self._digest = self._digest or hashlib.sha256(self.source).hexdigest()
+            return self._digest
+        with self._decoding(), self._stream() as stream:
+            file = os.fstat(stream.fileno())
+            memo = _memo(self.key, file.st_ino, file.st_size, file.st_mtime_ns, file.st_ctime_ns)
+            if memo:
+                return memo[0]
+            settled = abs(time.time_ns() - file.st_mtime_ns) > _CLOCK_TICK_NS
+            digest = hashlib.file_digest(stream, "sha256").hexdigest()
+        if settled:
+            memo.append(digest)
+        return digest
 
     def check(self) -> None:
         """Raise `ZooError` if the photo is missing, too large, damaged or no image."""
@@ -94,6 +111,12 @@ class Photo:
 
 def as_photo(photo: Any) -> Photo:
     return photo if isinstance(photo, Photo) else Photo(photo)
+
+
+@lru_cache(maxsize=2**19)
+def _memo(*version: str | int) -> list[str]:
+    """Holds the digest of one version of a file, once it is known."""
+    return []
 
 
 def _source(source: Any) -> Path | bytes | Image.Image | None:

@@ -5,16 +5,36 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any, Literal
+from unicodedata import normalize
+
+import regex
+from pydantic import BaseModel
 
 from zoo.parts.tokenizer import Encoded, Tokenizer
 
-_WORD = re.compile(r"\w+(?:'\w+)*")
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+_LETTERS = rf"(?:(?!{_UNSPACED})[\p{{L}}\p{{M}}\p{{N}}_])+"
+_TOKENS = (
+    r"\d+(?:[.,:]\d+)+|(?<!\w)\.\d+",  # 1.5, 3:30, .5
+    rf"{_LETTERS}(?:['’\u200c\u200d]{_LETTERS})*",
+    r"(?<!\w)-|-(?!\p{L})",  # a minus sign, but no hyphen
+    r"[^-\s\p{Terminal_Punctuation}\p{Quotation_Mark}\p{C}¿¡]\p{M}*",  # a symbol, or a character of an unspaced script
+)
+# By edition. A vocabulary is bound to the rule that it was gathered by.
+WORD_PATTERNS: dict[int, Any] = {1: re.compile(r"\w+(?:'\w+)*"), 2: regex.compile("|".join(_TOKENS))}
 _FILE = "words.json"
 
 
-class WordTokenizer(Tokenizer):
-    """Questions become lower-case words. Answers are split at spaces and kept as typed, so they decode exactly.
+class _Vocabulary(BaseModel):
+    edition: Literal[1, 2]
+    words: list[str]
 
+
+class WordTokenizer(Tokenizer):
+    """Questions become lower-case words and symbols; Chinese and other scripts without spaces, characters.
+
+    Answers are split at spaces and kept as typed, so they decode exactly.
     It starts with four special tokens and no words, or with those that `save` left in `folder`.
     """
 
@@ -26,23 +46,30 @@ class WordTokenizer(Tokenizer):
         self.characters = characters
         self.words: list[str] = ["<pad>", "<unk>", "<start>", "<stop>"]
         self._ids: dict[str, int] = {}
+        self.edition = 2
         if folder is not None:
-            self._add(json.loads((folder / _FILE).read_bytes()))
+            stored = json.loads((folder / _FILE).read_bytes())
+            vocabulary = _Vocabulary.model_validate(
+                stored if isinstance(stored, dict) else {"edition": 1, "words": stored}
+            )
+            self.edition = vocabulary.edition
+            self._add(vocabulary.words)
 
     def __len__(self) -> int:
         return len(self.words)
 
     def grow(self, questions: Iterable[str] = (), answers: Iterable[str] = (), *, min_count: int = 1) -> None:
         """Add the words seen at least `min_count` times. Known words keep their ids."""
-        counts = Counter(word.lower() for question in questions for word in _WORD.findall(question))
+        pattern = WORD_PATTERNS[self.edition]
+        counts = Counter(self._folded(word) for question in questions for word in pattern.findall(question))
         counts.update(piece for answer in answers for piece in self._pieces(answer))
         self._add(word for word, count in counts.most_common() if count >= min_count)
 
     def encode_question(self, question: str) -> Encoded:
-        words = list(_WORD.finditer(question))
+        words = list(WORD_PATTERNS[self.edition].finditer(question))
         kept = words[: self.limit]
         return Encoded(
-            ids=[self._ids.get(word[0].lower(), self.UNKNOWN) for word in kept] or [self.UNKNOWN],
+            ids=[self._ids.get(self._folded(word[0]), self.UNKNOWN) for word in kept] or [self.UNKNOWN],
             offsets=[word.span() for word in kept] or [(0, 0)],
             cut=len(kept) < len(words),
         )
@@ -55,7 +82,10 @@ class WordTokenizer(Tokenizer):
         return ("" if self.characters else " ").join(pieces).strip()
 
     def save(self, folder: Path) -> None:
-        (folder / _FILE).write_text(json.dumps(list(self._ids)), encoding="utf-8")
+        (folder / _FILE).write_text(json.dumps({"edition": self.edition, "words": list(self._ids)}), encoding="utf-8")
+
+    def _folded(self, word: str) -> str:
+        return word.lower() if self.edition == 1 else normalize("NFC", word.lower())
 
     def _pieces(self, answer: str) -> list[str]:
         return list(" ".join(answer.split())) if self.characters else answer.split()
@@ -65,3 +95,9 @@ class WordTokenizer(Tokenizer):
             if word not in self._ids:
                 self._ids[word] = len(self.words)
                 self.words.append(word)
+
+
+def split_words_by(edition: int, tokenizer: Tokenizer) -> None:
+    """A resumed run gathers its vocabulary again, and must do so by the rule that it began with."""
+    if isinstance(tokenizer, WordTokenizer) and len(tokenizer) == WordTokenizer.STOP + 1:
+        tokenizer.edition = min(edition, max(WORD_PATTERNS))
