@@ -53,6 +53,16 @@ def test_bad_rows_are_skipped_when_asked_and_it_is_said(faulty):
     assert [example.question for example in kept] == ["Fine?", "Also fine?"]
 
 
+def test_a_row_that_the_model_refuses_is_skipped_with_its_number():
+    def short_enough(example):
+        if len(example.answer) > 3:
+            raise zoo.ZooError("Too long.")
+
+    data = zoo.read([{"image": "a.jpg", "question": answer, "answer": answer} for answer in ("red", "crimson")])
+    with pytest.warns(zoo.ZooWarning, match="row 2: Too long"):
+        assert len(usable(data, check_photo=None, need_answers=True, skip_bad=True, check_example=short_enough)) == 1
+
+
 def test_skipping_every_row_is_an_error_that_points_to_the_photos():
     data = zoo.read([{"image": "gone.png", "question": "q", "answer": "a"}])
     with pytest.raises(zoo.ZooError, match="--images"):

@@ -11,6 +11,7 @@ from zoo.parts.photo import Photo
 from zoo.progress import progress_bar
 
 PhotoCheck = Callable[[Photo], None]
+ExampleCheck = Callable[[Example], object]
 _LISTED = 50
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 
@@ -25,13 +26,20 @@ class Problem:
         return f"row {self.row}: {self.message}"
 
 
-def problems(data: Dataset, *, check_photo: PhotoCheck | None, need_answers: bool) -> list[Problem]:
-    """Every problem, row by row. `check_photo` raises `ZooError` for a photo that will not do."""
+def problems(
+    data: Dataset, *, check_photo: PhotoCheck | None, need_answers: bool, check_example: ExampleCheck | None = None
+) -> list[Problem]:
+    """Every problem, row by row. The two checks are a model's, and raise `ZooError` for what it cannot take."""
     bad_photos = _bad_photos(data, check_photo) if check_photo else {}
     first_use: dict[str, int] = {}
     found = []
     for index, example in enumerate(data):
         messages = [example.problem] if example.problem else list(_faults(example, need_answers))
+        if check_example and not messages:
+            try:
+                check_example(example)
+            except ZooError as error:
+                messages.append(str(error))
         if bad_photos and not example.problem and example.photo.key in bad_photos:
             messages.append(bad_photos[example.photo.key])
         first = first_use.setdefault(str(example.id), index)
@@ -42,7 +50,14 @@ def problems(data: Dataset, *, check_photo: PhotoCheck | None, need_answers: boo
     return found
 
 
-def usable(data: Dataset, *, check_photo: PhotoCheck | None, need_answers: bool, skip_bad: bool = False) -> Dataset:
+def usable(
+    data: Dataset,
+    *,
+    check_photo: PhotoCheck | None,
+    need_answers: bool,
+    skip_bad: bool = False,
+    check_example: ExampleCheck | None = None,
+) -> Dataset:
     """`data` if it is sound. Otherwise one error that lists why not, or with `skip_bad` its sound rows."""
     name = data.source or "the data"
     if not data:
@@ -52,7 +67,7 @@ def usable(data: Dataset, *, check_photo: PhotoCheck | None, need_answers: bool,
             f"There are no answers in {name}. Name a table's answer column with --columns answer=NAME; "
             "name a separate file of answers with --annotations."
         )
-    found = problems(data, check_photo=check_photo, need_answers=need_answers)
+    found = problems(data, check_photo=check_photo, need_answers=need_answers, check_example=check_example)
     if not found:
         return data
     bad = {problem.index for problem in found}
