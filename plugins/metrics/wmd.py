@@ -17,6 +17,8 @@ from zoo_plugins.metrics.words import Words, words
 class WordMovers(zoo.Metric):
     """Between unit vectors, with unknown words left out. Undefined where either side has no known word."""
 
+    lower_is_better = True
+
     class Spec(zoo.Metric.Spec):
         vectors: str = Field(
             default="sentence-transformers/all-MiniLM-L6-v2",

@@ -19,6 +19,8 @@ class Metric(ABC):  # noqa: B024 (either method will do)
     kind: ClassVar[str] = "metric"
     percent: ClassVar[bool] = False
     """Whether its figures run from 0 to 100, which their intervals then respect."""
+    lower_is_better: ClassVar[bool] = False
+    """Whether training and sweeps should rank by the lowest value, as for a distance."""
 
     class Spec(BaseModel):
         model_config = ConfigDict(frozen=True, extra="forbid")
