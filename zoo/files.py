@@ -1,16 +1,22 @@
-"""Writes that happen whole or not at all, and the versioned JSON files that the zoo stores."""
+"""Writing files and folders whole or not at all, and the versioned JSON files that the zoo stores."""
 
+import hashlib
 import json
 import os
+import shutil
 import uuid
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 from zoo.errors import ZooError
 
 PathLike = str | os.PathLike[str]
+
+STATE = ".zoo"
+"""Within a folder that `updating` writes: its lock, the ledger of the files written, and any update under way."""
+_LOCK, _LEDGER, _DRAFT, _COMMITTED = (Path(STATE, name) for name in ("lock", "files.json", "draft", "committed"))
 
 
 def as_path(name: PathLike) -> Path:
@@ -48,10 +54,135 @@ def read_record(path: Path, version: int) -> dict[str, Any]:
     try:
         record: dict[str, Any] = json.loads(path.read_bytes())
         newer = record["format"] > version
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
         raise ZooError(f"Cannot read {path}: {type(error).__name__}: {error}") from error
     if newer:
         raise ZooError(
             f"{path} has format {record['format']}, and this vqa-zoo reads up to {version}. Upgrade vqa-zoo."
         )
     return record
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def link(source: Path, target: Path) -> None:
+    """A second name for the file, which takes no room; or a copy, on FAT and on buckets, which have no hard links."""
+    try:
+        target.hardlink_to(source)
+    except OSError:
+        shutil.copyfile(source, target)
+
+
+def visible(folder: Path) -> set[str]:
+    """The names in a folder, if there is one, apart from those that tools and file systems leave in an empty one."""
+    return {item.name for item in folder.glob("[!.]*")} - {"lost+found"}
+
+
+@contextmanager
+def updating(
+    folder: Path, *, editable: Collection[str] = (), unlisted: Callable[[list[str]], Iterable[str]] = lambda names: ()
+) -> Iterator[Path]:
+    """Yield an empty draft folder. If the block succeeds, its files replace those of the last update in `folder`.
+
+    The folder itself is never renamed, so it may be the working folder or a mount point. One rename commits the
+    draft. From then until its files are all in place, readers get the draft from `current`.
+
+    Args:
+        editable: Files that are left alone once the user has changed them. Any other file in the way is an error.
+        unlisted: For a folder that is older than ledgers: given the draft's names, those that the zoo wrote there.
+    """
+    draft = folder / _DRAFT
+    try:
+        (folder / STATE).mkdir(parents=True, exist_ok=True)
+        with _lock(folder):
+            _install(folder, editable)  # what a killed process committed
+            shutil.rmtree(draft, ignore_errors=True)
+            draft.mkdir()
+            try:
+                yield draft
+                _commit(folder, editable, unlisted)
+                _install(folder, editable)
+            finally:
+                shutil.rmtree(draft, ignore_errors=True)
+    except OSError as error:
+        raise ZooError(f"Cannot write {folder}: {error.strerror or error}.") from error
+
+
+def current(folder: Path) -> Path:
+    """Where the files of the folder's last update are all together."""
+    return folder / _COMMITTED if os.path.isdir(folder / _COMMITTED) else folder  # noqa: PTH112 - for any name
+
+
+@contextmanager
+def reading(folder: Path) -> Iterator[Path]:
+    """Yield `current`, with updates held off. It creates nothing, so the folder may be read-only."""
+    if folder.parts[-2:] == _COMMITTED.parts:
+        folder = folder.parents[1]
+    with _lock(folder) if os.access(folder / _LOCK, os.W_OK) else nullcontext():
+        yield current(folder)
+
+
+def _lock(folder: Path) -> AbstractContextManager[Any]:
+    from filelock import FileLock  # it imports asyncio, which `zoo list` should not wait for
+
+    return FileLock(folder / _LOCK)
+
+
+def _commit(folder: Path, editable: Collection[str], unlisted: Callable[[list[str]], Iterable[str]]) -> None:
+    draft = folder / _DRAFT
+    names = _names(draft)
+    if not (folder / _LEDGER).exists():
+        _write_ledger(folder, [name for name in unlisted(names) if (folder / name).is_file()], editable)
+    own = {*_read_ledger(folder), *editable}
+    for name in names:
+        if os.path.lexists(folder / name) and name not in own:
+            raise ZooError(f"{folder / name} was not written by vqa-zoo, and would be lost. Move it first.")
+    for inner in filter(Path.is_dir, draft.rglob("*")):
+        (folder / inner.relative_to(draft)).mkdir(parents=True, exist_ok=True)
+    draft.rename(folder / _COMMITTED)
+
+
+def _install(folder: Path, editable: Collection[str]) -> None:
+    """It can be repeated from any point."""
+    source = folder / _COMMITTED
+    if not source.is_dir():
+        return
+    ledger, names, spare = _read_ledger(folder), _names(source), folder / STATE / "spare"
+
+    def edited(name: str) -> bool:
+        if name not in editable or not os.path.lexists(folder / name):
+            return False
+        ours = ledger.get(name), file_digest(source / name) if name in names else None
+        return not (folder / name).is_file() or file_digest(folder / name) not in ours
+
+    written = [name for name in names if not edited(name)]
+    for name in written:
+        spare.unlink(missing_ok=True)
+        link(source / name, spare)
+        spare.replace(folder / name)
+    spare.unlink(missing_ok=True)  # renaming leaves it, where the target was the same file already
+    for name in ledger.keys() - names:
+        # The ledger may have come with a download, so it is not trusted to point inside the folder.
+        if (folder / name).parent.resolve().is_relative_to(folder.resolve()) and not edited(name):
+            (folder / name).unlink(missing_ok=True)
+    _write_ledger(folder, written, editable)
+    source.rename(folder / _DRAFT)
+
+
+def _names(folder: Path) -> list[str]:
+    return sorted(item.relative_to(folder).as_posix() for item in folder.rglob("*") if item.is_file())
+
+
+def _read_ledger(folder: Path) -> dict[str, str | None]:
+    files = read_record(folder / _LEDGER, 1).get("files")
+    if not isinstance(files, dict):
+        raise ZooError(f"{folder / _LEDGER} is damaged. Delete it.")
+    return files
+
+
+def _write_ledger(folder: Path, names: Iterable[str], editable: Collection[str]) -> None:
+    files = {name: file_digest(folder / name) if name in editable else None for name in names}
+    write_record(folder / _LEDGER, 1, {"files": files})
