@@ -85,6 +85,8 @@ class LanguageModel(CausalText):
         add_adapters(self.network, spec.lora)
         if spec.lora is None and not isinstance(self.bridge, nn.Linear):
             self.revision = checkpoint.revision
+        elif spec.lora is not None:
+            self.base_revision = checkpoint.revision
 
     def load_network(self, checkpoint: zoo.Checkpoint) -> Any:
         config = checkpoint.config(tiny_llama())

@@ -27,6 +27,7 @@ class Templated(Subwords):
         self.special = {
             token.content: number for number, token in tokenizer.added_tokens_decoder.items() if token.special
         }
+        self.chat = bool(tokenizer.chat_template)
         opens = tokenizer.encode("a")[:1] == [tokenizer.bos_token_id]
         if opens and not template.startswith(tokenizer.bos_token):
             template = tokenizer.bos_token + template

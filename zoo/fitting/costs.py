@@ -11,7 +11,7 @@ import torch
 from zoo.data.examples import Dataset
 from zoo.errors import ZooError
 from zoo.inputs.collator import Collator
-from zoo.inputs.feature_cache import probably_cached
+from zoo.inputs.feature_store import probably_cached
 from zoo.inputs.features import PhotoFeed
 from zoo.inputs.text_cache import TextCache
 from zoo.model.building import outline

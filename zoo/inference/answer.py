@@ -27,6 +27,14 @@ class Answer:
     alternatives: tuple[Alternative, ...] = ()
     """Other answers, likeliest first."""
     attention: Attention | None = field(default=None, repr=False, compare=False)
+    calibrated: float | None = None
+    """The probability that it is right, if the model has a calibration for this kind of question."""
+    abstained: bool = False
+    """Whether it fell below `min_confidence`. `text` is then empty, and the first alternative is what it would be."""
+    cut: bool = False
+    """Whether it reached `max_tokens` before its end."""
+    question_cut: bool = False
+    """Whether the question was too long for the text model, and lost its end."""
 
     def __str__(self) -> str:
         return self.text
@@ -38,7 +46,7 @@ class Answer:
         if self.attention is None:
             raise ZooError(
                 "There is no attention to draw. Either it was not asked for (attention=True), or the model has none: "
-                "it is blind, pools the photo, or reads it as prompt tokens. blip-vqa and the coattn fusion have it."
+                "it is blind, or pools the photo. blip-vqa and the coattn fusion have it."
             )
         return drawing.figure(self.attention, self.question, f"→ {self.text} ({self.confidence:.0%})")
 

@@ -1,31 +1,28 @@
 """Answering many questions at once."""
 
-import math
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Any
 
-import torch
-
-from zoo.data.examples import MAX_CHARACTERS, Example
+from zoo.data.examples import MAX_CHARACTERS, MAX_CHOICES, Example
 from zoo.errors import ZooError, ZooWarning, suggest
-from zoo.inference import decoding
-from zoo.inference.answer import Alternative, Answer
+from zoo.inference import ranking
+from zoo.inference.answer import Answer
 from zoo.inference.attention_maps import AttentionMaps
-from zoo.inference.decoding import Hypothesis
+from zoo.inference.calibration import Calibration
+from zoo.inference.decoding import MAX_ROWS
 from zoo.inputs.collator import Collator
+from zoo.inputs.prompts import check_prompt, is_lettered, posed
 from zoo.network.devices import autocast
 from zoo.network.network import Network, evaluating
-from zoo.parts.head import GenerativeHead, ScoringHead
+from zoo.parts.head import ScoringHead
 from zoo.parts.photo import Photo, as_photo
 from zoo.parts.records import Context
-from zoo.parts.rows import move
-from zoo.parts.tokens import Tokens
 from zoo.progress import progress_bar
 
-MAX_WIDTH = 1000
-Ranking = tuple[list[Alternative], Hypothesis | None]  # the answer first, and the tokens that spell it
+MAX_WIDTH, MAX_TOKENS = 1000, 10_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +36,9 @@ class Request:
     choices: Sequence[str] | None = None
     attention: bool = False
     precision: str = "auto"
+    prompt: str | None = None
+    calibration: Calibration | None = None
+    min_confidence: float = 0.0
 
     def __post_init__(self) -> None:
         for name in ("batch_size", "beams", "top", "max_tokens"):
@@ -47,105 +47,140 @@ class Request:
                 raise ZooError(f"{name} must be a whole number of at least 1, not {value!r}.")
         if max(self.beams, self.top, len(self.choices or ())) > MAX_WIDTH:
             raise ZooError(f"beams, top and the number of choices may each be at most {MAX_WIDTH:,}.")
-        if self.choices is not None and (
-            isinstance(self.choices, str)
-            or not self.choices
-            or not all(isinstance(choice, str) and choice.strip() for choice in self.choices)
-        ):
-            raise ZooError(f"choices must be a list of answers, none of them blank, not {self.choices!r}.")
+        if self.choices is not None:
+            _check_choices(self.choices)
+        if self.prompt is not None:
+            check_prompt(self.prompt)
+        if not isinstance(self.min_confidence, int | float) or not 0 <= self.min_confidence <= 1:
+            raise ZooError(f"min_confidence must be a number from 0 to 1, not {self.min_confidence!r}.")
 
 
 def answer(network: Network, examples: Sequence[Example], collator: Collator, request: Request) -> list[Answer]:
     """The answers, in the examples' order."""
-    # Questions of one length need no padding, but a text model that reads the photo gains more by sharing it.
-    by_photo = network.blueprint.text.traits.reads_regions
-    keys = [(each.photo.key if by_photo else "", len(collator.question(each.question))) for each in examples]
-    order = sorted(range(len(examples)), key=keys.__getitem__)
+    chat = network.chat and request.choices is None
+    asked = [posed(each, request.prompt, chat) for each in examples] if request.prompt or chat else examples
+    collator.tokenise(asked)
+    if isinstance(network.head, ScoringHead):
+        _report_unlisted(network.head, examples, request.choices)
     answers: dict[int, Answer] = {}
     with (
         evaluating(network),
         autocast(network.device, request.precision),
-        progress_bar("Answering", len(order), show=len(order) > request.batch_size) as advance,
+        progress_bar("Answering", len(asked), show=len(asked) > request.batch_size) as advance,
     ):
-        for start in range(0, len(order), request.batch_size):
-            rows = order[start : start + request.batch_size]
-            batch = [examples[row] for row in rows]
-            answers.update(zip(rows, _answer_batch(network, batch, collator, request), strict=True))
+        for rows in _batches(network, asked, collator, request):
+            given, batch = [examples[row] for row in rows], [asked[row] for row in rows]
+            answers.update(zip(rows, _answer_batch(network, given, batch, collator, request), strict=True))
             advance(len(rows))
     return [answers[row] for row in range(len(examples))]
 
 
-def _answer_batch(network: Network, examples: list[Example], collator: Collator, request: Request) -> Iterator[Answer]:
-    context = network.context(collator(examples, targets=False), attention=request.attention)
-    if isinstance(network.head, ScoringHead):
-        rankings = _pick(network.head, context, request)
-    else:
-        rankings = _write(network.head, context, collator, request)
+def _batches(network: Network, asked: Sequence[Example], collator: Collator, request: Request) -> Iterator[list[int]]:
+    """Questions of one length need no padding, but a text model that reads the photo gains more by sharing it."""
+    by_photo = network.blueprint.text.traits.reads_regions
+    keys = [
+        (not each.choices, each.photo.key if by_photo else "", len(collator.question(each.question))) for each in asked
+    ]
+    size, width = request.batch_size, max(request.beams, request.top)
+    if width > 1 and not isinstance(network.head, ScoringHead):
+        size = min(size, max(1, max(size, MAX_ROWS) // width))
+    for _, group in groupby(sorted(range(len(asked)), key=keys.__getitem__), key=lambda row: keys[row][0]):
+        rows = list(group)
+        yield from (rows[start : start + size] for start in range(0, len(rows), size))
+
+
+def _answer_batch(
+    network: Network, examples: list[Example], asked: list[Example], collator: Collator, request: Request
+) -> Iterator[Answer]:
+    context = network.context(collator(asked, targets=False), attention=request.attention)
     maps = AttentionMaps(network, context) if request.attention else None
-    for row, (example, ((best, *others), tokens)) in enumerate(zip(examples, rankings, strict=True)):
+    chosen, calibration = bool(request.choices or examples[0].choices), request.calibration
+    calibrate = calibration if calibration is not None and calibration.choices == chosen else None
+    rankings = _rank(network, context, examples, asked, collator, request)
+    for row, (example, read, (ranked, tokens)) in enumerate(zip(examples, asked, rankings, strict=True)):
+        best, others = ranked[0], sorted(ranked[1:], key=lambda other: -other.confidence) if ranked[1:] else []
+        calibrated = None if calibrate is None else calibrate(best.confidence)
+        abstained = (best.confidence if calibrated is None else calibrated) < request.min_confidence
         yield Answer(
             question=example.question,
-            text=best.text,
+            text="" if abstained else best.text,
             confidence=best.confidence,
-            alternatives=tuple(sorted(others, key=lambda other: -other.confidence)),
-            attention=maps.attention(row, example.photo, example.question.strip(), tokens) if maps else None,
+            alternatives=(best, *others) if abstained else tuple(others),
+            attention=maps.attention(row, example.photo, read.question.strip(), tokens) if maps else None,
+            calibrated=calibrated,
+            abstained=abstained,
+            cut=tokens is not None and tokens.cut,
+            question_cut=read.question in collator.cut,
         )
 
 
-def _pick(head: ScoringHead, context: Context, request: Request) -> list[Ranking]:
-    scores = head.scores(context).float()
-    if request.choices is None:
-        best = scores.topk(min(max(request.top, request.beams), scores.shape[1]))
-        rows = zip(best.indices.tolist(), best.values.exp().tolist(), strict=True)
-        return [([Alternative(head.answers[a], p) for a, p in zip(*row, strict=True)], None) for row in rows]
-    places = {choice: head.answers.find(choice) for choice in request.choices}
-    if unknown := [choice for choice, place in places.items() if place is None]:
-        message = f"This model picks from a fixed list of answers, which lacks {', '.join(map(repr, unknown))}."
-        if len(unknown) == len(places):
-            raise ZooError(f"{message} {suggest(unknown[0], list(head.answers)[:20])}")
-        warnings.warn(message, ZooWarning, stacklevel=2)
-    return [
-        (_shares({choice: -math.inf if place is None else row[place] for choice, place in places.items()}), None)
-        for row in scores.tolist()
+def _rank(
+    network: Network,
+    context: Context,
+    examples: list[Example],
+    asked: list[Example],
+    collator: Collator,
+    request: Request,
+) -> list[ranking.Ranking]:
+    head, choices = network.head, [request.choices or each.choices for each in examples]
+    if isinstance(head, ScoringHead):
+        if choices[0]:
+            return ranking.pick_among(head, context, choices)
+        return ranking.pick(head, context, max(request.top, request.beams))
+    if not choices[0]:
+        limit = min(request.max_tokens, MAX_TOKENS)
+        return ranking.write(
+            head, context, beams=request.beams, top=request.top, max_tokens=limit, attention=request.attention
+        )
+    tokens = [
+        # A letter is read without its stop, since a chat model may go on with "." or the choice's text.
+        [collator.answer(letter)[:-1] for letter in each.choices]
+        if request.choices is None and is_lettered(each, network.chat)
+        else list(map(collator.answer, own))
+        for each, own in zip(asked, choices, strict=True)
     ]
+    return ranking.write_among(head, context, choices, tokens, attention=request.attention)
 
 
-def _write(head: GenerativeHead, context: Context, collator: Collator, request: Request) -> list[Ranking]:
-    rankings: list[Ranking] = []
-    if request.choices is not None:
-        candidates = move(Tokens.pad([collator.answer(each) for each in request.choices]), context.text.mask.device)
-        for row in decoding.score_candidates(head, context, candidates):
-            scores = {choice: each.score for choice, each in zip(request.choices, row, strict=True)}
-            rankings.append((_shares(scores), max(row, key=lambda each: each.score)))
-        return rankings
-    limit = min(request.max_tokens, head.tokenizer.answer_limit or request.max_tokens)
-    for row in decoding.search(
-        head, context, beams=request.beams, top=request.top, max_tokens=limit, attention=request.attention
-    ):
-        found: dict[str, float] = {}
-        for each in row:  # other tokens can spell the same text
-            found.setdefault(head.tokenizer.decode(each.ids), math.exp(each.score))
-        rankings.append(([Alternative(*item) for item in found.items()], row[0]))
-    return rankings
+def _report_unlisted(head: ScoringHead, examples: Sequence[Example], choices: Sequence[str] | None) -> None:
+    lack = "This model picks from a fixed list of answers, which lacks"
+    if choices is None:
+        if any(head.answers.find(choice) is None for example in examples for choice in example.choices):
+            message = f"{lack} some choices. They are never picked, and where it lacks all, the first is."
+            warnings.warn(message, ZooWarning, stacklevel=4)
+    elif unknown := [choice for choice in choices if head.answers.find(choice) is None]:
+        message = f"{lack} {', '.join(map(repr, unknown))}."
+        if len(unknown) == len(choices):
+            raise ZooError(f"{message} {suggest(unknown[0], list(head.answers)[:20])}")
+        warnings.warn(message, ZooWarning, stacklevel=4)
 
 
-def _shares(scores: dict[str, float]) -> list[Alternative]:
-    shares = torch.tensor(list(scores.values()), dtype=torch.float64).softmax(0).tolist()
-    return sorted(map(Alternative, scores, shares), key=lambda each: -each.confidence)
-
-
-def as_examples(network: Network, pairs: Iterable[tuple[Any, str]]) -> list[Example]:
-    photos: dict[int, Photo] = {}  # one object asked about many times is hashed once
-    examples = []
-    for number, pair in enumerate(pairs):
-        if not isinstance(pair, tuple | list) or len(pair) != 2 or not isinstance(pair[1], str):
-            raise ZooError(f"Item {number + 1} is not a pair of a photo and a question in text: {pair!r:.100}")
-        photo, question = pair
-        if len(question) > MAX_CHARACTERS:
-            raise ZooError(f"A question of {len(question):,} characters is over the limit of {MAX_CHARACTERS:,}.")
-        if not question.strip() and not network.blueprint.head.traits.question_loss:
+def as_examples(network: Network, items: Iterable[tuple[Any, str] | Example]) -> list[Example]:
+    photos: dict[int, tuple[Any, Photo]] = {}  # one object asked about many times is hashed once
+    examples, may_be_empty = [], network.blueprint.head.traits.question_loss
+    for number, item in enumerate(items):
+        if isinstance(item, Example):
+            example = item if isinstance(item.photo, Photo) else replace(item, photo=as_photo(item.photo))
+            if item.choices:
+                _check_choices(item.choices)
+        elif isinstance(item, tuple | list) and len(item) == 2 and isinstance(item[1], str):
+            if id(item[0]) not in photos:
+                photos[id(item[0])] = item[0], as_photo(item[0])  # held, or its id could be another's next
+            example = Example(id=number, photo=photos[id(item[0])][1], question=item[1])
+        else:
+            raise ZooError(f"Item {number + 1} is not a pair of a photo and a question in text: {item!r:.100}")
+        if len(example.question) > MAX_CHARACTERS:
+            raise ZooError(
+                f"A question of {len(example.question):,} characters is over the limit of {MAX_CHARACTERS:,}."
+            )
+        if not example.question.strip() and not may_be_empty:
             raise ZooError("The question is empty. Only a model with a loss on question tokens can write its own.")
-        if id(photo) not in photos:
-            photos[id(photo)] = as_photo(photo)
-        examples.append(Example(id=number, photo=photos[id(photo)], question=question))
+        examples.append(example)
     return examples
+
+
+def _check_choices(choices: Any) -> None:
+    if isinstance(choices, str) or not choices or not all(isinstance(each, str) and each.strip() for each in choices):
+        raise ZooError(f"choices must be a list of answers, none of them blank, not {choices!r:.200}.")
+    if len(choices) > MAX_CHOICES or max(map(len, choices)) > MAX_CHARACTERS:
+        raise ZooError(f"A question may have {MAX_CHOICES:,} choices, of {MAX_CHARACTERS:,} characters each.")

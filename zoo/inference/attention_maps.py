@@ -58,10 +58,10 @@ class AttentionMaps:
             maps += _by_word(question, offsets, list(self.words[row]), "question")
         if self.glimpses is not None:
             maps += [(f"glimpse {n}", "glimpse", weights) for n, weights in enumerate(self.glimpses[row], 1)]
-        if answer is not None and answer.attention and isinstance(self.network.head, GenerativeHead):
+        if answer is not None and answer.attention is not None and isinstance(self.network.head, GenerativeHead):
             decode = self.network.head.tokenizer.decode
             ends = [len(decode(answer.ids[:count])) for count in range(len(answer.ids) + 1)]
-            maps += _by_word(decode(answer.ids), list(pairwise(ends)), answer.attention, "answer")
+            maps += _by_word(decode(answer.ids), list(pairwise(ends)), list(answer.attention), "answer")
         if not maps or self.network.blueprint.image.traits.blind:
             return None
         labels, roles, weights = zip(*maps, strict=True)

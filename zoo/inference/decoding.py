@@ -1,106 +1,151 @@
 """The one decoder: greedy search, beam search and the scoring of given answers, for every generative head."""
 
-from collections import defaultdict
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from zoo.parts.head import GenerativeHead
-from zoo.parts.records import Context, Step
+from zoo.parts.records import Context
 from zoo.parts.rows import select_rows
 from zoo.parts.tokens import Tokens
 
+MAX_ROWS = 256
+"""The most hypotheses that the head steps at once, where there is a choice."""
 
-@dataclass(frozen=True, kw_only=True)
-class Hypothesis:
-    """An answer, whole or in the making."""
 
-    row: int
-    branch: int = 0
-    """Hypotheses compete only within one branch of one row."""
-    ids: tuple[int, ...] = ()
-    score: float = 0.0
+class Hypothesis(NamedTuple):
+    """An answer's tokens, without the stop."""
+
+    ids: Sequence[int]
+    score: float
     """The summed log-probability of its tokens, the stop included."""
-    attention: tuple[Tensor, ...] = ()
-    """[R] for each token, where the head attends."""
+    cut: bool = False
+    """Whether it reached the limit before its stop."""
+    attention: Tensor | None = None
+    """[N,R], where the head attends."""
+
+
+class _Beams(NamedTuple):
+    """K hypotheses in each of S searches. A slot that holds none scores minus infinity."""
+
+    scores: Tensor  # [S,K]
+    ids: Tensor  # [S,K,N], with -1 from the stop on
+    attention: Tensor  # [S,K,N,R]
+
+    def take(self, slots: Tensor) -> "_Beams":
+        searches = torch.arange(len(slots), device=slots.device)[:, None]
+        return _Beams(*(each[searches, slots] for each in self))
+
+    def best_with(self, other: "_Beams") -> "_Beams":
+        both = _Beams(*(torch.cat(pair, 1) for pair in zip(self, other, strict=True)))
+        return both.take(both.scores.argsort(dim=1, descending=True, stable=True)[:, : self.scores.shape[1]])
 
 
 def search(
     head: GenerativeHead, context: Context, *, beams: int, top: int, max_tokens: int, attention: bool
 ) -> list[list[Hypothesis]]:
-    """For each row, the answer and then its alternatives.
+    """For each row, the answer and then its alternatives. The host reads from the device once a token.
 
     With several beams these are the other beams. With one, the `top` likeliest first tokens are each
     finished greedily, so the answer is the greedy one however many alternatives are asked for.
     """
-    live = [Hypothesis(row=row) for row in range(len(context.text.mask))]
-    finished: dict[tuple[int, int], list[Hypothesis]] = defaultdict(list)
-    results: list[list[Hypothesis]] = [[] for _ in live]
     step = head.start(context)
-    for length in range(1, max_tokens + 1):
-        branching = length == 1 and beams == 1
-        by_branch = _candidates(live, step, top if branching else beams, branching, attention)
-        live, parents, count = [], [], len(live)
-        for key, candidates in by_branch.items():
-            done = finished[key]
-            for parent, candidate in sorted(candidates, key=lambda pair: -pair[1].score)[:beams]:
-                if len(done) >= beams and candidate.score <= sorted(each.score for each in done)[-beams]:
-                    break  # scores only fall, so it can no longer place
-                if candidate.ids[-1] in head.tokenizer.stops:
-                    done.append(replace(candidate, ids=candidate.ids[:-1]))
-                elif length == max_tokens:
-                    done.append(candidate)
-                else:
-                    live.append(candidate)
-                    parents.append(parent)
-        if not live:
-            break
-        state, device = step.state, step.logits.device
-        if parents != list(range(count)):  # finished rows leave the batch here
-            state = select_rows(state, torch.tensor(parents, device=device))
-        step = head.step(state, torch.tensor([each.ids[-1] for each in live], device=device))
-    for (row, _), done in sorted(finished.items(), key=lambda item: item[0]):
-        results[row] += sorted(done, key=lambda each: -each.score)[:beams]
-    return results
-
-
-def _candidates(
-    live: list[Hypothesis], step: Step, width: int, branching: bool, attention: bool
-) -> dict[tuple[int, int], list[tuple[int, Hypothesis]]]:
-    """The best extensions of each live hypothesis, each with its parent's place, by row and branch."""
-    best = step.logits.float().log_softmax(-1).topk(min(width, step.logits.shape[-1]))
-    by_branch = defaultdict(list)
-    for place, (old, scores, tokens) in enumerate(zip(live, best.values.tolist(), best.indices.tolist(), strict=True)):
-        looked = (*old.attention, step.attention[place]) if attention and step.attention is not None else ()
-        for rank, (log_prob, token) in enumerate(zip(scores, tokens, strict=True)):
-            branch = rank if branching else old.branch
-            new = Hypothesis(
-                row=old.row, branch=branch, ids=(*old.ids, token), score=old.score + log_prob, attention=looked
+    (rows, vocabulary), device = step.logits.shape, step.logits.device
+    width = min(top if beams == 1 else beams, vocabulary)
+    shape = (rows * width, 1) if beams == 1 else (rows, beams)
+    regions = step.attention.shape[1] if attention and step.attention is not None else 0
+    stops = torch.tensor(head.tokenizer.stops, device=device)
+    live = finished = _Beams(
+        scores=torch.full(shape, -math.inf, device=device),
+        ids=torch.full((*shape, max_tokens), -1, device=device),
+        attention=torch.zeros(*shape, max_tokens, regions, device=device),
+    )
+    running = torch.arange(rows, device=device)
+    for place in range(max_tokens):
+        log_probs, tokens = _likeliest(step.logits, width if place == 0 else beams, beams)
+        if place == 0:
+            parents = running.repeat_interleave(log_probs.shape[1]).view(shape)
+            live, tokens = (
+                live.take(torch.zeros_like(parents))._replace(scores=log_probs.view(shape)),
+                tokens.view(shape),
             )
-            by_branch[old.row, branch].append((place, new))
-    return by_branch
+        else:
+            live, tokens, parents = _extend(live, running, log_probs, tokens)
+        stopped = torch.isin(tokens, stops)
+        live.ids[:, :, place] = tokens.masked_fill(stopped, -1)
+        if regions and step.attention is not None:
+            live.attention[:, :, place] = step.attention[parents]
+        ended = stopped | (place == max_tokens - 1)
+        finished = finished.best_with(live._replace(scores=live.scores.masked_fill(~ended, -math.inf)))
+        # Scores only fall, so one that is below the last of the finished can no longer place.
+        going = ~ended & (live.scores > finished.scores[:, -1:])
+        live = live._replace(scores=live.scores.masked_fill(~going, -math.inf))
+        before, running = len(running), going.flatten().nonzero()[:, 0]
+        if not len(running):
+            break
+        state = step.state
+        if beams > 1 or len(running) != before or (place == 0 and width > 1):
+            state = select_rows(state, parents.flatten()[running])
+        step = head.step(state, tokens.flatten()[running])
+    return _hypotheses(finished, rows, place + 1)
 
 
-def score_candidates(head: GenerativeHead, context: Context, candidates: Tokens) -> list[list[Hypothesis]]:
-    """For each row, every one of the candidates [C,N] as a hypothesis, in their order. Each ends in a stop."""
-    rows, count = len(context.text.mask), len(candidates.ids)
-    ids, mask = candidates.ids.repeat(rows, 1), candidates.mask.repeat(rows, 1)
-    step = select_rows(head.start(context), torch.arange(rows, device=ids.device).repeat_interleave(count))
-    scores, looked = torch.zeros(len(ids), device=ids.device), []
-    for place in range(ids.shape[1]):
-        if place:
-            step = head.step(step.state, ids[:, place - 1])
-        log_probs = step.logits.float().log_softmax(-1).gather(1, ids[:, place, None])[:, 0]
-        scores += log_probs.masked_fill(~mask[:, place], 0)
-        looked += [] if step.attention is None else [step.attention]
-    flat = [
-        Hypothesis(
-            row=place // count,
-            ids=tuple(tokens[: candidates.lengths[place % count] - 1]),
-            score=score,
-            attention=tuple(each[place] for each in looked),
-        )
-        for place, (tokens, score) in enumerate(zip(ids.tolist(), scores.tolist(), strict=True))
-    ]
-    return [flat[row * count : (row + 1) * count] for row in range(rows)]
+def _likeliest(logits: Tensor, count: int, beams: int) -> tuple[Tensor, Tensor]:
+    """Log-probabilities and tokens, filled up with impossible ones where there are more beams than tokens."""
+    logits = logits.float()
+    best = logits.max(-1, keepdim=True) if count == 1 else logits.topk(min(count, logits.shape[1]))
+    log_probs, room = best.values - logits.logsumexp(-1, keepdim=True), (0, max(0, beams - logits.shape[1]))
+    return torch.constant_pad_nd(log_probs, room, -math.inf), torch.constant_pad_nd(best.indices, room)
+
+
+def _extend(live: _Beams, running: Tensor, log_probs: Tensor, tokens: Tensor) -> tuple[_Beams, Tensor, Tensor]:
+    """Each search's best extensions of the `running` slots: with their tokens, and their parents' rows in the step."""
+    searches, beams = live.scores.shape
+    row_of_slot = running.new_zeros(searches * beams).scatter_(
+        0, running, torch.arange(len(running), device=running.device)
+    )
+    best = (live.scores.view(-1, 1) + log_probs[row_of_slot]).view(searches, -1).topk(beams)
+    slots = best.indices // beams
+    parents = row_of_slot.view(searches, beams).gather(1, slots)
+    return live.take(slots)._replace(scores=best.values), tokens[parents, best.indices % beams], parents
+
+
+def _hypotheses(finished: _Beams, rows: int, length: int) -> list[list[Hypothesis]]:
+    ids, attention = finished.ids.flatten(0, 1)[:, :length], finished.attention.flatten(0, 1)
+    table = torch.cat([(ids >= 0).sum(1, keepdim=True), ids], dim=1).tolist()
+    limit, each = finished.ids.shape[2], len(table) // rows
+    found: list[list[Hypothesis]] = [[] for _ in range(rows)]
+    for slot, (score, (count, *tokens)) in enumerate(zip(finished.scores.flatten().tolist(), table, strict=True)):
+        if score > -math.inf or not slot % each:
+            looked = attention[slot, :count] if attention.shape[2] else None
+            found[slot // each].append(Hypothesis(tokens[:count], score, count == limit, looked))
+    return found
+
+
+def score_candidates(
+    head: GenerativeHead, context: Context, candidates: Sequence[Sequence[Sequence[int]]], *, attention: bool
+) -> list[list[Hypothesis]]:
+    """For each row, each of its own candidates as a hypothesis. They are read a chunk at a time."""
+    first = head.start(context)
+    log_probs, device = first.logits.float().log_softmax(-1), first.logits.device
+    pairs = [(row, ids) for row, own in enumerate(candidates) for ids in own]
+    found: list[list[Hypothesis]] = [[] for _ in candidates]
+    for start in range(0, len(pairs), MAX_ROWS):
+        owners, chunk = zip(*pairs[start : start + MAX_ROWS], strict=True)
+        rows, tokens = torch.tensor(owners, device=device), Tokens.pad(chunk).moved(device)
+        scores = log_probs[rows, tokens.ids[:, 0]]
+        looked = [first.attention[rows]] if attention and first.attention is not None else []
+        state = select_rows(first.state, rows) if tokens.ids.shape[1] > 1 else None
+        for place in range(1, tokens.ids.shape[1]):
+            step = head.step(state, tokens.ids[:, place - 1])
+            gains = step.logits.float().log_softmax(-1).gather(1, tokens.ids[:, place, None])[:, 0]
+            scores, state = scores + gains.masked_fill(~tokens.mask[:, place], 0), step.state
+            looked += [step.attention] if looked and step.attention is not None else []
+        maps = torch.stack(looked, dim=1) if looked else [None] * len(chunk)
+        for row, ids, score, each in zip(owners, chunk, scores.tolist(), maps, strict=True):
+            spelt = ids[:-1] if ids[-1] in head.tokenizer.stops else ids
+            found[row].append(Hypothesis(spelt, score, attention=each))
+    return found

@@ -1,19 +1,22 @@
 """From examples to the tensors that one model takes."""
 
-import warnings
 from collections.abc import Iterable, Sequence
 
 import torch
+from torch import Tensor
 
 from zoo.data.examples import Example
-from zoo.errors import ZooError, ZooWarning
+from zoo.errors import ZooError
 from zoo.inputs.features import PhotoFeed
+from zoo.inputs.spelling import warn_of_cuts
 from zoo.inputs.text_cache import Key, TextCache
 from zoo.network.batch import Batch
 from zoo.network.network import Network
 from zoo.parts.head import GenerativeHead, ScoringHead
 from zoo.parts.records import Targets
 from zoo.parts.tokens import Tokens
+
+_CHUNK = 1024
 
 
 class Collator:
@@ -24,7 +27,7 @@ class Collator:
         self.continued = network.text.wiring.continued
         self._questions: dict[str, tuple[int, ...]] = {}
         self._answers: dict[str, tuple[int, ...]] = {}
-        self._cut: set[str] = set()
+        self.cut: set[str] = set()
         self._cached: set[Key] = set()
 
     def __call__(self, examples: Sequence[Example], *, targets: bool = True) -> Batch:
@@ -39,6 +42,7 @@ class Collator:
             photos=self.feed.fetch(list(photos.values())),
             photo_of_row=torch.tensor([places[example.photo.key] for example in examples]),
             targets=self._targets(examples) if targets else None,
+            choices=self._choices(examples) if targets else None,
             text=cache.read(keys) if cache and self._cached.issuperset(keys) else None,
         )
 
@@ -50,11 +54,12 @@ class Collator:
 
     def question(self, question: str) -> tuple[int, ...]:
         if question not in self._questions:
-            encoded = self.tokenizer.encode_question(question.strip())
-            self._questions[question] = tuple(encoded.ids)
-            if encoded.cut:
-                self._cut.add(question)
+            self._tokenise([question])
         return self._questions[question]
+
+    def tokenise(self, examples: Iterable[Example]) -> None:
+        """All at once, which is quicker than as they are needed."""
+        self._tokenise(list({example.question for example in examples} - self._questions.keys()))
 
     def answer(self, answer: str) -> tuple[int, ...]:
         """The answer's tokens and then the stop; nothing for a scoring head."""
@@ -76,12 +81,27 @@ class Collator:
 
     def count_cuts(self, examples: Sequence[Example]) -> int:
         """How many of these questions are too long for the text model; warns if any is."""
-        for example in examples:
-            self.question(example.question)
-        if cuts := sum(example.question in self._cut for example in examples):
-            message = f"{cuts:,} of {len(examples):,} questions were cut to fit the text model's `limit`."
-            warnings.warn(message, ZooWarning, stacklevel=2)
+        self.tokenise(examples)
+        warn_of_cuts(cuts := sum(example.question in self.cut for example in examples), len(examples))
         return cuts
+
+    def _tokenise(self, questions: list[str]) -> None:
+        for start in range(0, len(questions), _CHUNK):
+            chunk = questions[start : start + _CHUNK]
+            for question, encoded in zip(chunk, self.tokenizer.encode_questions([*map(str.strip, chunk)]), strict=True):
+                self._questions[question] = tuple(encoded.ids)
+                if encoded.cut:
+                    self.cut.add(question)
+
+    def _choices(self, examples: Sequence[Example]) -> Tensor | None:
+        if not isinstance(self.head, ScoringHead) or not any(example.choices for example in examples):
+            return None
+        rows = []
+        for example in examples:
+            places = dict.fromkeys(map(self.head.answers.find, (example.answer, *example.choices)))
+            rows.append([place for place in places if place is not None] if next(iter(places)) is not None else [0])
+        padded = Tokens.pad(rows)
+        return padded.ids.masked_fill(~padded.mask, -1)
 
     def _key(self, example: Example) -> Key:
         return self.question(example.question), self.answer(example.answer) if self.continued else ()

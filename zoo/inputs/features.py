@@ -28,6 +28,11 @@ class FeatureSource:
 
     def __init__(self) -> None:
         self.cache: FeatureCache | None = None
+        self.budget: int | None = None
+
+    def hold_in_memory(self, megabytes: float) -> None:
+        """From now on, keep only the latest photos' features, and nothing on disk."""
+        self.cache, self.budget = None, int(megabytes * 1e6)
 
     def feed(self, network: Network, photos: Sequence[Photo], digests: Mapping[str, str] | None = None) -> "PhotoFeed":
         """A frozen encoder's features are in the cache when this returns."""
@@ -40,7 +45,7 @@ class FeatureSource:
             complete = self.cache is not None and not self.cache.missing(wanted)
             return PhotoFeed(network, photos, self.cache if complete else None, digests)
         if self.cache is None or not self.cache.is_current(network.image):
-            self.cache = FeatureCache(network.image, str(network.blueprint.image), network.device)
+            self.cache = FeatureCache(network.image, str(network.blueprint.image), network.device, self.budget)
         self.cache.fill(wanted, network.device)
         return PhotoFeed(network, photos, self.cache, digests)
 
@@ -72,7 +77,8 @@ class PhotoFeed:
         photos, slabs = self.photos, []
         for start in range(0, len(photos) if self.cache else 0, _SLAB):
             slabs.append(slab := cast(Regions, move(self.fetch(photos[start : start + _SLAB]), self.device)))
-            if slab.features[0].nbytes * len(photos) > budget or slab.mask.shape[1] != slabs[0].mask.shape[1]:
+            alike = slab.mask.shape[1] == slabs[0].mask.shape[1] and slab.grid == slabs[0].grid and not slab.extras
+            if slab.features[0].nbytes * len(photos) > budget or not alike:
                 return
         if slabs:
             features, mask, boxes = map(torch.cat, zip(*((s.features, s.mask, s.boxes) for s in slabs), strict=True))

@@ -2,12 +2,14 @@
 
 import hashlib
 import json
+import os
+from contextlib import suppress
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
-from zoo.files import read_record, write_record
+from zoo.files import write_record
 from zoo.inputs.cache_directory import FORMAT, RECORD, cache_root
 from zoo.network.tensors import digest
 from zoo.parts.part import Part
@@ -25,7 +27,7 @@ class Fingerprint:
         self.key = json.dumps([type(part).__qualname__, spec, digest(part), shape], sort_keys=True).encode()
         while True:
             self.key = hashlib.sha256(self.key + probe_input).digest()
-            if not (self.folder / RECORD).exists() or self._matches(read_record(self.folder / RECORD, FORMAT)["probe"]):
+            if self._matches():
                 return
 
     @property
@@ -36,7 +38,17 @@ class Fingerprint:
         """Call this before writing to the folder."""
         write_record(self.folder / RECORD, FORMAT, {"encoder": self.name, "probe": self.sample.tolist()})
 
-    def _matches(self, sample: list[float]) -> bool:
+    def mark_used(self) -> None:
+        with suppress(OSError):  # new, or read-only
+            os.utime(self.folder / RECORD)
+
+    def _matches(self) -> bool:
+        try:
+            sample = json.loads((self.folder / RECORD).read_bytes())["probe"]
+        except OSError:  # nothing is stored there
+            return True
+        except (ValueError, KeyError):
+            return False
         return bool(torch.dist(torch.tensor(sample), self.sample) <= _TOLERANCE * self.sample.norm())
 
 

@@ -12,6 +12,7 @@ from safetensors.torch import load_file, save
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from zoo.errors import ZooError
 from zoo.files import replacing
 from zoo.inputs.cache_directory import cache_root
 from zoo.inputs.fingerprint import Fingerprint, compact, is_fixed
@@ -37,6 +38,7 @@ class TextCache:
         self.entries: dict[bytes, tuple[Tensor, Tensor]] = {}
         ((states, _),) = self._encode([(tuple(self.text.tokenizer.encode_question("What is it?").ids), ())])
         self.fingerprint = Fingerprint(self.text, str(network.blueprint.text), precision.encode(), states)
+        self.fingerprint.mark_used()
         for shard in sorted(self.fingerprint.folder.glob("shards/[!.]*")):
             with suppress(OSError, SafetensorError):  # cleared or damaged, so its entries are made again
                 self._index(load_file(shard))
@@ -76,11 +78,13 @@ class TextCache:
             "states": compact(torch.cat([states for states, _ in rows])),
             "pooled": compact(torch.stack([pooled for _, pooled in rows])),
         }
-        self.fingerprint.record()
         path = self.fingerprint.folder / "shards" / f"{hashlib.sha256(digests).hexdigest()}-{len(keys)}.safetensors"
-        with replacing(path) as draft:
-            draft.write_bytes(save(shard))
-        self._index(load_file(path))
+        with suppress(ZooError, OSError):  # a cache that is read-only, or cleared meanwhile, leaves them in memory
+            self.fingerprint.record()
+            with replacing(path) as draft:
+                draft.write_bytes(save(shard))
+            shard = load_file(path)
+        self._index(shard)
 
     def _index(self, shard: dict[str, Tensor]) -> None:
         spans = pairwise(shard["offsets"].tolist())

@@ -1,13 +1,12 @@
 """`zoo.build`: from a name to a model."""
 
 from collections.abc import Mapping
-from pathlib import Path
 
 import torch
 
 from zoo.catalog.entry import SLOTS
 from zoo.errors import ZooError, suggest
-from zoo.files import PathLike
+from zoo.files import PathLike, as_path
 from zoo.model.model import Model
 from zoo.network.assembly import assemble
 from zoo.network.blueprint import Blueprint, Choice
@@ -72,7 +71,7 @@ class _InitCheckpoint:
     def __init__(self, blueprint: Blueprint, slot: str, path: PathLike, tiny: bool) -> None:
         if slot not in SLOTS:
             raise ZooError(f"There is no slot {slot!r} to start from. {suggest(slot, SLOTS)}")
-        self.slot, self.folder = slot, model_folder(Path(path).expanduser())
+        self.slot, self.folder = slot, model_folder(as_path(path))
         self.manifest = Manifest.read(self.folder)
         self.stored = self.manifest.parts[slot]
         choice: Choice = getattr(blueprint, slot)

@@ -13,11 +13,14 @@ from zoo.data.examples import Dataset, Example
 from zoo.data.reading import read
 from zoo.data.summary import TrainingSummary
 from zoo.errors import ZooError, ZooWarning
-from zoo.files import PathLike
+from zoo.files import PathLike, as_path
 from zoo.inference.answer import Answer
 from zoo.inference.asking import Request, answer, as_examples
+from zoo.inference.calibration import Calibration
 from zoo.inputs.collator import Collator
 from zoo.inputs.features import FeatureSource
+from zoo.inputs.prompts import posed
+from zoo.inputs.spelling import warn_of_cuts, warn_of_unspellable
 from zoo.network.batch import Batch
 from zoo.network.blueprint import Blueprint
 from zoo.network.devices import Precision
@@ -44,6 +47,8 @@ class Model(Network):
         self.trained = False
         self.seen: TrainingSummary | None = None
         self.max_tokens = 20
+        self.prompt: str | None = None
+        self.calibration: Calibration | None = None
         # The slots that started from pretrained weights, and the digests of saved weights that any started from.
         self.inherited = {kind for kind, part in self.parts.items() if part.wiring.pretrained}
         self.origin: dict[str, str] = {}
@@ -70,7 +75,7 @@ class Model(Network):
 
     def ask_many(
         self,
-        pairs: Iterable[tuple[Any, str]],
+        pairs: Iterable[tuple[Any, str] | Example],
         *,
         batch_size: int = 32,
         beams: int = 1,
@@ -79,8 +84,12 @@ class Model(Network):
         attention: bool = False,
         max_tokens: int | None = None,
         precision: Precision = "auto",
+        prompt: str | None = None,
+        min_confidence: float | None = None,
     ) -> list[Answer]:
         """Answer (photo, question) pairs, in order. A photo is a path, a PIL image, an array or bytes.
+
+        An `Example` may stand for a pair, and is answered with one of its own choices if it has any.
 
         Args:
             beams: 1 is greedy. With more, the alternatives are the other beams.
@@ -89,6 +98,8 @@ class Model(Network):
             attention: Record where the model looked.
             max_tokens: Where a written answer is cut off; by default 20, or the longest seen in training.
             precision: "auto" is mixed precision on CUDA and "fp32" elsewhere.
+            prompt: Words around each question, as "{question} Answer briefly."; by default, the model's own.
+            min_confidence: Abstain below this probability: the calibrated one, where there is one.
         """
         examples = as_examples(self, pairs)
         request = Request(
@@ -99,30 +110,37 @@ class Model(Network):
             attention=attention,
             max_tokens=self.max_tokens if max_tokens is None else max_tokens,
             precision=precision,
+            prompt=self.prompt if prompt is None else prompt,
+            calibration=self.calibration,
+            min_confidence=min_confidence or 0.0,
         )
         if self.answers == []:
             raise ZooError(f"{self.name} is untrained, and has no answers to pick from. Train it with zoo.train.")
         if not self.trained:
             message = f"{self.name} is untrained, so its answers mean nothing. Train it with zoo.train."
             warnings.warn(message, ZooWarning, stacklevel=2)
-        collator = self._collator(examples)
-        collator.count_cuts(examples)
-        return answer(self, examples, collator, request)
+        answers = answer(self, examples, self._collator(examples), request)
+        warn_of_cuts(sum(each.question_cut for each in answers), len(answers))
+        return answers
 
     def prepare(self, data: Any) -> None:
         """Grow the vocabularies from training data, and fit any standardising. Call it before making an optimiser."""
-        self.grow(data := read(data))
+        self.grow(self.pose(data := read(data)))
         self.remember(data)
         self.standardise(data, self.collate)
 
-    def grow(self, data: Dataset) -> None:
-        corpus = Corpus(questions=[each.question for each in data], answers=[each.answers for each in data])
+    def pose(self, examples: Iterable[Example]) -> list[Example]:
+        return [posed(example, self.prompt, self.chat) for example in examples]
+
+    def grow(self, data: Sequence[Example]) -> None:
+        answers = [(*each.answers, each.right_choice) if each.right_choice else each.answers for each in data]
+        corpus = Corpus(questions=[each.question for each in data], answers=answers)
         for part in self.parts.values():
             part.prepare(corpus)
         if isinstance(self.head, GenerativeHead):
-            encode = self.head.tokenizer.encode_answer
-            answers = {example.answer for example in data if example.answers}
-            self.max_tokens = max([self.max_tokens, *(len(encode(answer)) + 1 for answer in answers)])
+            spelt = {text: self.head.tokenizer.encode_answer(text) for text in set().union(*answers)}
+            self.max_tokens = max([self.max_tokens, *(len(ids) + 1 for ids in spelt.values())])
+            warn_of_unspellable(self.head.tokenizer, spelt, [each.answer for each in data if each.answers])
 
     def remember(self, data: Dataset) -> None:
         summary = TrainingSummary.of(data)
@@ -134,11 +152,12 @@ class Model(Network):
 
     def collate(self, examples: Sequence[Example]) -> Batch:
         """A `DataLoader`'s `collate_fn`. It reads the photos, or a frozen encoder's features from the cache."""
-        return self._collator(examples)(examples)
+        return self._collator(examples)(self.pose(examples))
 
     def forward(self, batch: Batch | None = None, *, return_loss: bool = True, **fields: Any) -> Loss:
         """The loss of `model(batch)`. Trainer calls `model(**batch)`, and evaluates only if `return_loss` is here."""
-        self.trained |= self.training and torch.is_grad_enabled()
+        if self.training and torch.is_grad_enabled():
+            self.trained, self.calibration = True, None
         return super().forward(Batch(**fields) if batch is None else batch)
 
     def state_dict(self, *args: Any, **options: Any) -> Any:
@@ -148,7 +167,7 @@ class Model(Network):
 
     def save(self, folder: PathLike) -> Path:
         """Write one folder, from which `zoo.load` rebuilds the model offline."""
-        return saving.save(self, self.manifest(), self.seen, Path(folder).expanduser())
+        return saving.save(self, self.manifest(), self.seen, as_path(folder))
 
     def push_to_hub(self, repository: str, *, private: bool = True) -> str:
         """Upload the saved folder with its card, and return its address. `private` applies to a new repository."""
@@ -164,6 +183,8 @@ class Model(Network):
             tiny=self.head.wiring.tiny,
             trained=self.trained,
             max_tokens=self.max_tokens,
+            prompt=self.prompt,
+            calibration=self.calibration,
             digest=digest(self, without=by_reference),
             parts={
                 slot: StoredPart.of(choice, part, pretrained=slot in self.inherited, by_reference=slot in by_reference)

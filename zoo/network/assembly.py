@@ -9,6 +9,7 @@ import torch
 
 from zoo.errors import ZooError
 from zoo.network.blueprint import Blueprint, Choice
+from zoo.network.devices import is_out_of_memory
 from zoo.parts.head import GenerativeHead, ScoringHead
 from zoo.parts.part import Part, Wiring
 
@@ -19,7 +20,14 @@ def assemble(blueprint: Blueprint, start: Callable[[Choice], Wiring]) -> list[Pa
     def make(choice: Choice, widths: Mapping[str, Any]) -> Any:
         with warnings.catch_warnings():  # a layer with a vocabulary rightly starts with no rows
             warnings.filterwarnings("ignore", message="Initializing zero-element tensors")
-            part = choice.part_class(choice.spec, replace(start(choice), **widths))
+            try:
+                part = choice.part_class(choice.spec, replace(start(choice), **widths))
+            except (RuntimeError, MemoryError, OverflowError, TypeError) as error:
+                if not (is_out_of_memory(error) or "overflow" in f"{error!r}".lower()):
+                    raise
+                raise ZooError(
+                    f"The {choice.entry.kind} part {choice} is too large for this machine's memory."
+                ) from error
         if choice.entry.kind != "head" and not isinstance(getattr(part, "width", None), int):
             raise ZooError(f"The {choice.entry.kind} part {choice} must set self.width in its __init__.")
         return part.requires_grad_(False) if part.frozen else part

@@ -33,6 +33,8 @@ class Batch(Keyed):
     photo_of_row: Tensor
     targets: Targets | None = None
     text: TextStates | None = None
+    choices: Tensor | None = None
+    """[B,C]: places in a scoring head's list, with the right choice first and -1 for padding."""
 
     def to(self, device: torch.device | str, non_blocking: bool = True) -> "Batch":
         return move(self, torch.device(device))

@@ -12,15 +12,15 @@ _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 def pick_device(device: str | torch.device = "auto") -> torch.device:
-    """CUDA, MPS or the CPU, whichever is there first; or the one that the user names."""
+    """CUDA, MPS or the CPU, whichever is there first; or the one that the user names. Under torchrun, a GPU each."""
+    if str(device) in ("auto", "cuda") and torch.cuda.is_available():
+        return torch.device("cuda", int(os.environ.get("LOCAL_RANK", torch.cuda.current_device())))
     if device == "auto":
-        if torch.cuda.is_available():
-            return torch.device("cuda", int(os.environ.get("LOCAL_RANK", torch.cuda.current_device())))
         return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
     try:
         chosen = torch.device(device)
-        torch.empty(0, device=chosen)
-    except (RuntimeError, AssertionError, ImportError) as error:
+        torch.zeros(1, device=chosen).item()
+    except (RuntimeError, AssertionError, ImportError, TypeError) as error:
         cause = str(error).splitlines()[0][:200]
         raise ZooError(f"Cannot use the device {str(device)!r} ({cause}). Try auto or cpu.") from error
     return chosen
@@ -40,3 +40,11 @@ def autocast(device: torch.device, precision: str) -> torch.autocast:
     dtype = pick_dtype(device, precision)
     mixed = dtype != torch.float32
     return torch.autocast(device.type, dtype=dtype if mixed else None, enabled=mixed)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    # Only CUDA has an exception class for it.
+    words = ("out of memory", "can't allocate memory", "not enough memory")
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or (
+        isinstance(error, RuntimeError) and any(each in str(error) for each in words)
+    )

@@ -54,6 +54,11 @@ class Network(nn.Module):
     def device(self) -> torch.device:
         return self._anchor.device
 
+    @property
+    def chat(self) -> bool:
+        """Whether an instruction-tuned language model writes the answers."""
+        return self.text.wiring.continued and self.text.tokenizer.chat
+
     def forward(self, batch: Batch) -> Loss:
         if isinstance(self.head, ScoringHead) and not len(self.head.answers):
             raise ZooError("The head has no answers yet. Call model.prepare(data) first.")
@@ -69,7 +74,11 @@ class Network(nn.Module):
             text, states = self._text(batch, wants), None if batch.text is None else batch.text.answer
         fusion = FusionTerms(self.fusion, torch.arange(len(text.mask), device=self.device), [])
         context = self.context_of(batch.question, text, fusion)
-        return fusion.added_to(self.head.loss(context, replace(batch.targets, states=states)))
+        loss = self.head.loss(context, replace(batch.targets, states=states))
+        if batch.choices is not None and isinstance(self.head, ScoringHead):
+            scores = self.head.scores(context).gather(1, batch.choices.clamp(min=0))
+            loss = loss.plus("choices", -scores.masked_fill(batch.choices < 0, -torch.inf).log_softmax(1)[:, 0])
+        return fusion.added_to(loss)
 
     def context(self, batch: Batch, *, attention: bool = False) -> Context:
         """Everything that the head answers from."""

@@ -16,12 +16,14 @@ from zoo.parts.part import Wiring
 
 
 class Checkpoint:
-    """A hub repository or a local folder in transformers' layout; or, when loading, the part's saved files."""
+    """A hub id, with any @revision, or a folder in transformers' layout; or, when loading, the part's saved files."""
 
     def __init__(self, source: str, wiring: Wiring) -> None:
-        self.source, self.wiring = source, wiring
-        self.place = str(wiring.folder or Path(source).expanduser() if self._is_local() else source)
-        self._pinned = wiring.revision
+        self.source, self.wiring, revision = source, wiring, ""
+        if not self._is_local():
+            self.source, _, revision = source.partition("@")
+        self.place = str(wiring.folder or Path(source).expanduser() if self._is_local() else self.source)
+        self._pinned = wiring.revision or revision or None
 
     @property
     def revision(self) -> str | None:
@@ -61,11 +63,19 @@ class Checkpoint:
 
         return ViTImageProcessor() if self.wiring.tiny else self._load(AutoImageProcessor)
 
-    def network(self, network_class: Any, config: Any, **options: Any) -> Any:
-        """The network in float32: with every one of its weights loaded, or with none."""
+    def processor(self) -> Any:
+        """The checkpoint's processor for photos and text together."""
+        from transformers import AutoProcessor
+
+        return self._load(AutoProcessor)
+
+    def network(self, network_class: Any, config: Any, *, dtype: torch.dtype = torch.float32, **options: Any) -> Any:
+        """The network, with every one of its weights loaded, or with none."""
         if not self.wiring.pretrained:
-            return getattr(network_class, "from_config", network_class)(config, **options).float()
-        options = {"config": config, "dtype": torch.float32, "output_loading_info": True, **options}
+            if hasattr(network_class, "from_config"):
+                return network_class.from_config(config, dtype=dtype, **options)
+            return network_class(config, **options).to(dtype)
+        options = {"config": config, "dtype": dtype, "output_loading_info": True, **options}
         network, report = self._load(network_class, **options)
         if missing := sorted(report["missing_keys"]):
             raise ZooError(f"{self.source} lacks {len(missing)} of the weights needed, such as {missing[0]}.")

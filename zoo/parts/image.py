@@ -24,6 +24,8 @@ class ImageEncoder(Part):
     """D, the width of a region."""
     source: str = ""
     """What the features come from, for text models that were pretrained on one detector's."""
+    lossless: bool = False
+    """Cache the features as they are, rather than in half precision."""
 
     def check(self, photo: Photo) -> None:
         """Raise `ZooError` if this photo cannot be used. Called for every photo before training starts."""

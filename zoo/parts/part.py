@@ -90,6 +90,8 @@ class Part(nn.Module, ABC):
 
     revision: str | None = None
     """Set this when every weight came from one revision of a hub repository: a sweep then stores no copy."""
+    base_revision: str | None = None
+    """Set this instead when only the weights that do not train did, as beneath LoRA: a run then stores the others."""
 
     def __init__(self, spec: specs.Spec, wiring: Wiring) -> None:
         super().__init__()

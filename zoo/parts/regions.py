@@ -1,6 +1,6 @@
 """What an image encoder gives."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import torch
@@ -22,6 +22,8 @@ class Regions:
     """[B,R,4]: left, top, right and bottom, in 0..1 of the original, upright photo."""
     grid: tuple[int, int] | None = None
     """Rows and columns, if the last regions are the cells of a grid, row by row."""
+    extras: Mapping[str, Tensor] = field(default_factory=dict)
+    """Whatever else the encoder's own text model needs of each photo, by name: [B,n,...], padded with zeros."""
 
     # Not arguments, so that `dataclasses.replace` gives rewritten regions, whose rows may all differ, nothing shared.
     _shared: "tuple[Regions, Tensor] | None" = field(default=None, init=False, repr=False)
@@ -43,14 +45,21 @@ class Regions:
         return self.mask.shape[1] - self.grid[0] * self.grid[1] if self.grid else 0
 
     @classmethod
-    def pad(cls, features: Sequence[Tensor], boxes: Sequence[Tensor], grid: tuple[int, int] | None = None) -> "Regions":
-        """Batch photos with any number of regions each: features [R,D] and boxes [R,4]."""
+    def pad(
+        cls,
+        features: Sequence[Tensor],
+        boxes: Sequence[Tensor],
+        grid: tuple[int, int] | None = None,
+        extras: Sequence[Mapping[str, Tensor]] = ({},),
+    ) -> "Regions":
+        """Batch photos with any number of regions each: features [R,D], boxes [R,4] and extras [n,...]."""
         real = [torch.ones(len(row), dtype=torch.bool, device=row.device) for row in features]
         return cls(
             features=pad_sequence(list(features), batch_first=True),
             mask=pad_sequence(real, batch_first=True),
             boxes=pad_sequence(list(boxes), batch_first=True),
             grid=grid,
+            extras={name: pad_sequence([row[name] for row in extras], batch_first=True) for name in extras[0]},
         )
 
     def project(self, layer: Projection) -> Tensor:
@@ -76,6 +85,7 @@ class Regions:
             features=self.features.index_select(0, rows),
             mask=self.mask.index_select(0, rows),
             boxes=self.boxes.index_select(0, rows),
+            extras={name: values.index_select(0, rows) for name, values in self.extras.items()},
         )
         object.__setattr__(selected, "_shared", (self.photos, self.photo_of_row[rows]))
         return selected

@@ -24,6 +24,8 @@ class Tokenizer(ABC):
     """Tokens that end an answer. Training teaches the first."""
     answer_limit: int | None = None
     """The most tokens that an answer may have with its stop, where the model's positions set a limit."""
+    chat: bool = False
+    """Whether it puts questions to an instruction-tuned model, which is then shown choices with letters."""
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -39,6 +41,15 @@ class Tokenizer(ABC):
     @abstractmethod
     def decode(self, ids: Sequence[int]) -> str:
         """The inverse of `encode_answer`."""
+
+    def encode_questions(self, questions: Sequence[str]) -> list[Encoded]:
+        """`encode_question` of each. Override it only for speed."""
+        return list(map(self.encode_question, questions))
+
+    def decode_many(self, answers: Sequence[Sequence[int]]) -> list[str]:
+        """`decode` of each. Answers repeat, so each is decoded once."""
+        texts = {ids: self.decode(ids) for ids in set(map(tuple, answers))}
+        return [texts[tuple(ids)] for ids in answers]
 
     @abstractmethod
     def save(self, folder: Path) -> None:

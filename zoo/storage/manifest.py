@@ -9,6 +9,7 @@ from zoo.catalog import lookup
 from zoo.catalog.entry import SLOTS
 from zoo.errors import ZooError, explain
 from zoo.files import read_record, write_record
+from zoo.inference.calibration import Calibration
 from zoo.network.blueprint import Choice, part_class_of, validate
 from zoo.network.tensors import digest
 from zoo.parts.part import Part, Wiring
@@ -86,6 +87,8 @@ class Manifest(BaseModel):
     digest: str
     """Of the stored weights; a run that starts from them records it."""
     parts: dict[str, StoredPart]
+    prompt: str | None = None
+    calibration: Calibration | None = None
 
     @property
     def references(self) -> dict[str, Reference]:

@@ -14,24 +14,24 @@ import torch
 from accelerate import Accelerator
 from accelerate.utils import gather_object
 
-from zoo.data.examples import Dataset, Example
+from zoo.data.examples import Example
 from zoo.errors import ZooError
-from zoo.evaluation.measuring import ACCURACIES, metrics_named
-from zoo.evaluation.scoresheet import Scoresheet
-from zoo.inference.asking import Request, answer
+from zoo.inference.calibration import Calibration
 from zoo.inputs.collator import Collator
 from zoo.model.model import Model
 from zoo.network.batch import Batch
+from zoo.network.devices import is_out_of_memory
 from zoo.progress import progress_bar, say
 from zoo.training import memory
 from zoo.training.checkpoints import Checkpoints, Progress
 from zoo.training.optimiser import Optimiser, StepLosses
 from zoo.training.plot import plot_progress
-from zoo.training.run import PLOT, RunFolder
+from zoo.training.run import CHECKPOINT, PLOT, RunFolder
 from zoo.training.sampler import epoch_steps
 from zoo.training.schedule import schedule
 from zoo.training.settings import Settings
 from zoo.training.stopping import kept_epoch, out_of_patience
+from zoo.training.validation import Validation
 
 _SAVING_SHARE = 0.02
 """Of a run's time. An epoch's end is not written if that would take more, unless it is the first or the last."""
@@ -46,7 +46,7 @@ def epoch_count(model: Model, settings: Settings, rows: int) -> int:
 class Loop:
     model: Model
     rows: Sequence[Example]
-    val: Dataset
+    validation: Validation
     collator: Collator
     settings: Settings
     accelerator: Accelerator
@@ -55,6 +55,8 @@ class Loop:
     checkpoints: Checkpoints
     deadline: float = math.inf
     """On `time.monotonic`."""
+    calibration: Calibration | None = None
+    """For a run with no validation rows to fit its own."""
 
     def __post_init__(self) -> None:
         self.steps_per_epoch = math.ceil(len(self.rows) / self.settings.rows_per_step)
@@ -76,7 +78,7 @@ class Loop:
                     self._end_epoch()
             return self.progress
         except (RuntimeError, MemoryError) as error:
-            if not memory.is_out_of_memory(error) or self.accelerator.num_processes > 1:
+            if not is_out_of_memory(error) or self.accelerator.num_processes > 1:
                 raise
         # Outside the handler, whose traceback would keep the failed step's tensors alive.
         raise memory.does_not_fit(self.settings, self._try_longest)
@@ -137,7 +139,7 @@ class Loop:
                 means[name].append(float(mean))
             if not math.isfinite(means["loss"][-1]):
                 bad = compress(share, (~totals.isfinite()).tolist())
-                raise _diverged(step, gather_object(list(map(_place_of, bad))))
+                raise self._diverged(step, gather_object(list(map(_place_of, bad))))
         self.progress.losses += means["loss"]
         line = {name: fmean(each) for name, each in means.items()} | {"lr": rate}
         self.progress.log.append({"step": self.progress.step, **line})
@@ -148,7 +150,9 @@ class Loop:
         progress, metric = self.progress, self.settings.metric
         self._require_finite_weights()
         number, loss = len(progress.epochs) + 1, fmean(progress.losses)
-        line = {"epoch": number, "step": progress.step, "loss": loss, "seconds": progress.seconds, **self._validate()}
+        line: dict[str, Any] = {"epoch": number, "step": progress.step, "loss": loss, "seconds": progress.seconds}
+        line |= self.validation(self.model, self.collator)
+        self.model.calibration = Calibration(**line["calibration"]) if "calibration" in line else self.calibration
         progress.log.append(line)
         progress.losses, progress.seconds = [], 0.0
         self.accelerator.log({f"validation/{key}": each for key, each in line["metrics"].items()}, step=progress.step)
@@ -162,22 +166,6 @@ class Loop:
             self._checkpoint(*["best"] * kept, "last")
         elif kept:
             self.checkpoints.hold_best()
-
-    def _validate(self) -> dict[str, Any]:
-        if not self.val:
-            return {"metrics": {}}
-        processes, rank = self.accelerator.num_processes, self.accelerator.process_index
-        size = math.ceil(self.settings.batch_size / processes)
-        request = Request(batch_size=size, max_tokens=self.model.max_tokens, precision=self.settings.precision)
-        places = range(rank, len(self.val), processes)
-        answers = answer(self.model, [self.val[place] for place in places], self.collator, request)
-        texts = dict(gather_object([(place, each.text) for place, each in zip(places, answers, strict=True)]))
-        scores = Scoresheet(
-            [texts[place] for place in range(len(self.val))], self.val, metrics_named(ACCURACIES)
-        ).summary()
-        interval = scores.pop("intervals").get(self.settings.metric)
-        del scores["count"]
-        return {"metrics": scores, "interval": interval and list(interval)}
 
     def _checkpoint(self, *models: str) -> None:
         start = time.monotonic()
@@ -196,7 +184,12 @@ class Loop:
     def _require_finite_weights(self) -> None:
         """A bad gradient spoils the weights one step before any loss shows it."""
         if not torch.stack([weight.detach().sum() for weight in self.optimiser.weights]).isfinite().all():
-            raise _diverged(self.progress.step, [])
+            raise self._diverged(self.progress.step, [])
+
+    def _diverged(self, step: int, places: list[str]) -> ZooError:
+        what = f"the loss is not finite for {', '.join(places[:20])}" if places else "the weights are not finite"
+        kept = " The last good checkpoint is kept." * (self.folder.path / CHECKPOINT).exists()
+        return ZooError(f"Training diverged at step {step:,}: {what}.{kept} Look at the data there, or lower lr.")
 
     def _try_longest(self, size: int) -> None:
         self.optimiser.inner.zero_grad()
@@ -209,11 +202,3 @@ class Loop:
 
 def _place_of(example: Example) -> str:
     return f"id {example.id}" if example.row is None else f"row {example.row}"
-
-
-def _diverged(step: int, places: list[str]) -> ZooError:
-    what = f"the loss is not finite for {', '.join(places[:20])}" if places else "the weights are not finite"
-    return ZooError(
-        f"Training diverged at step {step:,}: {what}. The last good checkpoint is kept. "
-        "Look at the data there, or lower lr."
-    )

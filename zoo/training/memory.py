@@ -14,19 +14,11 @@ from zoo.data.examples import Example
 from zoo.errors import ZooError
 from zoo.inputs.collator import Collator
 from zoo.model.model import Model
-from zoo.network.devices import autocast
+from zoo.network.devices import autocast, is_out_of_memory
 from zoo.training.settings import Settings
 
 _NOTHING_FITS = "Out of memory even with one row at a time. Freeze a slot, use LoRA, or choose smaller parts."
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
-
-
-def is_out_of_memory(error: BaseException) -> bool:
-    # Only CUDA has an exception class for it.
-    words = ("out of memory", "can't allocate memory", "not enough memory")
-    return isinstance(error, torch.OutOfMemoryError | MemoryError) or (
-        isinstance(error, RuntimeError) and any(each in str(error) for each in words)
-    )
 
 
 def does_not_fit(settings: Settings, attempt: Callable[[int], object]) -> ZooError:

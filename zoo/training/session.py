@@ -14,20 +14,24 @@ from accelerate.utils import broadcast_object_list
 
 from zoo.data.examples import Dataset
 from zoo.errors import ZooError
+from zoo.inference.calibration import Calibration
 from zoo.inputs.collator import Collator
 from zoo.inputs.features import content_digests
+from zoo.inputs.prompts import PLAIN
 from zoo.inputs.text_cache import TextCache
 from zoo.model.loading import load
 from zoo.model.model import Model
 from zoo.training.checkpoints import Checkpoints
 from zoo.training.cpu_tuning import bulk_dropout, fast_matmul, reusing_memory
+from zoo.training.identity import run_identity
 from zoo.training.loop import Loop
 from zoo.training.memory import require_room
 from zoo.training.optimiser import Optimiser
-from zoo.training.run import Run, RunFolder, describe_data
+from zoo.training.run import Run, RunFolder
 from zoo.training.sampler import with_targets
-from zoo.training.settings import INCIDENTAL, Settings
+from zoo.training.settings import Settings
 from zoo.training.stopping import kept_epoch
+from zoo.training.validation import Validation
 
 _RESIDENT_ON_CPU = 2**29
 """The most bytes of features that are held in the host's memory."""
@@ -43,18 +47,22 @@ def run_training(
     by_reference: bool = False,
     deadline: float = math.inf,
     metrics: Mapping[str, float] | None = None,
+    calibration: Calibration | None = None,
 ) -> Run:
     """With `by_reference`, frozen pretrained weights are recorded by their revision rather than copied.
 
-    A refit has an empty `val`, and reports the `metrics` that it was chosen by.
+    A refit has an empty `val`, and takes the `metrics` and the `calibration` of the run that chose it.
     """
+    validation = Validation(val, settings)
     photos = [*data.photos(), *val.photos()]
     digests = content_digests(photos) if model.blueprint.image.traits.needs_pixels else {}
     accelerator, folder = _accelerator(model, settings, out), RunFolder(out)
     with ExitStack() as stack:
         stack.enter_context(torch.random.fork_rng([model.device] if model.device.type == "cuda" else []))
         stack.enter_context(_frozen(model, settings))
-        stack.enter_context(_claimed(folder, _identity(model, data, val, digests, settings), accelerator))
+        if settings.gradient_checkpointing:
+            stack.enter_context(_recomputing(model))
+        stack.enter_context(_claimed(folder, run_identity(model, data, val, digests, settings), accelerator))
         if (result := folder.result()) is not None:
             return Run(model=load(out, device=model.device), folder=out, **result)
 
@@ -64,15 +72,16 @@ def run_training(
             stack.enter_context(bulk_dropout(model))
             stack.enter_context(nullcontext() if model.head.wiring.tiny else fast_matmul(model.device))
         torch.manual_seed(settings.seed)
-        rows = with_targets(data, settings)
-        model.grow(Dataset(rows))
-        model.remember(Dataset(rows))
+        model.prompt = settings.prompt or model.prompt or (PLAIN if model.chat else None)
+        rows, questions = with_targets(model.pose(data), settings), model.pose(val)
+        model.grow(rows)
+        model.remember(Dataset(with_targets(data, settings)))
         feed = model.features.feed(model, photos, digests)
         cuda = model.device.type == "cuda"
         feed.keep_on_device(budget=torch.cuda.mem_get_info(model.device)[0] // 3 if cuda else _RESIDENT_ON_CPU)
         collator = Collator(model, feed, TextCache.of(model, settings.precision))
-        cuts = collator.count_cuts([*data, *val])
-        collator.cache_text([*rows, *(() if collator.continued else val)])
+        cuts = collator.count_cuts([*model.pose(data), *questions])
+        collator.cache_text([*rows, *(() if collator.continued else questions)])
         model.standardise(rows, collator)
         if model.device.type == "cpu":
             require_room(model, settings, collator, rows)
@@ -84,7 +93,7 @@ def run_training(
         progress = Loop(
             model=model,
             rows=rows,
-            val=val,
+            validation=validation,
             collator=collator,
             settings=settings,
             accelerator=accelerator,
@@ -92,6 +101,7 @@ def run_training(
             folder=folder,
             checkpoints=checkpoints,
             deadline=deadline,
+            calibration=calibration,
         ).run()
 
         best = kept_epoch(progress.epochs, settings)
@@ -99,24 +109,10 @@ def run_training(
         accelerator.wait_for_everyone()
         if best is not progress.epochs[-1]:
             checkpoints.restore_best()
+        model.calibration = Calibration(**best["calibration"]) if "calibration" in best else calibration
         if accelerator.is_main_process:
             folder.finish(result, questions_cut=cuts)
     return Run(model=model.eval(), folder=out, **result)
-
-
-def _identity(
-    model: Model, data: Dataset, val: Dataset, digests: Mapping[str, str], settings: Settings
-) -> dict[str, Any]:
-    """What must be the same for a run to be resumed."""
-    return {
-        "model": "+".join(choice.qualified for choice in model.blueprint),
-        "tiny": model.head.wiring.tiny,
-        "pretrained": sorted(model.inherited),
-        "starting weights": model.origin,
-        "training data": describe_data(data, digests),
-        "validation data": describe_data(val, digests),
-        "settings": settings.model_dump(mode="json", exclude={*INCIDENTAL, "start_from"}),
-    }
 
 
 def _accelerator(model: Model, settings: Settings, out: Path) -> Accelerator:
@@ -163,3 +159,23 @@ def _frozen(model: Model, settings: Settings) -> Iterator[None]:
             part.frozen = False
             for name, weight in part.named_parameters():  # a layer that grew has new weights under the old names
                 weight.requires_grad_(learning.get(f"{part.kind}.{name}", True))
+
+
+@contextmanager
+def _recomputing(model: Model) -> Iterator[None]:
+    """Gradient checkpointing, in each part's outermost transformers model that has it."""
+    found = (
+        next((each for each in part.modules() if getattr(each, "supports_gradient_checkpointing", False)), None)
+        for part in model.parts.values()
+        if not part.frozen
+    )
+    networks: list[Any] = [each for each in found if each is not None]
+    if not networks:
+        raise ZooError(f"gradient_checkpointing needs a transformers model that trains, and {model.name} has none.")
+    for network in networks:
+        network.gradient_checkpointing_enable({"use_reentrant": False})
+    try:
+        yield
+    finally:
+        for network in networks:
+            network.gradient_checkpointing_disable()

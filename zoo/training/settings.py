@@ -7,13 +7,14 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from zoo.errors import ZooError, explain
+from zoo.inputs.prompts import check_prompt
 
 Slot = Literal["image", "text", "fusion", "head"]
 
 # These change how a run is carried out or watched, and not what it learns, so a resumed run may alter them.
-INCIDENTAL = {"checkpoint_minutes", "trackers", "compile"}
+INCIDENTAL = {"checkpoint_minutes", "trackers", "compile", "gradient_checkpointing"}
 # What a stored run or sweep means where it is older than a setting.
-UNRECORDED = {"edition": 1, "refit": False}
+UNRECORDED = {"edition": 1, "refit": False, "prompt": None}
 
 
 class Settings(BaseModel):
@@ -53,8 +54,11 @@ class Settings(BaseModel):
     holdout: float = Field(
         default=0.1, gt=0, lt=1, description="Without validation data: the share of photos held out."
     )
-    metric: Literal["accuracy", "vqa-official", "exact"] = Field(
-        default="accuracy", description="The validation score that chooses the best epoch."
+    metric: str = Field(
+        default="accuracy", description="Chooses the best epoch: any metric that has a value for each question."
+    )
+    prompt: str | None = Field(
+        default=None, description='Words around each question, as "{question} Answer briefly.". Saved with the model.'
     )
     patience: int | None = Field(
         default=5, ge=1, description="Stop after this many epochs in a row that are clearly worse than the best."
@@ -67,6 +71,9 @@ class Settings(BaseModel):
     )
     skip_bad: bool = Field(default=False, description="Leave out rows with problems, instead of stopping.")
     compile: bool = Field(default=False, description="Run the model through torch.compile. Meant for GPUs.")
+    gradient_checkpointing: bool = Field(
+        default=False, description="Recompute a transformer's activations for the gradient: less memory, more time."
+    )
     checkpoint_minutes: float = Field(default=10, ge=0, description="How often to checkpoint within an epoch.")
     trackers: tuple[str, ...] = Field(default=(), description="accelerate's trackers, such as tensorboard or wandb.")
 
@@ -82,6 +89,11 @@ class Settings(BaseModel):
     @classmethod
     def _split(cls, value: Any) -> Any:
         return value.replace(",", " ").split() if isinstance(value, str) else value
+
+    @field_validator("prompt")
+    @classmethod
+    def _has_a_slot(cls, prompt: str | None) -> str | None:
+        return None if prompt is None else check_prompt(prompt)
 
     @field_validator("freeze")
     @classmethod

@@ -1,0 +1,46 @@
+"""From a model's confidence to its probability of being right: beta calibration (Kull et al. 2017)."""
+
+import math
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+_EDGE = 1e-6
+_IDENTITY = np.array([1.0, 1.0, 0.0])
+_PULL = 0.5
+"""Towards the identity, in questions' worth, so that a handful of answers cannot make it certain."""
+
+
+class Calibration(BaseModel):
+    """logit p = a · ln c − b · ln(1 − c) + offset. It never reorders two answers."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    a: float
+    b: float
+    offset: float
+    choices: bool = False
+    """Whether it was fitted on shares among choices, which are another quantity than open answers' confidences."""
+
+    @classmethod
+    def fit(cls, confidences: Sequence[float], scores: Sequence[float], *, choices: bool = False) -> Self:
+        """By maximum likelihood, from each answer's score in 0..1."""
+        from scipy.optimize import minimize
+        from scipy.special import expit
+
+        sure, right = np.clip(np.nan_to_num(confidences), _EDGE, 1 - _EDGE), np.asarray(scores, dtype=float)
+        features = np.stack([np.log(sure), -np.log1p(-sure), np.ones_like(sure)], axis=1)
+
+        def cost(weights: np.ndarray) -> tuple[float, np.ndarray]:
+            logits, away = features @ weights, weights - _IDENTITY
+            loss = np.sum(np.logaddexp(0, logits) - right * logits) + _PULL * away @ away / 2
+            return loss, features.T @ (expit(logits) - right) + _PULL * away
+
+        a, b, offset = minimize(cost, _IDENTITY, jac=True, bounds=[(0, None), (0, None), (None, None)]).x
+        return cls(a=a, b=b, offset=offset, choices=choices)
+
+    def __call__(self, confidence: float) -> float:
+        sure = min(max(confidence, _EDGE), 1 - _EDGE)
+        return (1 + math.tanh((self.a * math.log(sure) - self.b * math.log1p(-sure) + self.offset) / 2)) / 2

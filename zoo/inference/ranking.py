@@ -1,0 +1,72 @@
+"""One batch's answers, likeliest first: picked from a list, written, or chosen among each question's choices."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+
+from zoo.inference import decoding
+from zoo.inference.answer import Alternative
+from zoo.inference.decoding import Hypothesis
+from zoo.parts.head import GenerativeHead, ScoringHead
+from zoo.parts.records import Context
+
+Ranking = tuple[list[Alternative], Hypothesis | None]
+"""The answer and then its alternatives; and the answer's tokens, if it is written."""
+
+
+def pick(head: ScoringHead, context: Context, top: int) -> list[Ranking]:
+    scores = head.scores(context).float()
+    best, answers = scores.topk(min(top, scores.shape[1])), head.answers
+    rows = zip(best.indices.tolist(), best.values.exp().tolist(), strict=True)
+    return [([Alternative(answers[a], p) for a, p in zip(*row, strict=True)], None) for row in rows]
+
+
+def pick_among(head: ScoringHead, context: Context, choices: Sequence[Sequence[str]]) -> list[Ranking]:
+    """A choice that is not in the head's list gets no share, unless none is."""
+    rankings: list[Ranking] = []
+    for own, scores in zip(choices, head.scores(context).float().cpu().numpy(), strict=True):
+        places = list(map(head.answers.find, own))
+        floor = 0.0 if all(place is None for place in places) else -math.inf
+        rankings.append((_shares(own, [floor if place is None else float(scores[place]) for place in places]), None))
+    return rankings
+
+
+def write(
+    head: GenerativeHead, context: Context, *, beams: int, top: int, max_tokens: int, attention: bool
+) -> list[Ranking]:
+    limit = min(max_tokens, head.tokenizer.answer_limit or max_tokens)
+    rows = decoding.search(head, context, beams=beams, top=top, max_tokens=limit, attention=attention)
+    texts = iter(head.tokenizer.decode_many([each.ids for row in rows for each in row]))
+    rankings: list[Ranking] = []
+    for row in rows:
+        found: dict[str, Alternative] = {}
+        for each, text in zip(row, texts, strict=False):
+            if text not in found:  # other tokens can spell the same text
+                found[text] = Alternative(text, math.exp(each.score))
+        rankings.append((list(found.values()), row[0]))
+    return rankings
+
+
+def write_among(
+    head: GenerativeHead,
+    context: Context,
+    choices: Sequence[Sequence[str]],
+    tokens: Sequence[Sequence[Sequence[int]]],
+    *,
+    attention: bool,
+) -> list[Ranking]:
+    """`tokens` spells each choice, or the letter that stands for it."""
+    rows = decoding.score_candidates(head, context, tokens, attention=attention)
+    return [
+        (_shares(own, [each.score for each in row]), max(row, key=lambda each: each.score))
+        for own, row in zip(choices, rows, strict=True)
+    ]
+
+
+def _shares(choices: Sequence[str], scores: Sequence[float]) -> list[Alternative]:
+    best: dict[str, float] = {}
+    for choice, score in zip(choices, scores, strict=True):
+        best[choice] = max(score, best.get(choice, score))
+    shares = torch.tensor(list(best.values()), dtype=torch.float64).softmax(0).tolist()
+    return sorted(map(Alternative, best, shares), key=lambda each: -each.confidence)

@@ -1,0 +1,108 @@
+"""Where one encoder's entries are kept: a file for each photo, and bounded memory for what the disk cannot take."""
+
+import os
+import shutil
+import warnings
+from collections import OrderedDict
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock
+from rich.filesize import decimal
+
+from zoo.errors import ZooError, ZooWarning
+from zoo.files import replacing
+from zoo.inputs.cache_directory import RECORD, cache_root, encoder_of, make_room
+from zoo.inputs.fingerprint import Fingerprint
+from zoo.progress import say
+
+SPARE_BYTES = 2**30
+
+
+class MemoryStore:
+    """The entries that were used last, within `budget` bytes."""
+
+    def __init__(self, budget: int) -> None:
+        self.budget, self.size = budget, 0
+        self.entries: OrderedDict[str, bytes] = OrderedDict()
+
+    def __contains__(self, digest: str) -> bool:
+        return digest in self.entries
+
+    def get(self, digest: str) -> bytes | None:
+        if digest in self.entries:
+            self.entries.move_to_end(digest)
+        return self.entries.get(digest)
+
+    def put(self, digest: str, entry: bytes) -> None:
+        self.size += len(entry) - len(self.entries.pop(digest, b""))
+        self.entries[digest] = entry
+        while self.size > self.budget:
+            self.size -= len(self.entries.popitem(last=False)[1])
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        yield
+
+    def expect(self, count: int, each: int) -> None:
+        """Told how many entries are coming, and the size of the first."""
+
+
+class DiskStore(MemoryStore):
+    def __init__(self, fingerprint: Fingerprint) -> None:
+        super().__init__(SPARE_BYTES)
+        self.fingerprint, self.warned = fingerprint, False
+
+    def __contains__(self, digest: str) -> bool:
+        return digest in self.entries or os.path.exists(_entry(self.fingerprint.folder, digest))  # noqa: PTH110
+
+    def get(self, digest: str) -> bytes | None:
+        if digest not in self.entries:
+            with suppress(OSError):
+                return _entry(self.fingerprint.folder, digest).read_bytes()
+        return super().get(digest)
+
+    def put(self, digest: str, entry: bytes) -> None:
+        try:
+            if not (self.fingerprint.folder / RECORD).exists():  # new, or cleared meanwhile
+                self.fingerprint.record()
+            with replacing(_entry(self.fingerprint.folder, digest)) as draft:
+                draft.write_bytes(entry)
+        except (ZooError, OSError) as error:
+            super().put(digest, entry)
+            if not self.warned:
+                self.warned = True
+                message = f"Features are kept in memory instead of the cache, which ZOO_CACHE moves. {error}"
+                warnings.warn(message, ZooWarning, stacklevel=2)
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Whoever waits here finds the work done: a sweep's workers encode each photo once between them.
+
+        The processes of one run have photos of their own, and so a lock each.
+        """
+        with ExitStack() as stack:
+            with suppress(OSError):  # then the entries cannot be written either
+                stack.enter_context(FileLock(self.fingerprint.folder / f"lock{os.environ.get('RANK', '')}"))
+            yield
+
+    def expect(self, count: int, each: int) -> None:
+        if self.entries:
+            return
+        make_room(needed := count * each, keep=self.fingerprint.folder)
+        plan = f"{count:,} photos through {self.fingerprint.name} will take {decimal(needed)} in {cache_root()}"
+        if needed > (free := shutil.disk_usage(cache_root()).free):
+            raise ZooError(f"{plan}, and {decimal(free)} is free. Point ZOO_CACHE at a larger disk.")
+        say(f"{plan}.")
+
+
+def probably_cached(encoder: str, digests: Collection[str]) -> set[str]:
+    """The photos that are stored under an encoder's name. To be sure would take its weights."""
+    folders = [path.parent for path in cache_root().glob(f"*/{RECORD}") if encoder_of(path.parent) == encoder]
+    stored = ({each for each in digests if _entry(folder, each).exists()} for folder in folders)
+    return max(stored, key=len, default=set())
+
+
+def _entry(folder: Path, digest: str) -> Path:
+    return folder / f"{digest[:2]}/{digest}.safetensors"

@@ -1,0 +1,39 @@
+"""The words that a model is given for a question: inside its prompt, and for a chat model with lettered choices."""
+
+from dataclasses import replace
+
+from zoo.data.examples import Example
+from zoo.data.letters import LETTERS, lettered
+from zoo.errors import ZooError
+
+PLAIN = "{question}"
+MAX_PROMPT = 10_000
+
+
+def check_prompt(prompt: str) -> str:
+    if not isinstance(prompt, str) or prompt.count(PLAIN) != 1 or len(prompt) > MAX_PROMPT:
+        raise ZooError(
+            f"A prompt has {PLAIN} once, and at most {MAX_PROMPT:,} characters: "
+            f'"{PLAIN} Answer briefly." is one, and {prompt!r:.100} is not.'
+        )
+    return prompt
+
+
+def is_lettered(example: Example, chat: bool) -> bool:
+    return chat and 0 < len(example.choices) <= len(LETTERS)
+
+
+def posed(example: Example, prompt: str | None, chat: bool) -> Example:
+    """The example as the model reads and learns it. Lettered choices are answered by their letter."""
+    if is_lettered(example, chat):
+        letters = tuple(LETTERS[: len(example.choices)])
+        right = (
+            [letters[example.choices.index(example.answer)]]
+            if example.answers and example.answer in example.choices
+            else example.answers
+        )
+        question = lettered(example.question.strip(), example.choices)
+        example = replace(example, question=question, choices=letters, answers=tuple(right), right_choice=None)
+    if prompt is None or prompt == PLAIN:
+        return example
+    return replace(example, question=prompt.replace(PLAIN, example.question.strip()))
