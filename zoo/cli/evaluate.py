@@ -1,6 +1,7 @@
-"""`zoo eval`, `zoo score` and `zoo compare`."""
+"""`zoo eval`, `zoo calibrate`, `zoo score` and `zoo compare`."""
 
 import os
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,7 +9,18 @@ import typer
 from typer import Argument, Option
 
 import zoo
-from zoo.cli.options import Annotations, Columns, Device, Encoding, FormatName, Images, Json, SkipBad, read_splits
+from zoo.cli.options import (
+    Annotations,
+    Columns,
+    Device,
+    Encoding,
+    FormatName,
+    Images,
+    Json,
+    Prompt,
+    SkipBad,
+    read_splits,
+)
 from zoo.cli.output import show, show_json, show_table
 from zoo.progress import say
 
@@ -24,21 +36,26 @@ Metrics = Annotated[
     list[str] | None,
     Option("--metrics", metavar="NAMES", help='More than the accuracies, as "length,bleu(smoothing=1),wmd".'),
 ]
+ModelName = Annotated[str, Argument(metavar="MODEL", help="A model's or run's folder, a hub id or a recipe.")]
+BatchSize = Annotated[int, Option(metavar="N", help="Questions answered at once.")]
+Limit = Annotated[int | None, Option(metavar="N", help="Only the first N questions.")]
 Longest = Annotated[int | None, Option(metavar="N", help="Only the N questions with the longest answers.")]
 
 
 @app.command("eval")
 def evaluate(
-    model: Annotated[str, Argument(metavar="MODEL", help="A model's or run's folder, a hub id or a recipe.")],
+    model: ModelName,
     data: Data,
     out: Out = None,
     metrics: Metrics = None,
     shuffled: Annotated[bool, Option("--shuffled", help="Also score the model on shuffled photos.")] = False,
+    prompt: Prompt = None,
+    rotate: Annotated[bool, Option("--rotate", help="Also ask with the choices rotated, as MMBench does.")] = False,
     by: By = None,
-    limit: Annotated[int | None, Option(metavar="N", help="Only the first N questions.")] = None,
+    limit: Limit = None,
     longest: Longest = None,
     beams: Annotated[int, Option(metavar="N", help="The width of the beam search.")] = 1,
-    batch_size: Annotated[int, Option(metavar="N", help="Questions answered at once.")] = 32,
+    batch_size: BatchSize = 32,
     skip_bad: SkipBad = False,
     images: Images = None,
     columns: Columns = None,
@@ -56,21 +73,68 @@ def evaluate(
         raise zoo.ZooError(
             f"There are no answers in {questions.source} to score. To keep the predictions, add --out DIR."
         )
-    report = zoo.evaluate(
-        model,
-        questions,
-        beams=beams,
-        batch_size=batch_size,
-        limit=limit,
-        longest=longest,
-        shuffled=shuffled,
-        by=by or (),
-        metrics=metrics or None,
-        skip_bad=skip_bad,
-        out=out,
-        device=device,
+    with _tuned(device):
+        report = zoo.evaluate(
+            model,
+            questions,
+            beams=beams,
+            batch_size=batch_size,
+            limit=limit,
+            longest=longest,
+            shuffled=shuffled,
+            prompt=prompt,
+            rotate=rotate,
+            by=by or (),
+            metrics=metrics or None,
+            skip_bad=skip_bad,
+            out=out,
+            device=device,
+        )
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1 or os.environ.get("RANK", "0") == "0":
+        _show(report, out, json)
+
+
+@app.command()
+def calibrate(
+    model: ModelName,
+    data: Data,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Save a calibrated copy here instead.")] = None,
+    prompt: Prompt = None,
+    limit: Limit = None,
+    batch_size: BatchSize = 32,
+    skip_bad: SkipBad = False,
+    images: Images = None,
+    columns: Columns = None,
+    encoding: Encoding = None,
+    format: FormatName = None,
+    annotations: Annotations = None,
+    device: Device = "auto",
+    json: Json = False,
+) -> None:
+    """Learn how often a model is right at each confidence, and store that with it."""
+    from zoo.evaluation import calibrating
+
+    [questions] = read_splits([data], annotations, images=images, columns=columns, encoding=encoding, format=format)
+    with _tuned(device):
+        found = calibrating.calibrate(
+            model,
+            questions,
+            out=out,
+            prompt=prompt,
+            limit=limit,
+            batch_size=batch_size,
+            skip_bad=skip_bad,
+            device=device,
+        )
+    if json:
+        show_json(found)
+        return
+    show(
+        f"{found['model']} scores {found['accuracy']:.1f} on {found['count']:,} questions.\n"
+        f"Calibration error: {found['raw_error']:.3f} before, and {found['error']:.3f} after (cross-validated).\n"
+        f"Stored the calibration in {found['folder']}."
     )
-    _show(report, out, json)
+    show("\n".join(found["notes"]))
 
 
 @app.command()
@@ -115,7 +179,9 @@ def score(
 @app.command()
 def compare(
     folders: Annotated[list[Path], Argument(metavar="DIR...", help="Folders that eval or score wrote.")],
-    metric: Annotated[str, Option(metavar="NAME", help="Any figure that each question has.")] = "accuracy",
+    metric: Annotated[
+        str | None, Option(metavar="NAME", help="Any figure that each question has; by default, the headline.")
+    ] = None,
     json: Json = False,
 ) -> None:
     """Give the paired differences between evaluations, with their intervals."""
@@ -126,11 +192,16 @@ def compare(
     if json:
         show_json(found)
         return
-    places = digits(metric)
+    places = digits(found["metric"])
     show_table(
-        ["evaluation", "model", metric, "95% interval"],
+        ["evaluation", "model", found["metric"], "95% interval"],
         [
-            (e["folder"], e["model"], number(e["score"], places), span(e["interval"], places))
+            (
+                e["folder"],
+                "\n".join(filter(None, (e["model"], e["prompt"]))),
+                number(e["score"], places),
+                span(e["interval"], places),
+            )
             for e in found["evaluations"]
         ],
     )
@@ -153,6 +224,13 @@ def compare(
         show(note)
 
 
+def _tuned(device: str) -> AbstractContextManager[object]:
+    from zoo.network.devices import pick_device
+    from zoo.training.cpu_tuning import fast_matmul
+
+    return fast_matmul(pick_device(device))
+
+
 def _show(report: "Report", out: Path | None, json: bool) -> None:
     if json:
         show_json(report.to_dict())
@@ -166,7 +244,7 @@ def _show(report: "Report", out: Path | None, json: bool) -> None:
 
 
 def _show_figures(report: "Report") -> None:
-    from zoo.evaluation.spelling import BASELINE_TITLES, digits, main_figures, number, span
+    from zoo.evaluation.spelling import BASELINE_TITLES, calibration_note, digits, main_figures, number, span
 
     def with_interval(group: dict[str, Any], name: str) -> tuple[str, str]:
         return number(group[name], digits(name)), span(group["intervals"].get(name), digits(name))
@@ -186,3 +264,5 @@ def _show_figures(report: "Report") -> None:
         ]
         show_table([heading, "questions", first, "95% interval", *others], rows)
         show()
+    if report.calibration:
+        show(calibration_note(report.calibration))

@@ -19,6 +19,9 @@ Columns = Annotated[
 FormatName = Annotated[
     str | None, Option("--format", metavar="NAME", help="The data's format, if it is not recognised.")
 ]
+Prompt = Annotated[
+    str | None, Option(metavar="TEXT", help='A template for each question, as "{question} Answer briefly."')
+]
 SkipBad = Annotated[bool, Option("--skip-bad", help="Leave out rows with problems, instead of stopping.")]
 Encoding = Annotated[str | None, Option(help="The data file's encoding, if it is not UTF-8.")]
 Annotations = Annotated[

@@ -1,13 +1,19 @@
 """Multiple choice in a report: which choice a prediction names, the chance level, and rotation."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import count
 from statistics import fmean
-from typing import Any
+from typing import Any, Self
+
+import numpy as np
 
 from zoo.data.examples import Example, references_of
 from zoo.data.letters import by_letter, by_text
 from zoo.evaluation.measuring import figures_of, metrics_named
+from zoo.evaluation.metric import Metric
+from zoo.evaluation.report import Prediction
 
 
 def as_choices(texts: Sequence[str], examples: Sequence[Example]) -> tuple[list[str], list[str]]:
@@ -57,5 +63,39 @@ def chance_level(examples: Sequence[Example]) -> dict[str, Any]:
     return {"accuracy": level, "count": len(examples), "intervals": {}}
 
 
-def rotated(example: Example, turns: int) -> Example:
-    return replace(example, choices=example.choices[turns:] + example.choices[:turns])
+class Circular(Metric):
+    """MMBench's circular evaluation (Liu et al. 2023): a question earns its worst score over all rotations."""
+
+    percent = True
+
+    def __init__(self, worst: Mapping[str | int, float]) -> None:
+        super().__init__(self.Spec())
+        self._worst = worst
+
+    @classmethod
+    def of(cls, predictions: Sequence[Prediction], ask: Callable[[Sequence[Example], str], list[Prediction]]) -> Self:
+        [accuracy] = metrics_named("accuracy").values()
+        worst: dict[str | int, float] = {}
+        examples = [prediction.example for prediction in predictions]
+        for turns in count(1):
+            credits = accuracy.score_examples(
+                [each.text for each in predictions], [each.example for each in predictions]
+            )
+            for each, credit in zip(predictions, np.asarray(credits["accuracy"]).tolist(), strict=True):
+                worst[each.id] = min(credit, worst.get(each.id, credit))
+            # One that has failed need not be asked again.
+            examples = [example for example in examples if worst[example.id] and turns < len(example.choices)]
+            if not examples:
+                break
+            rotated = [replace(each, choices=each.choices[turns:] + each.choices[:turns]) for each in examples]
+            predictions = ask(rotated, f"Rotation {turns}")
+        return cls(worst)
+
+    def score_examples(self, predictions: Sequence[str], examples: Sequence[Example]) -> dict[str, list[float]]:
+        return {"circular": [self._worst[example.id] if example.choices else math.nan for example in examples]}
+
+    def describe(self, references: Sequence[Sequence[str]]) -> str:
+        return (
+            "Circular accuracy counts a multiple-choice question only if it is right under every rotation of its "
+            "choices. The other figures, the baselines and the stored predictions are of the file's own order."
+        )

@@ -16,15 +16,17 @@ from zoo.files import PathLike
 from zoo.parts.photo import Photo
 
 
-def compare(folders: Sequence[PathLike], metric: str = "accuracy") -> dict[str, Any]:
+def compare(folders: Sequence[PathLike], metric: str | None = None) -> dict[str, Any]:
     """Each evaluation's score, and for each pair the later one's lead over the earlier, with its interval.
 
     Pairing takes out how hard each question is, so it tells apart models whose own intervals overlap.
+    The default `metric` is the headline, if they share one that each question has, and otherwise accuracy.
     """
     if len(folders) < 2:
         raise ZooError("Name at least two evaluations' folders to compare.")
     stored = [load_stored(folder) for folder in folders]
     try:
+        metric = metric or _shared_headline(stored)
         notes = [note for evaluation in stored if (note := _rescore(evaluation, metric))]
         scores = [_aligned_scores(evaluation, stored[0], metric) for evaluation in stored]
         clusters = clusters_of(question["photo_number"] for question in stored[0].questions)
@@ -32,6 +34,7 @@ def compare(folders: Sequence[PathLike], metric: str = "accuracy") -> dict[str, 
             {
                 "folder": str(evaluation.folder),
                 "model": evaluation.record["model"],
+                "prompt": evaluation.record.get("prompt"),
                 "score": evaluation.record["metrics"][metric],
                 "interval": evaluation.record["intervals"].get(metric),
             }
@@ -53,6 +56,11 @@ def compare(folders: Sequence[PathLike], metric: str = "accuracy") -> dict[str, 
     ]
     found = {"metric": metric, "count": len(clusters), "evaluations": evaluations, "differences": differences}
     return plain({**found, "notes": notes})
+
+
+def _shared_headline(stored: Sequence[Stored]) -> str:
+    headline, *others = {evaluation.record.get("headline", "accuracy") for evaluation in stored}
+    return headline if not others and headline in stored[0].questions[0]["scores"] else "accuracy"
 
 
 def _rescore(evaluation: Stored, metric: str) -> str | None:

@@ -42,6 +42,7 @@ def report_page(report: Report) -> str:
         gallery_from=len(wrong),
         titles=spelling.BASELINE_TITLES,
         meanings=spelling.BASELINE_MEANINGS,
+        calibration_note=spelling.calibration_note,
         number=spelling.number,
         span=spelling.span,
         digits=spelling.digits,
@@ -53,6 +54,9 @@ def _plots(report: Report) -> dict[str, str]:
     if report.metrics:
         drawings["Accuracy by answer type"] = partial(_accuracies, report.by_type)
         drawings["Accuracy by question type, commonest first"] = partial(_accuracies, report.by_question_type)
+    if report.calibration:
+        drawings["Reliability"] = partial(_reliability, report.calibration)
+        drawings["Accuracy against the share answered"] = partial(_coverage, report.calibration["coverage"])
     drawings["Commonest predictions"] = partial(_commonest, report.predictions)
     drawings["Answer lengths"] = partial(_lengths, report.predictions)
     if "bleu-1" in report.metrics:
@@ -71,6 +75,27 @@ def _accuracies(groups: Mapping[str, Mapping[str, Any]], axes: Axes) -> None:
         [group["intervals"].get("accuracy") for group in shown.values()],
     )
     axes.set(xlim=(0, 100), xlabel="accuracy, %")
+
+
+def _reliability(calibration: Mapping[str, Any], axes: Axes) -> None:
+    sure, right, counts = (
+        np.array([each[key] for each in calibration["bins"]]) for key in ("confidence", "accuracy", "count")
+    )
+    axes.plot([0, 100], [0, 100], color=MUTED, linestyle="--", label="perfectly calibrated")
+    axes.plot(100 * sure, right, color=ACCENT, linewidth=1)
+    sizes = 10 + 150 * counts / counts.max()
+    axes.scatter(100 * sure, right, sizes, color=ACCENT, clip_on=False, zorder=3, label="answers; larger for more")
+    name = "calibrated confidence" if calibration["calibrated"] else "confidence"
+    axes.set(xlim=(0, 100), ylim=(0, 100), xlabel=f"{name}, %", ylabel="accuracy, %")
+    axes.grid()
+    axes.legend(markerscale=0.5)
+
+
+def _coverage(points: list[Mapping[str, float]], axes: Axes) -> None:
+    answered, right = ([point[key] for point in points] for key in ("answered", "accuracy"))
+    axes.plot(answered, right, color=ACCENT, marker=".", clip_on=False)
+    axes.set(xlim=(0, 100), ylim=(0, 100), xlabel="questions answered, surest first, %", ylabel="accuracy, %")
+    axes.grid()
 
 
 def _commonest(predictions: list[Prediction], axes: Axes) -> None:

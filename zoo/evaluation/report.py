@@ -10,11 +10,14 @@ from zoo.evaluation.intervals import Interval
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Prediction:
-    """The answer given to one question."""
+    """The answer given to one question. Its fields are as in `Answer`."""
 
     example: Example
     text: str
     confidence: float | None = None
+    calibrated: float | None = None
+    cut: bool = False
+    question_cut: bool = False
 
     @property
     def id(self) -> str | int:
@@ -47,6 +50,10 @@ class Report:
     """For each column named in `by`, its values in the form of types."""
     run: str = ""
     """The folder or hub id that the model was loaded from, if it is known."""
+    prompt: str | None = None
+    """The template that the questions were put in, if any."""
+    calibration: dict[str, Any] = field(default_factory=dict, repr=False)
+    """Where answers have confidences: the calibration `error`, its `bins`, and the `coverage` at each threshold."""
 
     @property
     def count(self) -> int:

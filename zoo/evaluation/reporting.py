@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from zoo.data.checks import has_answers
@@ -11,6 +12,7 @@ from zoo.data.summary import TrainingSummary
 from zoo.evaluation.choosing import chance_level, choice_notes
 from zoo.evaluation.measuring import metrics_named
 from zoo.evaluation.metric import Metric
+from zoo.evaluation.reliability import reliability
 from zoo.evaluation.report import Prediction, Report
 from zoo.evaluation.scoresheet import (
     Groups,
@@ -33,29 +35,34 @@ def report_on(
     out_of: int,
     columns: Mapping[str, Groups],
     run: str = "",
+    prompt: str | None = None,
+    headline: Mapping[str, Metric] | None = None,
     notes: Sequence[str] = (),
     seen: TrainingSummary | None = None,
     closed_list: Collection[str] | None = None,
     shuffled: Sequence[str] | None = None,
 ) -> Report:
-    """`shuffled` holds the model's answers about the wrong photos; `out_of` is the whole split's size."""
+    """`shuffled` holds the model's answers about the wrong photos; `out_of` is the whole split's size.
+
+    `headline` is a metric to lead with, in place of the benchmark's own.
+    """
     covered = [f"This covers {len(data):,} of the split's {out_of:,} questions."] if len(data) < out_of else []
     texts = [prediction.text for prediction in predictions]
     notes = [*covered, *data.notes, *notes, *choice_notes(texts, data)]
-    bare = Report(model=model, run=run, data=Path(data.source).name or "data", predictions=predictions)
+    bare = Report(model=model, run=run, prompt=prompt, data=Path(data.source).name or "data", predictions=predictions)
     if not has_answers(data):
         return replace(bare, notes=[*notes, "The split has no answers, so there are predictions and no scores."])
 
     own = metrics_named(data.metric, built_in=True)
-    sheet = Scoresheet(texts, data, {**metrics, **own})
-    headline, overall = sheet.first_figure(next(iter(own))), sheet.summary()
-    if headline != "accuracy":
-        notes.insert(0, f"The headline figure is {headline}, which this benchmark is reported by.")
+    sheet = Scoresheet(texts, data, {**metrics, **own, **(headline or {})})
+    lead, overall, scores = sheet.first_figure(next(iter(headline or own))), sheet.summary(), sheet.scores()
+    if lead != "accuracy":
+        notes.insert(0, f"The headline figure is {lead}{'' if headline else ', which this benchmark is reported by'}.")
     baselines = _baselines(data, seen, closed_list, shuffled)
     training = {"shared_photos": seen.shared_photos(data), **unseen_shares(seen, texts, data)} if seen else {}
     return replace(
         bare,
-        headline=headline,
+        headline=lead,
         metrics={name: value for name, value in overall.items() if name not in ("count", "intervals")},
         intervals=overall["intervals"],
         by_type=sheet.summaries(answer_types(data)),
@@ -63,9 +70,27 @@ def report_on(
         by_column={column: sheet.summaries(groups) for column, groups in columns.items()},
         baselines=baselines,
         training=training,
-        scores=sheet.scores(),
+        scores=scores,
+        calibration=reliability(predictions, scores["accuracy"]),
         notes=[*notes, *_training_notes(training, data), *_remarks(overall["accuracy"], baselines), *sheet.notes()],
     )
+
+
+def answer_notes(predictions: Sequence[Prediction]) -> Iterator[str]:
+    """What may have cost a model marks, other than being wrong."""
+    total = len(predictions)
+    if cut := sum(prediction.question_cut for prediction in predictions):
+        yield f"{cut:,} of {total:,} questions were cut to fit the text model's `limit`."
+    if cut := sum(prediction.cut for prediction in predictions):
+        yield f"{cut:,} of {total:,} answers reached the model's `max_tokens` before their end."
+    if written := [each for each in predictions if each.example.answers and not each.example.choices]:
+        given = fmean(len(each.text.split()) for each in written)
+        wanted = fmean(len(each.example.answers[0].split()) for each in written)
+        if given > 2 * wanted + 1:
+            yield (
+                f"The answers have {given:.1f} words on average and the references {wanted:.1f}, so right answers may "
+                "fail to match. Ask a chat model for shorter ones with --prompt, or add --metrics token-f1."
+            )
 
 
 def _baselines(

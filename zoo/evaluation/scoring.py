@@ -18,7 +18,7 @@ from zoo.evaluation.choosing import as_choices
 from zoo.evaluation.measuring import ACCURACIES, MetricNames, figures_of, metrics_named
 from zoo.evaluation.metric import Metric
 from zoo.evaluation.report import Prediction, Report
-from zoo.evaluation.reporting import report_on
+from zoo.evaluation.reporting import answer_notes, report_on
 from zoo.evaluation.results import read_results
 from zoo.evaluation.scoresheet import Groups, Scoresheet, column_groups
 from zoo.evaluation.storing import check_folder, store
@@ -53,15 +53,16 @@ def score(
         with noted() as notes:
             given = read_results(results, data, whole, prediction)
         texts, doubts = as_choices([given[str(example.id)] for example in data], data)
+        predictions = [Prediction(example=example, text=text) for example, text in zip(data, texts, strict=True)]
         report = report_on(
-            [Prediction(example=example, text=text) for example, text in zip(data, texts, strict=True)],
+            predictions,
             data,
             chosen,
             model=Path(results).name if isinstance(results, str | os.PathLike) else "predictions",
             seen=None if train is None else TrainingSummary.of(read(train)),
             out_of=len(whole),
             columns=choose_columns(data, by),
-            notes=notes + doubts,
+            notes=[*notes, *doubts, *answer_notes(predictions)],
         )
     if out is not None:
         store(report, data, as_path(out))

@@ -1,7 +1,8 @@
 """How figures are written for people, on the terminal and on the page alike."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 from zoo.evaluation.measuring import ACCURACIES
 
@@ -17,6 +18,13 @@ BASELINE_MEANINGS = {
     "shuffled": "The same model, shown another photo of the split.",
     "ceiling": "The best that the model's fixed list of answers allows.",
 }
+
+
+def calibration_note(calibration: Mapping[str, Any]) -> str:
+    start = f"Calibration error, the mean gap between confidence and accuracy, is {calibration['error']:.3f}"
+    if calibration["calibrated"]:
+        return f"{start} with the model's calibration, and {calibration['raw_error']:.3f} without."
+    return f"{start}. The model has no calibration for these questions; `zoo calibrate` fits one."
 
 
 def digits(figure: str) -> int:

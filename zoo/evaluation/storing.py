@@ -33,12 +33,16 @@ def check_folder(out: PathLike | None) -> None:
     if out is None:
         return
     folder = as_path(out)
-    existing = next(place for place in (folder, *folder.absolute().parents) if os.path.lexists(place))
-    if not existing.is_dir() or not os.access(existing, os.W_OK):
-        raise ZooError(f"Cannot write to {folder}: {existing} is not a folder that can be written.")
+    require_writable(folder)
     taken = [name for name in _FILES if (folder / name).exists()]
     if taken and not is_evaluation(folder):
         raise ZooError(f"{folder / taken[0]} is not from an evaluation, and would be lost. Choose another --out.")
+
+
+def require_writable(folder: Path) -> None:
+    existing = next(place for place in (folder, *folder.absolute().parents) if os.path.lexists(place))
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
+        raise ZooError(f"Cannot write to {folder}: {existing} is not a folder that can be written.")
 
 
 def store(report: Report, data: Dataset, folder: Path) -> None:
@@ -110,6 +114,8 @@ def _questions(report: Report) -> Iterator[dict[str, Any]]:
             "question": example.question,
             "prediction": prediction.text,
             "confidence": plain(prediction.confidence),
+            **({} if prediction.calibrated is None else {"calibrated": plain(prediction.calibrated)}),
+            **{flag: True for flag in ("cut", "question_cut") if getattr(prediction, flag)},
             "references": references_of(example),
             **({"choices": example.choices} if example.choices else {}),
             "scores": {name: plain(scores[place]) for name, scores in report.scores.items()},
