@@ -13,6 +13,7 @@ from torch import Tensor
 import zoo
 from zoo_plugins.loading.bottom_up import BOTTOM_UP
 from zoo_plugins.loading.feature_files import FeatureFiles, Line, read_regions
+from zoo_plugins.loading.paths import local_path
 
 _RECORD = "features.json"
 _TINY_WIDTH = 24
@@ -34,7 +35,7 @@ class Precomputed(zoo.ImageEncoder):
 
     def __init__(self, spec: Spec, wiring: zoo.Wiring) -> None:
         super().__init__(spec, wiring)
-        self.files = None if spec.path is None else FeatureFiles(Path(spec.path).expanduser())
+        self.files = None if spec.path is None else FeatureFiles(local_path(spec.path))
         if self.files is None and not wiring.tiny:
             raise zoo.ZooError("Say where the features are: features(path=FILE.tsv), or a folder of such files.")
         if self.files is None:

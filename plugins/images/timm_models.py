@@ -15,6 +15,7 @@ from safetensors import SafetensorError
 from torch import Tensor, nn
 
 import zoo
+from zoo_plugins.loading.paths import local_path
 
 _TINY_MODEL, _TINY_SIZE = "test_resnet", 64
 _AFTER_THE_MAP = ("pre_logits", "head", "fc_norm", "attn_pool")
@@ -48,7 +49,8 @@ class Timm(zoo.GridEncoder):
         self.resampling = Image.Resampling[config.interpolation.upper()]
         self.network = self._create(name, config, {"img_size": self.size} if config.fixed_input_size else {})
         self.width = self.network.head_hidden_size if spec.pooled else self.network.num_features
-        for layer in () if spec.pooled else _AFTER_THE_MAP:  # VGG keeps 93% of its weights there
+        # VGG keeps 93% of its weights there. SelecSLS's `head` is the last stage of its map.
+        for layer in () if spec.pooled or name.startswith("selecsls") else _AFTER_THE_MAP:
             if isinstance(getattr(self.network, layer, None), nn.Module):
                 setattr(self.network, layer, nn.Identity())
 
@@ -56,6 +58,11 @@ class Timm(zoo.GridEncoder):
         maps = self.network.forward_features(pixels.contiguous(memory_format=torch.channels_last))
         if self.spec.pooled:
             return self.network.forward_head(maps, pre_logits=True)[:, None], (1, 1)
+        if not isinstance(maps, Tensor):
+            raise zoo.ZooError(
+                f"timm's {self.source} ends in several branches, not in one map of the photo. "
+                "Give it pooled=true for one region, or choose another model."
+            )
         if maps.dim() == 3:
             cells = maps[:, getattr(self.network, "num_prefix_tokens", 0) :]
             side = math.isqrt(cells.shape[1])
@@ -72,7 +79,7 @@ class Timm(zoo.GridEncoder):
         if not self.wiring.pretrained:
             return timm.create_model(name, num_classes=0, **options)
         if self.spec.weights is not None:
-            file = Path(self.spec.weights).expanduser()
+            file = local_path(self.spec.weights)
         else:
             with zoo.Checkpoint.fetching(f"the weights of {name} from {config.hf_hub_id or 'the hub'}", "weights=FILE"):
                 if not config.hf_hub_id:

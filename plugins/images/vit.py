@@ -10,6 +10,10 @@ from transformers import AutoModel, ViTConfig
 
 import zoo
 
+_OWN_PARTS = ("blip", "clip", "detr", "siglip")
+_UNRECORDED_SIZE = 224
+"""What a stored model ran at, if its spec has no size."""
+
 
 class VisionTransformer(zoo.GridEncoder):
     """The last layer's patch tokens. The class token is kept only before a pooled grid, and registers never."""
@@ -24,16 +28,27 @@ class VisionTransformer(zoo.GridEncoder):
             hidden_size=24, num_hidden_layers=1, num_attention_heads=2, intermediate_size=48, image_size=32
         )
         config = checkpoint.config(tiny)
+        if not (hasattr(config, "patch_size") and hasattr(config, "hidden_size")):
+            way = f"{config.model_type}(model=...)" if config.model_type in _OWN_PARTS else "timm(model=...) or another"
+            raise zoo.ZooError(f"{spec.model} is a {config.model_type} model, not a plain ViT. Use {way}.")
         self.processor = checkpoint.image_processor()
         self.mean, self.std = self.processor.image_mean, self.processor.image_std
-        # DINOv2's configuration says 518, and its own preprocessing 224.
-        self.size = tiny.image_size if wiring.tiny else spec.size or 224
+        self.size = tiny.image_size if wiring.tiny else spec.size or self._own_size()
+        if not wiring.tiny and self.size != _UNRECORDED_SIZE:
+            self.spec = spec.model_copy(update={"size": self.size})
         if self.size % config.patch_size:
             raise zoo.ZooError(f"size={self.size} is not a multiple of {spec.model}'s patch, {config.patch_size}.")
         plain = config.model_type == "vit"
         self.network = checkpoint.network(AutoModel, config, **({"add_pooling_layer": False} if plain else {}))
         self.options = {"interpolate_pos_encoding": True} if plain else {}
         self.width, self.source, self.revision = config.hidden_size, spec.model, checkpoint.revision
+
+    def _own_size(self) -> int:
+        """The processor's, since DINOv2's configuration says 518 and its preprocessing 224."""
+        if "size" in self.spec.model_fields_set and (self.wiring.folder or self.wiring.revision):
+            return _UNRECORDED_SIZE
+        sides = self.processor.crop_size if getattr(self.processor, "do_center_crop", False) else self.processor.size
+        return int(sides.get("height") or sides.get("shortest_edge") or _UNRECORDED_SIZE)
 
     def encode(self, pixels: Tensor) -> tuple[Tensor, tuple[int, int]]:
         side = self.size // self.network.config.patch_size

@@ -18,6 +18,7 @@ _SIZE_COLUMNS = {6: (1, 2), 10: (2, 1)}
 _HEAD = 2**12
 """Bytes enough for all that comes before the features, on a line of 36 regions."""
 _COCO_NUMBER = re.compile(r"(?:COCO_[a-z-]+\d{4}_)?0*(\d+)")
+_TSV = re.compile(r".*\.tsv(\.\d+)?")  # bottom-up-attention numbers the files of each GPU
 _INDEXING = threading.Lock()
 _WHERE = "Name the file or its folder with features(path=...); a saved model keeps that path in its zoo.json."
 _WHAT = "Give a whole, unpacked TSV file, as bottom-up-attention or LXMERT writes it."
@@ -41,7 +42,9 @@ class FeatureFiles:
 
     @property
     def files(self) -> list[Path]:
-        files = sorted(self.path.glob("*.tsv")) if self.path.is_dir() else [self.path]
+        if not self.path.is_dir():
+            return [self.path]
+        files = sorted(file for file in self.path.glob("*.tsv*") if _TSV.fullmatch(file.name))
         if not files:
             raise zoo.ZooError(f"There is no .tsv file in {self.path}. {_WHERE}")
         return files

@@ -2,18 +2,18 @@
 
 from collections.abc import Collection
 from itertools import islice
-from pathlib import Path
 
 import torch
 from torch import Tensor
 
 import zoo
+from zoo_plugins.loading.paths import local_path
 from zoo_plugins.metrics.vectors import TextVectors
 
 
 def check_glove(file: str, width: int | None) -> None:
     """Refuse a file that holds no word vectors, or has another `width`. Only its first lines are read."""
-    path = Path(file).expanduser()
+    path = local_path(file)
     if not path.is_file():
         raise zoo.ZooError(f"There is no GloVe file at {file}. Give the path of an unpacked one, or leave out `glove`.")
     TextVectors(path)
@@ -29,7 +29,7 @@ def check_glove(file: str, width: int | None) -> None:
 
 def read_glove(file: str, words: Collection[str]) -> dict[str, Tensor]:
     """The vectors of those `words` that the file has."""
-    found = TextVectors(Path(file).expanduser()).of(set(words))
+    found = TextVectors(local_path(file)).of(set(words))
     vectors = {word: torch.from_numpy(vector) for word, vector in found.items()}
     for word, vector in vectors.items():
         if not vector.isfinite().all():

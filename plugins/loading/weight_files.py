@@ -2,12 +2,12 @@
 
 import pickle
 from collections.abc import Mapping
-from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
 import zoo
+from zoo_plugins.loading.paths import local_path
 
 _WAY_OUT = "Give `weights` the file as its authors released it, or leave the option out."
 
@@ -15,7 +15,7 @@ _WAY_OUT = "Give `weights` the file as its authors released it, or leave the opt
 def read_weights(file: str) -> dict[str, Tensor]:
     """A state dict, bare or under "state_dict", without the "module." that training on several GPUs adds."""
     try:
-        stored = torch.load(Path(file).expanduser(), map_location="cpu", weights_only=True)
+        stored = torch.load(local_path(file), map_location="cpu", weights_only=True)
     except OSError as error:
         raise zoo.ZooError(f"Cannot open the weights {file}: {error.strerror or error}. {_WAY_OUT}") from error
     except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError, ValueError) as error:

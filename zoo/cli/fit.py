@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 import zoo
-from zoo.cli.options import Columns, Device, Encoding, FormatName, Images, Json, SkipBad, Tiny
+from zoo.cli.options import Annotations, Columns, Device, Encoding, FormatName, Images, Json, SkipBad, Tiny, read_splits
 from zoo.cli.output import show, show_json
 
 app = typer.Typer()
@@ -23,6 +23,7 @@ def fit(
     skip_bad: SkipBad = False,
     tiny: Tiny = False,
     images: Images = None,
+    annotations: Annotations = None,
     columns: Columns = None,
     encoding: Encoding = None,
     format: FormatName = None,
@@ -32,9 +33,8 @@ def fit(
     """Choose and train the best model that fits the time. Repeat the command to resume it."""
     from zoo.fitting.summary import report
 
-    data, validation = (
-        path and zoo.read(path, images=images, columns=columns, encoding=encoding, format=format)
-        for path in (file, val)
+    data, validation = read_splits(
+        [file, val], annotations, images=images, columns=columns, encoding=encoding, format=format
     )
     run = zoo.fit(
         data, out=out, minutes=minutes, val=validation, seed=seed, skip_bad=skip_bad, tiny=tiny, device=device

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from zoo.errors import ZooError
+from zoo.files import as_path
 
 Val = Annotated[Path | None, Option(metavar="FILE", help="Chooses the best epoch; by default, a tenth of the photos.")]
 Epochs = Annotated[int | None, Option(help="Passes over the data.")]
@@ -21,10 +22,10 @@ def read_config(path: Path | None) -> dict[str, Any]:
     if path is None:
         return {}
     try:
-        config = yaml.safe_load(path.read_bytes()) or {}
+        config = yaml.safe_load(as_path(path).read_bytes()) or {}
     except OSError as error:
         raise ZooError(f"Cannot read {path}: {error.strerror}.") from error
-    except (yaml.YAMLError, RecursionError) as error:
+    except (yaml.YAMLError, RecursionError, ValueError, LookupError, AttributeError) as error:  # as for 2024-13-45
         raise ZooError(f"{path} is not valid YAML: {error}") from error
     if not isinstance(config, dict):
         raise ZooError(f"{path} must hold lines such as `epochs: 3`.")

@@ -7,7 +7,19 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from zoo.cli.options import Columns, Device, Encoding, FormatName, Images, Json, SkipBad, Tiny
+from zoo.cli.options import (
+    Annotations,
+    Columns,
+    Device,
+    Encoding,
+    FormatName,
+    Images,
+    Json,
+    Prompt,
+    SkipBad,
+    Tiny,
+    read_splits,
+)
 from zoo.cli.output import show, show_json
 from zoo.cli.settings import Assignments, Epochs, Val, gather_settings, read_config
 
@@ -22,11 +34,13 @@ def train(
     val: Val = None,
     epochs: Epochs = None,
     seed: Annotated[int | None, Option(help="Seeds new weights, the order of rows and dropout.")] = None,
+    prompt: Prompt = None,
     config: Annotated[Path | None, Option(metavar="YAML", help="A file of training settings.")] = None,
     assignments: Assignments = None,
     skip_bad: SkipBad = False,
     tiny: Tiny = False,
     images: Images = None,
+    annotations: Annotations = None,
     columns: Columns = None,
     encoding: Encoding = None,
     format: FormatName = None,
@@ -37,11 +51,12 @@ def train(
     import zoo
     from zoo.training.settings import Settings
 
-    settings = gather_settings(read_config(config), assignments, epochs=epochs, seed=seed, skip_bad=skip_bad or None)
+    settings = gather_settings(
+        read_config(config), assignments, epochs=epochs, seed=seed, prompt=prompt, skip_bad=skip_bad or None
+    )
     Settings.of(settings)  # a misspelt key is refused before anything slow
-    data, validation = (
-        path and zoo.read(path, images=images, columns=columns, encoding=encoding, format=format)
-        for path in (train, val)
+    data, validation = read_splits(
+        [train, val], annotations, images=images, columns=columns, encoding=encoding, format=format
     )
     run = zoo.train(name, data, val=validation, out=out, tiny=tiny, device=device, **settings)
     if int(os.environ.get("RANK", 0)):
