@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from zoo.errors import ZooError
 
@@ -53,10 +53,11 @@ def read_record(path: Path, version: int) -> dict[str, Any]:
     """Read what `write_record` stored, refusing a format newer than `version`."""
     try:
         record: dict[str, Any] = json.loads(path.read_bytes())
-        newer = record["format"] > version
-    except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise ZooError(f"Cannot read {path}: {type(error).__name__}: {error}") from error
-    if newer:
+    if not isinstance(record, dict) or not isinstance(record.get("format"), int):
+        raise ZooError(f"Cannot read {path}: it is damaged, or vqa-zoo did not write it.")
+    if record["format"] > version:
         raise ZooError(
             f"{path} has format {record['format']}, and this vqa-zoo reads up to {version}. Upgrade vqa-zoo."
         )
@@ -78,12 +79,17 @@ def link(source: Path, target: Path) -> None:
 
 def visible(folder: Path) -> set[str]:
     """The names in a folder, if there is one, apart from those that tools and file systems leave in an empty one."""
-    return {item.name for item in folder.glob("[!.]*")} - {"lost+found"}
+    names = os.listdir(folder) if os.path.isdir(folder) else []  # noqa: PTH112, PTH208 - a long name is no error here
+    return {name for name in names if not name.startswith(".")} - {"lost+found"}
 
 
 @contextmanager
 def updating(
-    folder: Path, *, editable: Collection[str] = (), unlisted: Callable[[list[str]], Iterable[str]] = lambda names: ()
+    folder: Path,
+    *,
+    kind: str = "report",
+    editable: Collection[str] = (),
+    unlisted: Callable[[list[str]], Iterable[str]] = lambda names: (),
 ) -> Iterator[Path]:
     """Yield an empty draft folder. If the block succeeds, its files replace those of the last update in `folder`.
 
@@ -91,6 +97,7 @@ def updating(
     draft. From then until its files are all in place, readers get the draft from `current`.
 
     Args:
+        kind: What the files are. A folder holds one kind, so that a report cannot replace a model.
         editable: Files that are left alone once the user has changed them. Any other file in the way is an error.
         unlisted: For a folder that is older than ledgers: given the draft's names, those that the zoo wrote there.
     """
@@ -98,12 +105,14 @@ def updating(
     try:
         (folder / STATE).mkdir(parents=True, exist_ok=True)
         with _lock(folder):
+            if (folder / _LEDGER).exists() and (other := _read_ledger(folder).kind) != kind:
+                raise ZooError(f"{folder} holds a {other}, which would be lost. Choose another folder.")
             _install(folder, editable)  # what a killed process committed
             shutil.rmtree(draft, ignore_errors=True)
             draft.mkdir()
             try:
                 yield draft
-                _commit(folder, editable, unlisted)
+                _commit(folder, kind, editable, unlisted)
                 _install(folder, editable)
             finally:
                 shutil.rmtree(draft, ignore_errors=True)
@@ -131,17 +140,15 @@ def _lock(folder: Path) -> AbstractContextManager[Any]:
     return FileLock(folder / _LOCK)
 
 
-def _commit(folder: Path, editable: Collection[str], unlisted: Callable[[list[str]], Iterable[str]]) -> None:
+def _commit(folder: Path, kind: str, editable: Collection[str], unlisted: Callable[[list[str]], Iterable[str]]) -> None:
     draft = folder / _DRAFT
-    names = _names(draft)
     if not (folder / _LEDGER).exists():
-        _write_ledger(folder, [name for name in unlisted(names) if (folder / name).is_file()], editable)
-    own = {*_read_ledger(folder), *editable}
-    for name in names:
-        if os.path.lexists(folder / name) and name not in own:
+        _write_ledger(folder, kind, [name for name in unlisted(_names(draft)) if (folder / name).is_file()], editable)
+    own = {*_read_ledger(folder).files, *editable}
+    for item in draft.rglob("*"):
+        name = item.relative_to(draft).as_posix()
+        if os.path.lexists(folder / name) and not ((folder / name).is_dir() if item.is_dir() else name in own):
             raise ZooError(f"{folder / name} was not written by vqa-zoo, and would be lost. Move it first.")
-    for inner in filter(Path.is_dir, draft.rglob("*")):
-        (folder / inner.relative_to(draft)).mkdir(parents=True, exist_ok=True)
     draft.rename(folder / _COMMITTED)
 
 
@@ -150,7 +157,7 @@ def _install(folder: Path, editable: Collection[str]) -> None:
     source = folder / _COMMITTED
     if not source.is_dir():
         return
-    ledger, names, spare = _read_ledger(folder), _names(source), folder / STATE / "spare"
+    (kind, ledger), names, spare = _read_ledger(folder), _names(source), folder / STATE / "spare"
 
     def edited(name: str) -> bool:
         if name not in editable or not os.path.lexists(folder / name):
@@ -158,6 +165,8 @@ def _install(folder: Path, editable: Collection[str]) -> None:
         ours = ledger.get(name), file_digest(source / name) if name in names else None
         return not (folder / name).is_file() or file_digest(folder / name) not in ours
 
+    for inner in filter(Path.is_dir, source.rglob("*")):
+        (folder / inner.relative_to(source)).mkdir(parents=True, exist_ok=True)
     written = [name for name in names if not edited(name)]
     for name in written:
         spare.unlink(missing_ok=True)
@@ -168,7 +177,7 @@ def _install(folder: Path, editable: Collection[str]) -> None:
         # The ledger may have come with a download, so it is not trusted to point inside the folder.
         if (folder / name).parent.resolve().is_relative_to(folder.resolve()) and not edited(name):
             (folder / name).unlink(missing_ok=True)
-    _write_ledger(folder, written, editable)
+    _write_ledger(folder, kind, written, editable)
     source.rename(folder / _DRAFT)
 
 
@@ -176,13 +185,19 @@ def _names(folder: Path) -> list[str]:
     return sorted(item.relative_to(folder).as_posix() for item in folder.rglob("*") if item.is_file())
 
 
-def _read_ledger(folder: Path) -> dict[str, str | None]:
-    files = read_record(folder / _LEDGER, 1).get("files")
-    if not isinstance(files, dict):
+class _Ledger(NamedTuple):
+    kind: str
+    files: dict[str, str | None]
+    """With a digest for those that the user may edit."""
+
+
+def _read_ledger(folder: Path) -> _Ledger:
+    record = read_record(folder / _LEDGER, 1)
+    if not isinstance(record.get("files"), dict) or "kind" not in record:
         raise ZooError(f"{folder / _LEDGER} is damaged. Delete it.")
-    return files
+    return _Ledger(record["kind"], record["files"])
 
 
-def _write_ledger(folder: Path, names: Iterable[str], editable: Collection[str]) -> None:
+def _write_ledger(folder: Path, kind: str, names: Iterable[str], editable: Collection[str]) -> None:
     files = {name: file_digest(folder / name) if name in editable else None for name in names}
-    write_record(folder / _LEDGER, 1, {"files": files})
+    write_record(folder / _LEDGER, 1, {"kind": kind, "files": files})

@@ -27,9 +27,10 @@ class Hub:
         self.private.setdefault(whole, private)
         return huggingface_hub.RepoUrl(f"https://huggingface.co/{whole}", endpoint="https://huggingface.co")
 
-    def upload_folder(self, *, repo_id, folder_path, commit_message):
+    def upload_folder(self, *, repo_id, folder_path, commit_message, ignore_patterns):
         assert repo_id in self.private
-        shutil.copytree(folder_path, self.folder / repo_id / COMMIT, dirs_exist_ok=True)
+        ignore = shutil.ignore_patterns(ignore_patterns.removesuffix("/*"))
+        shutil.copytree(folder_path, self.folder / repo_id / COMMIT, dirs_exist_ok=True, ignore=ignore)
 
     def hf_hub_download(self, repo_id, filename):
         if not (path := self.folder / repo_id / COMMIT / filename).exists():

@@ -9,7 +9,7 @@ import torch
 
 from zoo.data.reading import read
 from zoo.errors import ZooError
-from zoo.files import PathLike, read_record, write_record, write_text
+from zoo.files import PathLike, as_path, read_record, write_record, write_text
 from zoo.fitting.race import RECORD as RACE, Race, State
 from zoo.fitting.summary import report, summarise
 from zoo.inputs.features import content_digests
@@ -17,6 +17,7 @@ from zoo.model.building import build
 from zoo.model.loading import load
 from zoo.network.devices import pick_device
 from zoo.parts.photo import Photo
+from zoo.storage.manifest import Manifest, model_folder
 from zoo.sweeps.folder import SweepFolder
 from zoo.sweeps.sweeping import checked_splits, describe_splits
 from zoo.sweeps.trial import Trial
@@ -47,7 +48,7 @@ def fit(
         minutes: The time allowed, downloads aside. It ends sooner if nothing else would fit.
         val: Ranks the candidates, and is never trained on. Without it, some photos are held out until the refit.
     """
-    start, folder, target = time.monotonic(), Path(out).expanduser().absolute(), pick_device(device)
+    start, folder, target = time.monotonic(), as_path(out).absolute(), pick_device(device)
     if not isinstance(minutes, int | float) or not 0 < minutes < 10**6:
         raise ZooError(f"minutes must be a number above 0, not {minutes!r}.")
     RunFolder(folder).require_own()
@@ -73,7 +74,16 @@ def fit(
             chosen = Settings.of(trial.settings, {"seed": seed})
             model = seeded_build(trial.qualified, chosen, tiny=tiny, device=target)
             rows = train.subset([*train, *held_out])
-            refit(model, rows, chosen, folder, epochs=trial.best_epoch or 1, metrics=trial.metrics)
+            calibration = Manifest.read(model_folder(sweep.run(trial.id))).calibration
+            refit(
+                model,
+                rows,
+                chosen,
+                folder,
+                epochs=trial.best_epoch or 1,
+                metrics=trial.metrics,
+                calibration=calibration,
+            )
         else:
             _keep(trial, job, folder)
         summary |= {"refitted": race.refits(winner), "minutes": minutes - race.left / 60}
@@ -81,7 +91,7 @@ def fit(
         write_record(folder / SUMMARY, runs.FORMAT, summary)
     summary, result = read_record(folder / SUMMARY, runs.FORMAT), RunFolder(folder).result() or {}
     del summary["format"]
-    return Run(model=load(folder, device=target), folder=Path(out).expanduser(), selection=summary, **result)
+    return Run(model=load(folder, device=target), folder=as_path(out), selection=summary, **result)
 
 
 def _keep(trial: Trial, job: Job, folder: Path) -> None:

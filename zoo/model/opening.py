@@ -1,43 +1,75 @@
 """Rebuilding a model from its folder."""
 
+from collections.abc import Collection
 from pathlib import Path
+
+from torch import Tensor
 
 from zoo.catalog import lookup
 from zoo.data.summary import TrainingSummary
 from zoo.errors import ZooError
+from zoo.files import reading
 from zoo.inputs.prompts import PLAIN
 from zoo.model.model import Model
 from zoo.network.assembly import assemble
 from zoo.network.blueprint import Blueprint, Choice
-from zoo.network.tensors import digest, tensors_of
-from zoo.parts.part import Wiring
+from zoo.network.tensors import tensors_of
+from zoo.parts.part import Part, Wiring
 from zoo.storage import weights
+from zoo.storage.limits import Budget, check_files, named_paths
 from zoo.storage.manifest import SEEN, WEIGHTS, Manifest
+from zoo.storage.references import reference_to, stored_tensors
 
 
 def open_folder(folder: Path) -> Model:
-    manifest = Manifest.read(folder)
-    recipe = next(iter(lookup.claims("recipe", manifest.recipe or "")), None)
-    blueprint = Blueprint(**{kind: part.choice(kind) for kind, part in manifest.parts.items()}, recipe=recipe)
-
-    def start(choice: Choice) -> Wiring:
-        return manifest.parts[choice.entry.kind].wiring(folder / choice.entry.kind, manifest.tiny)
-
-    try:
-        model = Model(blueprint, assemble(blueprint, start))
-        if (folder / SEEN).exists():
-            model.seen = TrainingSummary.model_validate_json((folder / SEEN).read_bytes())
-    except (OSError, ValueError) as error:
-        raise ZooError(f"The saved model in {folder} is incomplete or damaged: {error}") from error
-    for kind, reference in manifest.references.items():
-        if digest(model.parts[kind]) != reference.digest:
-            raise ZooError(f"The pretrained {kind} weights are not those that {folder} was trained with.")
-    path = folder / WEIGHTS
-    weights.fill(tensors_of(model, without=manifest.references), weights.read_tensors(path), path)
+    with reading(folder) as source:
+        manifest = Manifest.read(source)
+        stored = weights.read_tensors(source / WEIGHTS)
+        try:
+            model = _assemble(manifest, source, stored.values())
+            if (source / SEEN).is_file():
+                model.seen = TrainingSummary.model_validate_json((source / SEEN).read_bytes())
+        except ZooError:
+            raise
+        except Exception as error:  # a part and its libraries may raise anything on nonsense in their files
+            cause = f"{type(error).__name__}: {error}"[:500]
+            raise ZooError(f"The saved model in {folder} is incomplete or damaged. {cause}") from error
+        bases = {
+            slot: {name for name in tensors_of(model.parts[slot]) if f"{slot}.{name}" not in stored}
+            for slot in manifest.references
+        }
+        for slot, reference in manifest.references.items():
+            if reference_to(model.parts[slot], bases[slot]).digest != reference.digest:
+                raise ZooError(f"The pretrained {slot} weights are not those that {folder} was trained with.")
+        targets = stored_tensors(model, bases)
+        weights.fill(targets, stored, source / WEIGHTS)
+        weights.verify(source / WEIGHTS, manifest.digest, order=targets)
     model.trained, model.max_tokens = manifest.trained, manifest.max_tokens
     # A chat model that was trained with no prompt has learnt to answer without one.
     model.prompt = manifest.prompt or (PLAIN if model.chat and model.seen else None)
     model.calibration = manifest.calibration
-    model.inherited = {kind for kind, part in manifest.parts.items() if part.pretrained}
-    model.origin = {kind: manifest.digest for kind in manifest.parts if kind not in manifest.references}
+    model.inherited = {slot for slot, part in manifest.parts.items() if part.pretrained}
+    own = {name.partition(".")[0] for name in stored}
+    model.origin = {slot: manifest.digest for slot in manifest.parts if slot in own or slot not in bases}
     return model
+
+
+def _assemble(manifest: Manifest, folder: Path, stored: Collection[Tensor]) -> Model:
+    recipe = next(iter(lookup.claims("recipe", manifest.recipe or "")), None)
+    blueprint = Blueprint(**{slot: part.choice(slot) for slot, part in manifest.parts.items()}, recipe=recipe)
+    budget = Budget(stored)
+
+    def start(choice: Choice) -> Wiring:
+        slot = choice.entry.kind
+        part = manifest.parts[slot]
+        # A part from the hub is as large as the hub's model, which the folder cannot say.
+        downloads = choice.part_class.pretrained_parameters is not Part.pretrained_parameters
+        budget.applies = not (part.borrowed and downloads)
+        if part.borrowed and (paths := named_paths(choice)):
+            raise ValueError(f"its {slot} is to come from the hub, and names {paths[0]} on this machine")
+        check_files(folder / slot)
+        return part.wiring(folder / slot, manifest.tiny)
+
+    with budget:
+        parts = assemble(blueprint, start)
+    return Model(blueprint, parts)

@@ -1,5 +1,7 @@
 """The model card that goes into every saved model."""
 
+import re
+
 from zoo.network.network import Network
 
 _CARD = """\
@@ -44,3 +46,14 @@ def model_card(network: Network, trained: bool) -> str:
         rows.append("| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |")
     state = "It is trained." if trained else "It is **untrained**: its answers mean nothing yet."
     return _CARD.format(name=" ".join(network.name.splitlines()), state=state, rows="\n".join(rows))
+
+
+def is_card(text: str) -> bool:
+    """Whether this is a card as `model_card` wrote it, of any model."""
+    blanks = {
+        "name": r".*",
+        "state": r"It is (?:trained|\*\*untrained\*\*[\w: ]+)\.",
+        "rows": r"(?:\|.*\|\n){3}\|.*\|",
+    }
+    pattern = re.sub(r"\\\{(\w+)\\\}", lambda blank: blanks[blank[1]], re.escape(_CARD))
+    return re.fullmatch(pattern, text) is not None

@@ -5,6 +5,7 @@ from pathlib import Path
 import huggingface_hub
 
 from zoo.errors import ZooError
+from zoo.files import STATE
 from zoo.storage.manifest import MANIFEST
 
 
@@ -24,7 +25,12 @@ def upload(folder: Path, repository: str, *, private: bool) -> str:
     client = huggingface_hub.HfApi()
     try:
         address = client.create_repo(repository, private=private, exist_ok=True)
-        client.upload_folder(repo_id=address.repo_id, folder_path=folder, commit_message="Upload a vqa-zoo model")
+        client.upload_folder(
+            repo_id=address.repo_id,
+            folder_path=folder,
+            commit_message="Upload a vqa-zoo model",
+            ignore_patterns=f"{STATE}/*",
+        )
     except (OSError, ValueError) as error:
         raise ZooError(f"Cannot upload to {repository!r}; `hf auth login` signs you in. {error}") from error
     return str(address)

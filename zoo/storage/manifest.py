@@ -1,28 +1,33 @@
 """`zoo.json`: what a saved model says about itself."""
 
+import os
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError, field_validator
 
 from zoo.catalog import lookup
 from zoo.catalog.entry import SLOTS
 from zoo.errors import ZooError, explain
-from zoo.files import read_record, write_record
+from zoo.files import current, read_record, write_record
 from zoo.inference.calibration import Calibration
+from zoo.inputs.prompts import check_prompt
 from zoo.network.blueprint import Choice, part_class_of, validate
 from zoo.network.tensors import digest
 from zoo.parts.part import Part, Wiring
 
 FORMAT = 1
 MANIFEST, WEIGHTS, SEEN, CARD = "zoo.json", "model.safetensors", "seen.json", "README.md"
+_MAX_TOKENS = 100_000
+"""Above what the longest answer allowed can take, at a token a byte."""
 
 
 class Reference(BaseModel):
     """Pretrained weights that are stored by reference, and fetched again on loading."""
 
-    revision: str
+    revision: str = Field(pattern=r"^\w[\w.-]*$")
     digest: str
+    """Of those of the part's tensors that are not in the weights' file: all, or all but the adapters."""
 
 
 class StoredPart(BaseModel):
@@ -83,12 +88,17 @@ class Manifest(BaseModel):
     recipe: str | None
     tiny: bool
     trained: bool
-    max_tokens: int
+    max_tokens: int = Field(ge=1, le=_MAX_TOKENS)
     digest: str
     """Of the stored weights; a run that starts from them records it."""
     parts: dict[str, StoredPart]
     prompt: str | None = None
     calibration: Calibration | None = None
+
+    @field_validator("prompt")
+    @classmethod
+    def _has_a_slot(cls, prompt: str | None) -> str | None:
+        return None if prompt is None else check_prompt(prompt)
 
     @property
     def references(self) -> dict[str, Reference]:
@@ -109,14 +119,14 @@ class Manifest(BaseModel):
 
 
 def previous(folder: Path) -> Path:
-    """Where a saved model waits while a new one takes its name."""
-    folder = folder.resolve()
-    return folder.with_name(f".previous-{folder.name}")
+    """Where the first release left a model, if it was killed while a new one took its name."""
+    parent, name = os.path.split(os.path.realpath(folder))
+    return Path(parent, f".previous-{name}")
 
 
 def model_folder(path: Path) -> Path:
     """The saved model at `path`, or the best one of the run there."""
-    for folder in (path, previous(path), path / "best", previous(path / "best"), path / "last"):
-        if (folder / MANIFEST).is_file():
+    for folder in map(current, (path, previous(path), path / "best", previous(path / "best"), path / "last")):
+        if os.path.isfile(folder / MANIFEST):  # noqa: PTH113 - a long name is no error here
             return folder
     raise ZooError(f"{path} is neither a saved model nor a run that has finished an epoch: it has no {MANIFEST}.")

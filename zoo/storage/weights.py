@@ -1,27 +1,56 @@
 """Writing weights, and reading them strictly."""
 
-from collections.abc import Mapping
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
 from torch import Tensor
 
 from zoo.errors import ZooError
 
 
+def digest_of(tensors: Mapping[str, Tensor]) -> str:
+    """Of the names, shapes and bytes, in order. For a module's tensors it equals the module's digest."""
+    hasher = hashlib.sha256()
+    for name, tensor in tensors.items():
+        hasher.update(f"{name}{tuple(tensor.shape)}".encode())
+        hasher.update(tensor.cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
+    return hasher.hexdigest()
+
+
 def write_tensors(tensors: Mapping[str, Tensor], path: Path) -> None:
+    metadata = {"order": json.dumps(list(tensors))}  # safetensors sorts them, and their digest depends on the order
     try:
-        save_file({name: tensor.cpu().contiguous() for name, tensor in tensors.items()}, path)
+        path.touch()
+        mode = path.stat().st_mode
+        save_file({name: tensor.cpu().contiguous() for name, tensor in tensors.items()}, path, metadata)
     except SafetensorError as error:
         raise OSError(str(error)) from error
+    if path.stat().st_mode != mode:  # safetensors ignores the umask
+        path.chmod(mode)
 
 
-def read_tensors(path: Path) -> dict[str, Tensor]:
-    try:
-        return load_file(path)
-    except (OSError, SafetensorError) as error:
-        raise ZooError(f"Cannot read the weights in {path}: {error}") from error
+def read_tensors(path: Path, digest: str | None = None) -> dict[str, Tensor]:
+    """With a `digest`, only if they have it."""
+    if digest is not None:
+        verify(path, digest)
+    with _opened(path) as file:
+        return {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 - it is no dict
+
+
+def verify(path: Path, digest: str, *, order: Iterable[str] | None = None) -> None:
+    """An older file does not record the order of its tensors, and is checked only if `order` gives that."""
+    with _opened(path) as file:
+        recorded = (file.metadata() or {}).get("order")
+        names = json.loads(recorded) if recorded else order
+        if names is not None and digest_of({name: file.get_tensor(name) for name in names}) != digest:
+            raise ZooError(f"The weights in {path} are damaged: they are not those that were saved. Copy them again.")
 
 
 def fill(targets: Mapping[str, Tensor], stored: Mapping[str, Tensor], source: Path) -> None:
@@ -38,3 +67,12 @@ def fill(targets: Mapping[str, Tensor], stored: Mapping[str, Tensor], source: Pa
         raise ZooError(f"The weights in {source} do not fit the model: {'; '.join(faults[:5])}{more}.")
     for name, target in targets.items():
         target.copy_(stored[name])
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    try:
+        with safe_open(path, "pt") as file:
+            yield file
+    except (OSError, SafetensorError, ValueError, TypeError) as error:
+        raise ZooError(f"Cannot read the weights in {path}: {error}") from error

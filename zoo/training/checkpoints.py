@@ -1,22 +1,24 @@
 """What a run stores as it goes: enough to resume exactly, and its best and last models."""
 
-import pickle
+import zipfile
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils.serialization import config as serialization_config
 
 from zoo.errors import ZooError
-from zoo.files import replacing
-from zoo.inputs.fingerprint import is_fixed
+from zoo.files import link, reading, replacing
+from zoo.inference.calibration import Calibration
 from zoo.model.model import Model
-from zoo.network.tensors import tensors_of
 from zoo.storage import saving, weights
-from zoo.storage.manifest import WEIGHTS, model_folder
+from zoo.storage.manifest import WEIGHTS, Manifest, Reference, model_folder
+from zoo.storage.references import base_of, fixed_tensors, reference_to, stored_tensors
 from zoo.training.optimiser import Optimiser
-from zoo.training.run import CHECKPOINT, FORMAT, RunFolder
+from zoo.training.run import CHECKPOINT, CHECKPOINT_WEIGHTS, FORMAT, RunFolder
 
 
 @dataclass(kw_only=True)
@@ -35,34 +37,56 @@ class Progress:
 
 
 class Checkpoints:
-    """Between writes, the best epoch's weights wait in memory, so that short epochs are not spent on saving."""
+    """Between writes, the best epoch's weights wait in memory, so that short epochs are not spent on saving.
+
+    An epoch's weights are written once: best/, last/ and the checkpoint share the file.
+    """
 
     def __init__(self, folder: RunFolder, model: Model, optimiser: Optimiser, *, by_reference: bool) -> None:
-        self.folder, self.model, self.optimiser = folder.path, model, optimiser
+        self.folder, self.model, self.optimiser, self.by_reference = folder.path, model, optimiser, by_reference
         # Frozen pretrained weights never change, and come with the model when it is built again.
-        self.fixed = [slot for slot, part in model.parts.items() if is_fixed(part) and part.revision]
-        self.by_reference = self.fixed if by_reference else []
-        self.unwritten_best: dict[str, Tensor] | None = None
+        self.fixed = {slot: set(fixed) for slot, part in model.parts.items() if (fixed := fixed_tensors(part))}
+        self.unwritten_best: tuple[dict[str, Tensor], Calibration | None] | None = None
+        self.written: tuple[Path, str] | None = None
+        """The file that `save_models` has just left the present weights in, and their digest."""
 
     def save(self, progress: Progress) -> None:
-        state = {"format": FORMAT, "progress": asdict(progress), "weights": self._tensors(), **self.optimiser.state()}
+        # Named by step, so that the checkpoint before keeps its weights until this one has replaced it.
+        path = self.folder / CHECKPOINT_WEIGHTS.replace("*", str(progress.step))
+        with replacing(path) as draft:
+            if self.written:
+                link(self.written[0], draft)
+            else:
+                weights.write_tensors(self._tensors(), draft)
+        digest = self.written[1] if self.written else weights.digest_of(self._tensors())
+        state = {"format": FORMAT, "progress": asdict(progress), "digest": digest, **self.optimiser.state()}
         with replacing(self.folder / CHECKPOINT) as draft, draft.open("wb") as file:
             try:
-                torch.save(state, file)
+                with serialization_config.patch("save.compute_crc32", True):
+                    torch.save(state, file)
             except RuntimeError as error:  # how torch reports a full disk
                 raise OSError(f"the disk may be full ({error})") from error
+        for older in set(self.folder.glob(CHECKPOINT_WEIGHTS)) - {path}:
+            older.unlink()
 
     def resume(self) -> Progress:
         path = self.folder / CHECKPOINT
         if not path.exists():
             return Progress()
         try:
+            with zipfile.ZipFile(path) as archive:  # torch writes a checksum for each record, and never reads it
+                if archive.testzip():
+                    raise zipfile.BadZipFile
             state = torch.load(path, map_location="cpu", weights_only=True)
-        except (OSError, RuntimeError, EOFError, pickle.UnpicklingError) as error:
-            raise ZooError(f"{path} is damaged. Delete it to start this run again.") from error
+            progress = Progress(**state["progress"])
+            if "weights" not in state:  # the first release kept them inside
+                file = self.folder / CHECKPOINT_WEIGHTS.replace("*", str(progress.step))
+                state["weights"] = weights.read_tensors(file, state["digest"])
+        except Exception as error:  # a damaged archive raises errors of many kinds
+            raise ZooError(f"The checkpoint is damaged. Delete {path} to start this run again.") from error
         self._restore(state["weights"], path)
         self.optimiser.restore(state)
-        return Progress(**state["progress"])
+        return progress
 
     def hold_best(self) -> None:
         self.unwritten_best = self._copy()
@@ -72,27 +96,49 @@ class Checkpoints:
         held, self.unwritten_best = self.unwritten_best, None
         if held is not None and "best" not in names:
             now = self._copy()
-            self._restore(held, self.folder)
+            self._become(*held)
             try:
                 self.save_models("best")
             finally:
-                self._restore(now, self.folder)
+                self._become(*now)
+        self.written = None
         if not names:
             return
-        manifest = self.model.manifest(self.by_reference)
+        tensors = stored_tensors(self.model, self._bases)
+        manifest = self.model.manifest(self._bases).model_copy(update={"digest": weights.digest_of(tensors)})
+        for slot, reference in self._references.items():
+            manifest.parts[slot].borrowed = reference
         for name in names:
-            saving.save(self.model, manifest, self.model.seen, self.folder / name)
+            source = self.written[0] if self.written else tensors
+            folder = saving.save(self.model, manifest, self.model.seen, self.folder / name, weights=source)
+            self.written = folder / WEIGHTS, manifest.digest
 
     def restore_best(self) -> None:
-        path = model_folder(self.folder / "best") / WEIGHTS
-        self._restore(weights.read_tensors(path), path)
+        with reading(model_folder(self.folder / "best")) as best:
+            self._restore(weights.read_tensors(best / WEIGHTS, Manifest.read(best).digest), best / WEIGHTS)
+
+    @cached_property
+    def _bases(self) -> dict[str, set[str]]:
+        """For each slot that is stored by reference, the tensors left out. A model with adapters always is."""
+        parts = self.model.parts
+        if any(part.base_revision for part in parts.values()):
+            return {slot: base for slot in self.fixed if (base := base_of(parts[slot]))}
+        return self.fixed if self.by_reference else {}
+
+    @cached_property
+    def _references(self) -> dict[str, Reference]:
+        return {slot: reference_to(self.model.parts[slot], base) for slot, base in self._bases.items()}
 
     def _tensors(self) -> dict[str, Tensor]:
-        return tensors_of(self.model, without=self.fixed)
+        return stored_tensors(self.model, self.fixed)
 
-    def _copy(self) -> dict[str, Tensor]:
-        return {name: tensor.to("cpu", copy=True) for name, tensor in self._tensors().items()}
+    def _copy(self) -> tuple[dict[str, Tensor], Calibration | None]:
+        return {name: each.to("cpu", copy=True) for name, each in self._tensors().items()}, self.model.calibration
+
+    def _become(self, tensors: dict[str, Tensor], calibration: Calibration | None) -> None:
+        self._restore(tensors, self.folder)
+        self.model.calibration = calibration
 
     def _restore(self, stored: dict[str, Tensor], source: Path) -> None:
-        changing = {name: tensor for name, tensor in stored.items() if name.partition(".")[0] not in self.fixed}
-        weights.fill(self._tensors(), changing, source)
+        fixed = {f"{slot}.{name}" for slot, names in self.fixed.items() for name in names}
+        weights.fill(self._tensors(), {name: each for name, each in stored.items() if name not in fixed}, source)

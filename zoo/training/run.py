@@ -1,7 +1,7 @@
 """A run's folder: what it is a run of, how far it has come, and what it has found."""
 
-import hashlib
 import json
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -9,15 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
+from pydantic import BaseModel, ValidationError
 
-from zoo.data.examples import Example
 from zoo.errors import ZooError
-from zoo.files import read_record, write_record, write_text
+from zoo.files import read_record, visible, write_record, write_text
 from zoo.model.model import Model
+from zoo.training.identity import describe_data as describe_data, differences as differences
 from zoo.training.settings import UNRECORDED
 
 FORMAT = 1
 RECORD, LOG, PLOT, CHECKPOINT, LOCK = "run.json", "metrics.jsonl", "loss.png", "checkpoint.pt", ".lock"
+CHECKPOINT_WEIGHTS = "checkpoint-*.safetensors"
 SELECTION = "selection"
 """Within a run on all rows: the run or the race on held-out photos that chose it."""
 
@@ -36,6 +38,23 @@ class Run:
     """For each epoch: its number, last step, mean loss, seconds of training and validation `metrics`."""
     selection: dict[str, Any] = field(default_factory=dict)
     """What `zoo.fit` found: the winner, its blind twin, the runners-up, and what more time would try."""
+
+
+class _Record(BaseModel):
+    """Enough of run.json to tell it from another program's file of that name."""
+
+    class Identity(BaseModel):
+        model: str
+        settings: dict[str, Any]
+
+    class Result(BaseModel):
+        metrics: dict[str, Any]
+        best_epoch: int
+        history: list[dict[str, Any]]
+
+    format: int
+    identity: Identity
+    result: Result | None
 
 
 class RunFolder:
@@ -65,12 +84,14 @@ class RunFolder:
             yield
 
     def require_own(self) -> None:
-        if self.path.is_file() or (self._has_begun() and not (self.path / RECORD).exists()):
+        if os.path.lexists(self.path / RECORD):
+            self._record()
+        elif os.path.isfile(self.path) or self._has_begun():  # noqa: PTH113 - a long name is no error here
             raise ZooError(f"{self.path} holds other files and no run. Choose an empty or new folder.")
 
     def edition(self) -> dict[str, int]:
         """The setting under which the run here began, if there is one."""
-        if not (self.path / RECORD).is_file() or not self._has_begun():
+        if not os.path.lexists(self.path / RECORD) or not self._has_begun():
             return {}
         return {"edition": (UNRECORDED | self._record()["identity"]["settings"])["edition"]}
 
@@ -81,39 +102,20 @@ class RunFolder:
 
     def finish(self, result: Mapping[str, Any], questions_cut: int) -> None:
         write_record(self.path / RECORD, FORMAT, {**self._record(), "result": result, "questions_cut": questions_cut})
-        (self.path / CHECKPOINT).unlink(missing_ok=True)
+        for path in (self.path / CHECKPOINT, *self.path.glob(CHECKPOINT_WEIGHTS)):
+            path.unlink(missing_ok=True)
 
     def write_log(self, lines: Sequence[Mapping[str, Any]]) -> None:
         write_text(self.path / LOG, "".join(json.dumps(line) + "\n" for line in lines))
 
     def _has_begun(self) -> bool:
         """A run that stored nothing, as when its first step did not fit, may be started again with other settings."""
-        return any(item.name not in (RECORD, SELECTION) for item in self.path.glob("[!.]*"))
+        return bool(visible(self.path) - {RECORD, SELECTION})
 
     def _record(self) -> dict[str, Any]:
-        return read_record(self.path / RECORD, FORMAT)
-
-
-def differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
-    """Keys that only `now` has are newer than what was stored, which had no say in them."""
-    changes = []
-    for key, old in before.items():
-        new = now.get(key)
-        if key == "settings":
-            changes += differences(UNRECORDED | old, new or {})
-        elif old != new:
-            changes.append(f"{key} was {_brief(old)} and is now {_brief(new)}")
-    return changes
-
-
-def describe_data(data: Sequence[Example], digests: Mapping[str, str]) -> str:
-    """A split by its content, wherever it lies. A photo with no digest counts by its id."""
-    hasher = hashlib.sha256()
-    for example in data:
-        photo = digests.get(example.photo.key, example.photo.id)
-        hasher.update(json.dumps([photo, example.question, example.answers]).encode())
-    return f"{len(data)} questions ({hasher.hexdigest()[:16]})"
-
-
-def _brief(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value)
+        path = self.path / RECORD
+        try:
+            _Record.model_validate(record := read_record(path, FORMAT))
+        except ValidationError as error:
+            raise ZooError(f"{path} is damaged, or is not a run's record. Choose an empty or new folder.") from error
+        return record

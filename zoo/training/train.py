@@ -6,25 +6,29 @@ import warnings
 from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from zoo.data.checks import usable
-from zoo.data.examples import Dataset
+from zoo.data.checks import ExampleCheck, usable
+from zoo.data.examples import Dataset, Example
 from zoo.data.reading import read
 from zoo.data.splits import hold_out, shared_photos
 from zoo.errors import ZooError, ZooWarning
-from zoo.files import PathLike
+from zoo.files import PathLike, as_path
+from zoo.inference.calibration import Calibration
 from zoo.model.building import build
 from zoo.model.loading import is_name, load
 from zoo.model.model import Model
 from zoo.network.blueprint import Blueprint
 from zoo.network.compatibility import require_compatible
 from zoo.network.devices import pick_device
+from zoo.parts.head import GenerativeHead
 from zoo.progress import say
 from zoo.training.run import SELECTION, Run, RunFolder
+from zoo.training.sampler import with_targets
 from zoo.training.session import run_training
 from zoo.training.settings import Settings
 
@@ -54,7 +58,7 @@ def train(
         model = load(model, device=device)
     blueprint = model.blueprint if isinstance(model, Model) else Blueprint.of(str(model))
     require_compatible(blueprint)
-    folder = None if out is None else Path(out).expanduser()
+    folder = None if out is None else as_path(out)
     edition = RunFolder(folder).edition() if folder else {}
     chosen = Settings.of(edition, blueprint.recipe.training if blueprint.recipe else {}, settings)
     data, val = read(data), None if val is None else read(val)
@@ -80,12 +84,19 @@ def seeded_build(name: str, settings: Settings, **options: Any) -> Model:
 
 
 def refit(
-    model: Model, data: Dataset, settings: Settings, out: Path, *, epochs: int, metrics: Mapping[str, float]
+    model: Model,
+    data: Dataset,
+    settings: Settings,
+    out: Path,
+    *,
+    epochs: int,
+    metrics: Mapping[str, float],
+    calibration: Calibration | None,
 ) -> Run:
     """Train on every row, for the epochs that validation chose."""
     say(f"Refitting on all {len(data):,} questions.")
     settings = settings.model_copy(update={"epochs": epochs, "refit": True})
-    return run_training(model, data, data[:0], settings, out, metrics=metrics)
+    return run_training(model, data, data[:0], settings, out, metrics=metrics, calibration=calibration)
 
 
 def _train(model: Model, data: Dataset, val: Dataset, settings: Settings, out: Path, *, by_reference: bool) -> Run:
@@ -93,20 +104,40 @@ def _train(model: Model, data: Dataset, val: Dataset, settings: Settings, out: P
         return run_training(model, data, val, settings, out, by_reference=by_reference)
     RunFolder(out).require_own()
     held_out = run_training(deepcopy(model), data, val, settings, out / SELECTION, by_reference=True)
-    epochs, metrics = held_out.best_epoch, held_out.metrics
+    epochs, metrics, calibration = held_out.best_epoch, held_out.metrics, held_out.model.calibration
     del held_out  # its model would double the memory
-    return refit(model, data.subset([*data, *val]), settings, out, epochs=epochs, metrics=metrics)
+    rows = data.subset([*data, *val])
+    return refit(model, rows, settings, out, epochs=epochs, metrics=metrics, calibration=calibration)
 
 
 def _splits(model: Model, data: Dataset, val: Dataset | None, settings: Settings) -> tuple[Dataset, Dataset]:
-    def checked(split: Dataset) -> Dataset:
-        return usable(split, check_photo=model.check_photo, need_answers=True, skip_bad=settings.skip_bad)
-
+    learnable = _answer_check(model, settings)
+    check = partial(usable, check_photo=model.check_photo, need_answers=True, skip_bad=settings.skip_bad)
+    data = check(data, check_example=learnable)
     if val is None:
-        return hold_out(checked(data), settings.holdout)
-    data, val = checked(data), checked(val)
-    warn_of_overlap(data, val, "validation")
+        data, val = hold_out(data, settings.holdout, by_content=settings.edition > 1)
+    else:
+        val = check(val, check_example=learnable if settings.refit else None)
+        warn_of_overlap(data, val, "validation")
+    if model.trained and model.seen and (seen := model.seen.shared_photos(val)):
+        message = f"This model was trained before on {seen:,} of the validation photos, which may flatter the scores."
+        warnings.warn(message, ZooWarning, stacklevel=3)
     return data, val
+
+
+def _answer_check(model: Model, settings: Settings) -> ExampleCheck | None:
+    """Refuses a row with an answer to learn that the head has no room for."""
+    if not isinstance(model.head, GenerativeHead) or (room := model.head.tokenizer.answer_limit) is None:
+        return None
+    encode = cache(model.head.tokenizer.encode_answer)
+
+    def check(example: Example) -> None:
+        for row in with_targets(model.pose([example]), settings):
+            answers = row.answers if settings.target == "random" else [row.answer]
+            if (length := 1 + max(len(encode(answer.strip())) for answer in answers)) > room:  # 1 for the stop
+                raise ZooError(f"The answer has {length:,} tokens, and this model has room for {room:,}.")
+
+    return check
 
 
 def warn_of_overlap(data: Dataset, other: Dataset, name: str) -> None:

@@ -1,0 +1,64 @@
+"""Pretrained weights that are stored by revision and digest, beneath the few that train."""
+
+import warnings
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from zoo.errors import ZooError
+from zoo.inputs.fingerprint import is_fixed
+from zoo.network.network import Network
+from zoo.network.tensors import tensors_of
+from zoo.parts.part import Part
+from zoo.storage.manifest import Reference
+from zoo.storage.weights import digest_of
+
+
+def fixed_tensors(part: Part) -> dict[str, Tensor]:
+    """Those that came from the hub, and that training leaves alone."""
+    if part.revision and is_fixed(part):
+        return tensors_of(part)
+    if part.base_revision:
+        return {name: weight.detach() for name, weight in part.named_parameters() if not weight.requires_grad}
+    return {}
+
+
+def base_of(part: Part) -> set[str] | None:
+    """The names of the fixed tensors that the hub gives again, or None if the part has to be stored whole.
+
+    The part is built once more to find out: its weights may have been changed in memory, or drawn at random.
+    """
+    if not (fixed := fixed_tensors(part)):
+        return None
+    try:
+        with torch.random.fork_rng(devices=[]), warnings.catch_warnings(action="ignore"):
+            torch.default_generator.seed()
+            wiring = replace(part.wiring, revision=part.revision or part.base_revision)
+            fresh = tensors_of(type(part)(part.spec, wiring))
+    except ZooError:
+        return None
+    if _shapes(fresh) != _shapes(tensors_of(part)):
+        return None
+    return {name for name, each in fixed.items() if each.dtype == fresh[name].dtype and each.cpu().equal(fresh[name])}
+
+
+def reference_to(part: Part, base: Collection[str]) -> Reference:
+    tensors = {name: tensor for name, tensor in tensors_of(part).items() if name in base}
+    return Reference(revision=str(part.revision or part.base_revision), digest=digest_of(tensors))
+
+
+def stored_tensors(network: Network, bases: Mapping[str, Collection[str]]) -> dict[str, Tensor]:
+    """All but, for some slots, the tensors that `bases` names."""
+    own = {
+        f"{slot}.{name}": tensor
+        for slot, base in bases.items()
+        for name, tensor in tensors_of(network.parts[slot]).items()
+        if name not in base
+    }
+    return tensors_of(network, without=bases) | own
+
+
+def _shapes(tensors: Mapping[str, Tensor]) -> dict[str, torch.Size]:
+    return {name: tensor.shape for name, tensor in tensors.items()}
