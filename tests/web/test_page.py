@@ -1,65 +1,51 @@
-"""`zoo serve`, started as a user starts it and driven in headless Chromium."""
+"""The page, driven in headless Chromium, and the routes beneath it."""
 
-import json
+import base64
 import os
 import re
 import shutil
 import socket
-import subprocess
-import sys
-import urllib.error
-import urllib.request
-from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
+import httpx
 import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 import zoo
+from zoo.inference.answer import Alternative
+from zoo.web.sampling import pick_samples
+from zoo.web.server import LOOPBACK, listen, serving
 
 CAT = Path(__file__).parents[2] / "docs" / "images" / "cat.jpg"
 MARKUP = "<i class=injected>${1+1} {{value}}</i>"
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 PATIENCE = 60_000  # milliseconds, for a busy machine
-
-
-@contextmanager
-def serving(*arguments, **environment):
-    command = [Path(sys.executable).with_name("zoo"), "serve", *arguments]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=os.environ | environment) as process:
-        try:
-            lines = []
-            for line in process.stderr:
-                lines.append(line)
-                if address := re.search(r"The page is at (\S+)", line):
-                    break
-            else:
-                pytest.fail("".join(lines))
-            yield address[1]
-        finally:
-            process.terminate()
-            process.communicate(timeout=60)
+KEY = "open sesame"
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    """Two models and a data file, served in an environment that asks Gradio to open up."""
-    folder = tmp_path_factory.mktemp("site")
-    Image.new("RGB", (60, 40), "red").save(folder / "red.png")
-    (folder / "data.csv").write_text(f"image,question,answer\nred.png,Which hue?,{MARKUP}\n")
-    for label, name in {"looks": "vit+gru+coattn+classifier", "blind": "none+gru+none+classifier"}.items():
-        model = zoo.build(name, tiny=True)
-        model.prepare(folder / "data.csv")
-        model.save(folder / label)
-    (folder / "tmp").mkdir()
-    arguments = [folder / "looks", folder / "blind", "--data", folder / "data.csv", "--upload-mb", "1"]
-    loose = {"GRADIO_ALLOWED_PATHS": str(folder), "GRADIO_SERVER_NAME": "localhost", "TMPDIR": str(folder / "tmp")}
-    with serving(*arguments, **loose) as address:
-        yield SimpleNamespace(address=address, folder=folder)
-        assert list(folder.glob("tmp/zoo-serve-*"))
-    assert not list(folder.glob("tmp/zoo-serve-*")), "uploads outlive the server"
+def site(build, folder):
+    """Four models and twelve samples behind a key, in an environment that asks Gradio to open up."""
+    Image.new("RGB", (4032, 3024), "navy").save(folder / "large.jpg")
+    for number in range(11):
+        Image.new("RGB", (60, 40), (20 * number, 99, 0)).save(folder / f"{number}.png")
+    rows = [f"{number}.png,{MARKUP} {number},red" for number in range(11)]
+    (folder / "samples.csv").write_text("\n".join(["image,question,answer", *rows, "large.jpg,Is it large?,yes"]))
+    models = {label: build("vit+gru+coattn+genhead") for label in ("first", "second", "third")}
+    models["blind"] = build("none+gru+none+classifier")
+    for model in models.values():
+        model.max_tokens = 2
+    samples = pick_samples(zoo.read(folder / "samples.csv"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "environ", os.environ | {"GRADIO_ALLOWED_PATHS": str(folder)})
+        with (
+            serving(models, listen(LOOPBACK, 0), samples=samples, key=KEY, upload_mb=1) as address,
+            httpx.Client(base_url=address, auth=("", KEY), trust_env=False, timeout=60) as http,
+        ):
+            yield SimpleNamespace(address=address, models=models, http=http)
 
 
 @pytest.fixture(scope="module")
@@ -73,14 +59,15 @@ def browser():
 
 @pytest.fixture
 def page(browser, site):
-    page, elsewhere = browser.new_page(viewport={"width": 1280, "height": 900}), []
+    login, elsewhere = {"username": "me", "password": KEY}, []
+    page = browser.new_page(viewport={"width": 1280, "height": 900}, http_credentials=login)
     page.set_default_timeout(PATIENCE)
 
     def refuse(route):
         elsewhere.append(route.request.url)
         route.abort()
 
-    page.route(lambda url: url.startswith("http") and not url.startswith(site.address), refuse)
+    page.route(re.compile(f"^(?!{re.escape(site.address)})http"), refuse)
     page.goto(site.address)
     yield page
     page.close()
@@ -96,79 +83,127 @@ def ask(page, question):
     page.get_by_role("button", name="Ask").click()
 
 
-def test_an_upload_gets_two_answers_and_a_picture_with_markup_kept_as_text(page):
+def is_shown(image):
+    expect(image).not_to_have_js_property("naturalWidth", 0)
+
+
+def test_questions_queue_stay_text_and_outlast_a_reload(page, site, hold):
     upload(page, CAT)
-    expect(page.locator("#photo img")).to_be_visible()
-    ask(page, "What is it?")
-    expect(page.locator(".zoo-answer .zoo-text")).to_have_text([MARKUP, MARKUP])
-    looks, blind = page.locator(".zoo-card").all()
-    assert looks.bounding_box()["y"] == blind.bounding_box()["y"]
-    expect(looks.locator(".zoo-attention")).not_to_have_js_property("naturalWidth", 0)
-    expect(blind).to_contain_text("does not show where it looks")
-    ask(page, MARKUP)
-    expect(page.locator(".zoo-turn h2")).to_have_text([MARKUP, "What is it?"])
-    assert not page.locator(".injected").count()
+    is_shown(page.locator("#photo img"))
+    questions = ["What is it?", MARKUP, "Why?"]
+    with hold(site.models["first"]):
+        for count, question in enumerate(questions, 1):
+            ask(page, question)
+            expect(page.get_by_text("Answering…")).to_have_count(count)
+    for _ in range(2):
+        expect(page.locator(".zoo-answer")).to_have_count(12)
+        expect(page.locator(".zoo-turn h2")).to_have_text(questions[::-1])
+        assert not page.locator(".injected").count()
+        blind = page.locator(".zoo-card").last
+        expect(blind.locator(".zoo-answer .zoo-text")).to_have_text(site.models["blind"].ask(CAT, questions[0]).text)
+        expect(blind).to_contain_text("does not show where it looks")
+        page.reload()
+    assert "zoo-turn" not in call(site, None, "Another visitor")
 
 
-def test_mistakes_are_explained_and_a_sample_brings_its_question(page, tmp_path):
+def test_samples_answers_and_maps_are_visible_and_the_chosen_sample_is_answered(page, site, monkeypatch):
+    model, asked = site.models["first"], []
+    ask_many = model.ask_many
+
+    def garden_path(pairs, **options):
+        asked.extend((photo.id, question) for photo, question in pairs)
+        likelier = (Alternative(MARKUP, 0.23),)
+        return [replace(each, confidence=0.07, alternatives=likelier) for each in ask_many(pairs, **options)]
+
+    monkeypatch.setattr(model, "ask_many", garden_path)
+    samples = page.locator("#samples img")
+    samples.first.click()
+    expect(page.get_by_label("Question")).to_have_value(f"{MARKUP} 0")
+    expect(samples).to_have_count(12)
+    for sample in samples.all():
+        expect(sample).to_be_in_viewport(ratio=0.99)
+    samples.last.click()
+    page.get_by_role("button", name="Ask").click()
+    expect(page.locator(".zoo-answer")).to_have_count(4)
+    assert asked == [("large", "Is it large?")]
+    for answer in page.locator(".zoo-answer").all():
+        expect(answer).to_be_in_viewport()
+    card = page.locator(".zoo-card").first
+    expect(card).to_contain_text("another can be likelier as a whole")
+    expect(card).to_contain_text("The answer was cut")
+    expect(card).not_to_contain_text("The question was cut")
+    expect(card.locator(".zoo-other .zoo-text")).to_have_text(MARKUP)
+    small = page.locator(".zoo-attention").first.bounding_box()["width"]
+    assert small / 3 > 120  # three maps to a row
+    page.locator(".zoo-attention").first.click()
+    assert page.locator("dialog img").bounding_box()["width"] > 2 * small
+    page.keyboard.press("Escape")
+    expect(page.locator("dialog")).to_have_count(0)
+
+    page.set_viewport_size({"width": 375, "height": 667})
+    ask(page, "Why? " * 400)
+    expect(page.locator(".zoo-answer")).to_have_count(8)
+    expect(page.locator(".zoo-answer").first).to_be_in_viewport(ratio=0.99)
+    expect(card).to_contain_text("The question was cut")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+
+
+def test_mistakes_are_explained_a_tiff_has_a_preview_and_the_reference_loads_from_here(page, site, tmp_path):
     ask(page, "What is it?")
     expect(page.locator(".zoo-problem")).to_contain_text("pick a sample first")
     (tmp_path / "large.png").write_bytes(bytes(2**20 + 1))
     upload(page, tmp_path / "large.png")
     expect(page.get_by_text(re.compile("exceed.*size")).first).to_be_visible()
-    (tmp_path / "text.png").write_text("no image")
-    upload(page, tmp_path / "text.png")
-    expect(page.get_by_role("button", name="Remove Image")).to_be_visible()
-    ask(page, "What is it?")
-    expect(page.locator(".zoo-problem")).to_contain_text("Is the file a JPEG")
-    page.locator("#samples img").click()
-    expect(page.get_by_label("Question")).to_have_value("Which hue?")
+    (tmp_path / "drawing.svg").write_text('<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"/>')
+    upload(page, tmp_path / "drawing.svg")
+    expect(page.locator(".zoo-problem")).to_contain_text("photo drawing: it is not an image in a known format")
+    assert "zoo-serve-" not in page.locator("body").inner_text()
+    Image.new("I;16", (60, 40), 999).save(tmp_path / "scan.tiff")
+    upload(page, tmp_path / "scan.tiff")
+    expect(page.locator("#photo img")).to_have_js_property("naturalWidth", 60)
+    expect(page.locator(".zoo-problem")).to_have_count(0)
     ask(page, " ")
     expect(page.locator(".zoo-problem")).to_contain_text("Type a question first")
     ask(page, "Which hue?")
-    expect(page.locator(".zoo-answer")).to_have_count(2)
+    expect(page.locator(".zoo-answer")).to_have_count(4)
+
+    page.goto(f"{site.address}docs")
+    page.get_by_text("/v1/chat/completions").click()
+    expect(page.locator(".opblock-body")).to_contain_text("image_url")
+    assert not page.locator(".errors-wrapper").count()
 
 
-def fetch(address, **options):
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    try:
-        with direct.open(urllib.request.Request(address, **options)) as response:
-            return response.status, response.read()
-    except urllib.error.HTTPError as error:
-        return error.code, b""
+def call(site, photo, question="Which hue?"):
+    """As a program calls the page: what it then shows, or the status of a refusal."""
+    reply = site.http.post("/gradio_api/call/ask", json={"data": [photo, question]})
+    return (
+        site.http.get(f"/gradio_api/call/ask/{reply.json()['event_id']}").text
+        if reply.is_success
+        else reply.status_code
+    )
 
 
-def test_it_is_on_loopback_without_analytics_and_serves_only_its_own_copies(site):
-    assert site.address.startswith("http://127.0.0.1:")
-    assert json.loads(fetch(f"{site.address}config")[1])["analytics_enabled"] is False
-    [thumbnail] = site.folder.glob("tmp/zoo-serve-*/*/image.webp")
-    assert fetch(f"{site.address}gradio_api/file={thumbnail}")[0] == 200
-    for name in ("data.csv", "red.png", "looks/zoo.json"):
-        assert fetch(f"{site.address}gradio_api/file={site.folder / name}")[0] == 403
+def test_the_key_and_the_limit_cover_the_page(site):
+    for path in ("/", "/config", "/gradio_api/info", "/gradio_api/file=a"):
+        assert site.http.get(path, auth=("", "wrong")).status_code == 401
+    for size, status in ((2**20 - 1, 200), (2**20 + 1, 413), (2**21, 413)):
+        assert site.http.post("/gradio_api/upload", files={"files": ("a.png", bytes(size))}).status_code == status
+    small, large = (base64.b64encode(CAT.read_bytes().ljust(size)).decode() for size in (0, 3_500_000))
+    assert "zoo-answer" in call(site, {"url": f"data:image/jpeg;base64,{small}"})
+    assert call(site, {"url": f"data:image/jpeg;base64,{large}"}) == 413
 
 
-@pytest.mark.parametrize(("size", "status"), [(2**20 - 1, 200), (2**20 + 1, 413)])
-def test_the_server_itself_limits_an_upload(site, size, status):
-    body = b'--x\r\nContent-Disposition: form-data; name="files"; filename="a.png"\r\n\r\n%s\r\n--x--\r\n' % bytes(size)
-    headers = {"Content-Type": "multipart/form-data; boundary=x"}
-    assert fetch(f"{site.address}gradio_api/upload", data=body, headers=headers)[0] == status
-
-
-def test_a_port_in_use_is_one_message(site):
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        command = [Path(sys.executable).with_name("zoo"), "serve", site.folder / "blind", "--port"]
-        result = subprocess.run([*command, str(taken.getsockname()[1])], capture_output=True, text=True, timeout=300)
-    assert result.returncode == 2
-    assert "error: Cannot listen on 127.0.0.1" in result.stderr and "Traceback" not in result.stderr
-
-
-def test_data_without_photos_is_refused(cli, tmp_path):
-    (tmp_path / "data.csv").write_text("image,question,answer\ngone.png,Why?,so\n")
-    status, _, error = cli("serve", "blip-vqa", "--data", tmp_path / "data.csv")
-    assert status == 2 and "no photo to offer as a sample" in error
-
-
-def test_without_gradio_the_message_names_the_extra(cli, monkeypatch):
-    monkeypatch.setitem(sys.modules, "gradio", None)
-    status, _, error = cli("serve", "blip-vqa")
-    assert status == 2 and "vqa-zoo[web]" in error
+def test_the_page_serves_its_own_files_alone_and_fetches_no_url(site, folder):
+    [mine] = site.http.post("/gradio_api/upload", files={"files": ("a #1.jpg", CAT.read_bytes())}).json()
+    assert "zoo-answer" in call(site, {"path": mine, "meta": {"_type": "gradio.FileData"}})
+    assert site.http.get(f"/gradio_api/file={mine.replace('#', '%23')}").status_code == 200
+    with socket.create_server((LOOPBACK, 0)) as decoy:
+        around = f"{Path(mine).parent}/{os.path.relpath(folder / 'red.png', Path(mine).parent)}"
+        for name in (f"http://{LOOPBACK}:{decoy.getsockname()[1]}/a.png", str(folder / "red.png"), around):
+            file = {"path": name, "meta": {"_type": "gradio.FileData"}}
+            assert [call(site, file), call(site, {"path": name}), call(site, None, file)] == [403] * 3
+            for route, status in (("file=", 403), ("file/", 404), ("proxy=", 404)):
+                assert site.http.get(f"/gradio_api/{route}{name.replace('..', '%2E%2E')}").status_code == status
+        decoy.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            decoy.accept()

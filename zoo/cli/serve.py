@@ -1,8 +1,10 @@
 """`zoo serve`."""
 
+import ipaddress
 import signal
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -11,37 +13,83 @@ from typer import Argument, Option
 
 import zoo
 from zoo.cli.options import Columns, Device, Encoding, Images
+from zoo.progress import say
+from zoo.web.server import LOOPBACK, api_key, listen, require_libraries, serving
 
 app = typer.Typer()
-LOOPBACK = "127.0.0.1"
 
 
 @app.command()
 def serve(
     models: Annotated[list[str], Argument(metavar="MODEL...", help="Saved models, runs, hub ids or trained recipes.")],
     data: Annotated[Path | None, Option(metavar="FILE", help="Offer this file's first photos as samples.")] = None,
-    host: Annotated[str, Option(help="0.0.0.0 opens the page to your network, with no password.")] = LOOPBACK,
+    host: Annotated[str, Option(help="0.0.0.0 opens the server to your network; set ZOO_API_KEY.")] = LOOPBACK,
     port: Annotated[int | None, Option(min=1, max=65535, help="By default, the first free one from 7860.")] = None,
-    upload_mb: Annotated[int, Option(min=1, metavar="N", help="The largest upload, in megabytes.")] = 20,
+    no_page: Annotated[bool, Option("--no-page", help="Serve the API alone, which needs no Gradio.")] = False,
+    prompt: Annotated[str | None, Option(metavar="TEXT", help='Such as "{question} Answer briefly."')] = None,
+    min_confidence: Annotated[
+        float | None, Option(min=0, max=1, metavar="P", help="Abstain below this, unless a request sets its own.")
+    ] = None,
+    upload_mb: Annotated[int, Option(min=1, metavar="N", help="The largest photo, in megabytes.")] = 20,
+    queue: Annotated[int, Option(min=1, metavar="N", help="Requests that may wait for a model; more get 429.")] = 64,
+    cache_mb: Annotated[int, Option(min=1, metavar="N", help="Each model's memory for photos' features.")] = 512,
     images: Images = None,
     columns: Columns = None,
     encoding: Encoding = None,
     device: Device = "auto",
 ) -> None:
-    """Ask models side by side, on a web page."""
-    from zoo.web.server import require_gradio, serving
+    """Serve models on a web page and through an HTTP API. ZOO_API_KEY, if it is set, guards both."""
+    require_libraries(page=not no_page)
+    if data and no_page:
+        raise zoo.ZooError("--data gives the page its samples, so it has no use with --no-page.")
+    key = api_key()
+    with listen(host, port) as listener:
+        from zoo.inputs.prompts import check_prompt
+        from zoo.model.loading import load_or_build
+        from zoo.web.sampling import pick_samples
 
-    require_gradio()
-    from zoo.model.loading import load_or_build
-    from zoo.progress import say
-    from zoo.web.sampling import pick_samples
+        if prompt is not None:
+            check_prompt(prompt)
+        rows = zoo.read(data, images=images, columns=columns, encoding=encoding) if data else None
+        samples = None if no_page else pick_samples(rows)
+        loaded = {source: load_or_build(source, device=device) for source in dict.fromkeys(models)}
+        for source, model in loaded.items():
+            if not model.trained:
+                say(f"warning: {source} is untrained, so its answers mean nothing.")
+        if not key and not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
+            say(f"warning: anyone who can reach {host} can use the models and see the samples. Set ZOO_API_KEY.")
+        with (
+            suppress(KeyboardInterrupt),
+            _stop_signals() as received,
+            serving(
+                loaded,
+                listener,
+                samples=samples,
+                key=key,
+                upload_mb=upload_mb,
+                queue=queue,
+                cache_mb=cache_mb,
+                prompt=prompt,
+                min_confidence=min_confidence,
+            ) as address,
+        ):
+            if not no_page:
+                say(f"The page is at {address} until you press Ctrl+C.")
+            say(f"The API is at {address}v1 and its reference at {address}docs")
+            while not received:
+                time.sleep(0.2)
 
-    samples = pick_samples(zoo.read(data, images=images, columns=columns, encoding=encoding) if data else None)
-    loaded = {source: load_or_build(source, device=device) for source in dict.fromkeys(models)}
-    if host not in (LOOPBACK, "localhost"):
-        say(f"warning: anyone who can reach {host} can use the models and see the samples.")
-    with suppress(KeyboardInterrupt), serving(loaded, samples, host=host, port=port, upload_mb=upload_mb) as address:
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # or the uploads would stay on disk
-        say(f"The page is at {address} until you press Ctrl+C.")
-        while True:
-            time.sleep(1)
+
+@contextmanager
+def _stop_signals() -> Iterator[list[int]]:
+    """Notes a kill or a closed terminal, which would otherwise leave the uploads on disk. `nohup` still works."""
+    received: list[int] = []
+    fatal = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP", "SIGBREAK")]
+    fatal = [each for each in fatal if signal.getsignal(each) == signal.SIG_DFL]
+    for each in fatal:
+        signal.signal(each, lambda number, frame: received.append(number))
+    try:
+        yield received
+    finally:
+        for each in fatal:
+            signal.signal(each, signal.SIG_DFL)

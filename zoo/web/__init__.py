@@ -1,1 +1,1 @@
-"""The page that `zoo serve` shows. Gradio is imported only when it starts."""
+"""The HTTP API and the page of `zoo serve`. FastAPI and Gradio are imported only when it starts."""

@@ -1,80 +1,86 @@
 """The page's layout, and what each control does."""
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+import json
+from collections.abc import AsyncIterator
 from typing import Any
+from urllib.parse import quote
 
 import gradio as gr
+from fastapi.concurrency import run_in_threadpool
 
 from zoo.data.examples import MAX_CHARACTERS
 from zoo.errors import ZooError
-from zoo.model.model import Model
-from zoo.parts.photo import Photo
-from zoo.web.sampling import Sample
-from zoo.web.turns import ask_all, notice
+from zoo.web.errors import Refusal, as_refusal
+from zoo.web.page_files import PageFiles
+from zoo.web.service import Service
+from zoo.web.turns import History, Question, notice
 
-MOST_TURNS = 10
 _TITLE = '<div class="zoo-title"><h1>vqa-zoo</h1><p>Ask about a photo, and see where each model looked.</p></div>'
+_WELCOME = "Upload a photo or pick a sample, then ask."
+# On a phone the answers are below the controls.
+_REVEAL = """() => { setTimeout(() => document.querySelector("#turns :is(.zoo-notice, .zoo-answer, .zoo-problem)")
+    ?.scrollIntoView({block: "nearest"}), 100); }"""
 
 
-def build_page(models: Mapping[str, Model], samples: Sequence[Sample], scratch: Path) -> Any:
-    def ask(path: str | None, question: str, turns: list[str]) -> tuple[str, list[str]]:
+def build_page(service: Service, files: PageFiles) -> Any:
+    history = History()
+
+    def show(request: gr.Request) -> str:
+        return history.html(_visitor(request)) or notice(_WELCOME, problem=False)
+
+    def explain(error: Exception, request: gr.Request) -> str:
+        return notice(as_refusal(error).detail) + history.html(_visitor(request))
+
+    async def ask(path: dict[str, Any] | None, question: str, request: gr.Request) -> AsyncIterator[str]:
         try:
-            if path is None:
-                raise ZooError("Upload a photo or pick a sample first.")
-            if not (question or "").strip():
-                raise ZooError("Type a question first.")
-            turns = [ask_all(models, Photo(path), question), *turns][:MOST_TURNS]
-        except ZooError as error:
-            return notice(str(error)) + "".join(turns), turns
-        return "".join(turns), turns
+            with history.adding(_visitor(request)) as turn:
+                asked = await run_in_threadpool(lambda: Question(files.photo(path), str(question or "")))
+                turn.html = asked.html()
+                yield show(request)
+                turn.html = await asked.answered(service.workers)
+        except (ZooError, Refusal) as error:
+            yield explain(error, request)
+        else:
+            yield show(request)
 
-    def explain_failure(turns: list[str]) -> str:
-        # Gradio opens the upload before `ask` can, and stops there if it is no image.
-        return notice("That failed. Is the file a JPEG, PNG or WebP photo? The server's log has more.") + "".join(turns)
-
-    def pick(event: gr.SelectData) -> tuple[str, str]:
-        place = range(len(samples))[event.index]
-        return str(samples[place].copy_into(scratch / "samples" / str(place))), samples[place].question
+    def check(path: dict[str, Any] | None, request: gr.Request) -> tuple[Any, str]:
+        try:
+            files.photo(path)
+        except (ZooError, Refusal) as error:
+            return None, explain(error, request)
+        return gr.skip(), show(request)
 
     with gr.Blocks(title="vqa-zoo", analytics_enabled=False) as page:
-        turns = gr.State([])
         gr.HTML(_TITLE, padding=False)
         with gr.Row():
             with gr.Column(scale=1, min_width=300):
-                # The file as it came: the zoo, not Gradio, turns it upright and into eight bits.
-                photo = gr.Image(
-                    label="Photo",
-                    type="filepath",
-                    image_mode=None,
-                    sources=["upload"],
-                    buttons=[],
-                    height=260,
-                    elem_id="photo",
-                )
+                photo = gr.Image(label="Photo", sources=["upload"], buttons=[], height=260, elem_id="photo")
                 question = gr.Textbox(
                     label="Question", placeholder="What is in the picture?", max_lines=1, max_length=MAX_CHARACTERS
                 )
                 button = gr.Button("Ask", variant="primary")
-                gallery = gr.Gallery(
-                    [sample.thumbnail for sample in samples],
-                    label="Samples",
-                    show_label=False,
-                    columns=4,
-                    object_fit="cover",
-                    allow_preview=False,
-                    interactive=False,
-                    buttons=[],
-                    elem_id="samples",
-                )
+                with gr.Row(elem_id="samples"):
+                    _offer_samples(files, photo, question)
             with gr.Column(scale=3):
-                shown = gr.HTML(
-                    notice("Upload a photo or pick a sample, then ask.", problem=False), elem_id="turns", padding=False
-                )
-        gallery.select(pick, outputs=[photo, question], show_progress="hidden")
-        # One at a time, for all visitors together: they share the models.
+                shown = gr.HTML(notice(_WELCOME, problem=False), elem_id="turns", padding=False)
+        # The file as it came (no `preprocess`): the zoo, not Gradio, opens it. The workers do the queueing.
+        options = {"preprocess": False, "show_progress": "hidden", "concurrency_limit": None}
         asking = gr.on(
-            [button.click, question.submit], ask, [photo, question, turns], [shown, turns], concurrency_limit=1
+            [button.click, question.submit], ask, [photo, question], shown, trigger_mode="multiple", **options
         )
-        asking.failure(explain_failure, turns, shown)
+        asking.then(None, js=_REVEAL)
+        photo.upload(check, photo, [photo, shown], api_visibility="private", **options)
+        page.load(show, None, shown, api_visibility="private", **options)
     return page
+
+
+def _offer_samples(files: PageFiles, photo: Any, question: Any) -> None:
+    """A sample is picked in the browser alone, so no question can be sent before its photo has changed."""
+    for place, (path, sample) in enumerate(files.samples.items(), 1):
+        value = {"path": str(path), "url": f"gradio_api/file={quote(str(path))}", "meta": {"_type": "gradio.FileData"}}
+        button = gr.Button(f"Sample {place}", icon=path, min_width=0)
+        button.click(None, None, [photo, question], js=f"() => {json.dumps([value, sample.question])}")
+
+
+def _visitor(request: Any) -> str:
+    return request.request.cookies.get("zoo_visitor") or request.session_hash

@@ -1,6 +1,5 @@
 """The photos that the page offers, each with a question to start from."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from zoo.errors import ZooError
 from zoo.parts.photo import Photo
 
 MOST_SAMPLES = 12
+PREVIEW = 720  # pixels
 _BUILT_IN = {"cat.jpg": "What color are the eyes?", "coffee.jpg": "What is next to the cup?"}
 
 
@@ -18,15 +18,8 @@ _BUILT_IN = {"cat.jpg": "What color are the eyes?", "coffee.jpg": "What is next 
 class Sample:
     photo: Photo
     question: str
-    thumbnail: Image.Image
-
-    def copy_into(self, folder: Path) -> Path:
-        """The page serves copies, never the data's own files. The name keeps the id, which `features` looks up."""
-        path = folder / f"{self.photo.id if re.fullmatch(r'[A-Za-z0-9_.-]{1,100}', self.photo.id) else 'photo'}.png"
-        if not path.exists():
-            folder.mkdir(parents=True, exist_ok=True)
-            self.photo.image().save(path, compress_level=1)
-        return path
+    preview: Image.Image
+    """All that the browser gets. The models read the photo itself."""
 
 
 def pick_samples(data: Dataset | None) -> list[Sample]:
@@ -55,4 +48,4 @@ def thumbnail(photo: Photo, side: int) -> Image.Image:
 
 
 def _sample(photo: Photo, question: str) -> Sample:
-    return Sample(photo=photo, question=question, thumbnail=thumbnail(photo, 240))
+    return Sample(photo=photo, question=question, preview=thumbnail(photo, PREVIEW))

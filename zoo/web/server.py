@@ -1,66 +1,103 @@
-"""Starting and stopping the page, with what it may serve and send kept narrow."""
+"""Starting and stopping the server."""
 
 import os
-import tempfile
+import socket
+import threading
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.util import find_spec
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from zoo.errors import ZooError
+from zoo.errors import ZooError, ZooWarning
 
 if TYPE_CHECKING:
     from zoo.model.model import Model
     from zoo.web.sampling import Sample
 
-_MOST_VISITORS = 100  # whose earlier answers are remembered
+LOOPBACK = "127.0.0.1"
+_PORTS = range(7860, 7960)
+_GRACE_SECONDS = 10  # for the requests in hand, once the server is told to stop
 
 
-def require_gradio() -> None:
-    if find_spec("gradio") is None:
-        raise ZooError("The page needs Gradio. Install the `web` extra: pip install 'vqa-zoo[web]'")
+def require_libraries(*, page: bool) -> None:
+    needed = ["fastapi", "fastapi_offline", "python_multipart", "uvicorn", *(["gradio"] if page else [])]
+    if missing := [name.replace("_", "-") for name in needed if find_spec(name) is None]:
+        without = " (or --no-page, for the API without Gradio)" if "gradio" in missing else ""
+        raise ZooError(f"Serving needs the `web` extra{without}: pip install {' '.join(missing)}")
+
+
+def api_key() -> str | None:
+    key = os.environ.get("ZOO_API_KEY")
+    if key is not None and not key.strip():
+        raise ZooError("ZOO_API_KEY is empty. Give it a value, or unset it to serve without a key.")
+    return key and key.strip()
+
+
+def listen(host: str, port: int | None) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    for each in _PORTS if port is None else [port]:
+        with suppress(OSError, TypeError, UnicodeError):  # the last two are names that no host can have
+            listener = socket.create_server((host.strip("[]"), each), family=family)
+            # asyncio sets this only on sockets of its own, and without it a reply waits 40 ms for an ACK.
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            return listener
+    place = host if port is None else f"{host}:{port}"
+    raise ZooError(f"Cannot listen on {place}. Choose a free --port, and a --host of this machine.")
 
 
 @contextmanager
 def serving(
-    models: Mapping[str, "Model"], samples: Sequence["Sample"], *, host: str, port: int | None, upload_mb: int
+    models: Mapping[str, "Model"],
+    listener: socket.socket,
+    *,
+    samples: Sequence["Sample"] | None = None,
+    key: str | None = None,
+    upload_mb: int = 20,
+    queue: int = 64,
+    cache_mb: int = 512,
+    prompt: str | None = None,
+    min_confidence: float | None = None,
 ) -> Iterator[str]:
-    """Yields the page's address. Uploads are deleted when the block ends."""
-    with tempfile.TemporaryDirectory(prefix="zoo-serve-") as scratch:
-        # Gradio serves whatever is in its folder, which by default all of a machine's Gradio apps share.
-        os.environ.update(
-            GRADIO_TEMP_DIR=scratch,
-            GRADIO_ALLOWED_PATHS="",
-            GRADIO_ANALYTICS_ENABLED="False",
-            GRADIO_RUN_HISTORY="False",
-        )
-        import gradio as gr
+    """Serves the API, and the page if there are `samples`, until the block ends. Yields the address."""
+    from zoo.web.app import build_app
+    from zoo.web.batching import Options, Worker
+    from zoo.web.service import Service
 
-        from zoo.web.page import build_page
+    defaults = Options(prompt=prompt, min_confidence=min_confidence)
+    for model in models.values():
+        model.features.hold_in_memory(cache_mb)
+    with listener, warnings.catch_warnings(), ExitStack() as stack:
+        # These would put clients' text in the log, and Python remembers each for ever. The replies say the same.
+        warnings.filterwarnings("ignore", category=ZooWarning)
+        workers = {name: stack.enter_context(Worker(model, defaults, queue)) for name, model in models.items()}
+        service = Service(workers, upload_mb)
+        app = build_app(service, key)
+        if samples is not None:
+            from zoo.web.mounting import mounted_page
 
-        page = build_page(models, samples, Path(scratch))
-        try:
-            _, address, _ = page.launch(
-                server_name=host,
-                server_port=port,
-                share=False,
-                max_file_size=upload_mb * 2**20,
-                state_session_capacity=_MOST_VISITORS,
-                # Fonts that the browser has, so that it fetches none.
-                theme=gr.themes.Default(primary_hue="blue", font=["system-ui", "sans-serif"], font_mono=["monospace"]),
-                css_paths=Path(__file__).parent / "page.css",
-                footer_links=[],
-                enable_monitoring=False,
-                mcp_server=False,
-                ssr_mode=False,
-                prevent_thread_lock=True,
-                quiet=True,
-            )
-        except OSError as error:
-            place = host if port is None else f"{host}:{port}"
-            raise ZooError(f"Cannot listen on {place}. Choose a free --port, and a --host of this machine.") from error
-        try:
-            yield address
-        finally:
-            page.close(verbose=False)
+            stack.enter_context(mounted_page(app, service, samples))
+        stack.enter_context(_running(app, listener))
+        host, port = listener.getsockname()[:2]
+        host = {"0.0.0.0": LOOPBACK, "::": "::1"}.get(host, host)
+        yield f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
+
+
+@contextmanager
+def _running(app: Any, listener: socket.socket) -> Iterator[None]:
+    import uvicorn
+
+    # A WebSocket would pass the middleware unchecked, and nothing here uses one.
+    config = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=_GRACE_SECONDS)
+    server = uvicorn.Server(config)
+    thread = threading.Thread(target=server.run, args=([listener],), name="zoo-server", daemon=True)
+    thread.start()
+    try:
+        while not server.started:
+            thread.join(0.02)
+            if not thread.is_alive():
+                raise ZooError("The server did not start. The lines above say why.")
+        yield
+    finally:
+        server.should_exit = True
+        thread.join()

@@ -1,0 +1,35 @@
+"""The FastAPI app, without the page."""
+
+from importlib.metadata import version
+
+from fastapi import Depends, FastAPI
+from fastapi.security import HTTPBearer
+from fastapi_offline import FastAPIOffline
+
+from zoo.web.ask_api import ask_routes
+from zoo.web.chat_api import chat_routes
+from zoo.web.errors import ErrorReply, answer_errors
+from zoo.web.middleware import LimitBody, RequireKey
+from zoo.web.service import Service
+
+
+def build_app(service: Service, key: str | None) -> FastAPI:
+    # FastAPI's own documentation pages load their scripts from a CDN.
+    app = FastAPIOffline(title="vqa-zoo", version=version("vqa-zoo"), redoc_url=None)
+    answer_errors(app)
+    app.add_middleware(LimitBody, upload_mb=service.upload_mb)
+    if key:
+        app.add_middleware(RequireKey, key=key)
+
+    @app.get("/health")
+    async def health() -> dict[str, str]:
+        """Answers once the models are loaded. It needs no key."""
+        return {"status": "ok"}
+
+    for router in (ask_routes(service), chat_routes(service)):
+        app.include_router(
+            router,
+            responses={"4XX": {"model": ErrorReply}},
+            dependencies=[Depends(HTTPBearer(auto_error=False))] if key else [],  # only to document the key
+        )
+    return app

@@ -1,0 +1,78 @@
+"""ASGI middleware for the API and the page alike: the API key and the limit on a body."""
+
+import asyncio
+import base64
+import secrets
+from contextlib import suppress
+from dataclasses import dataclass
+
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from zoo.web.errors import Refusal
+
+_DRAIN_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class RequireKey:
+    """Programs send the key as a bearer token, and browsers as a password."""
+
+    app: ASGIApp
+    key: str
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or scope["path"] == "/health" or self._accepts(Headers(scope=scope)):
+            await self.app(scope, receive, send)
+            return
+        message = "Send the server's API key as `Authorization: Bearer KEY`, or as the password with any user name."
+        challenge = {"WWW-Authenticate": 'Basic realm="vqa-zoo", charset="UTF-8"'}
+        await _refuse(Refusal(401, message, code="invalid_api_key", headers=challenge), receive, send)
+
+    def _accepts(self, headers: Headers) -> bool:
+        scheme, _, given = headers.get("authorization", "").encode("latin-1").partition(b" ")
+        if scheme.lower() == b"basic":
+            try:
+                given = base64.b64decode(given).partition(b":")[2]
+            except ValueError:
+                return False
+        return scheme.lower() in (b"basic", b"bearer") and secrets.compare_digest(given.strip(), self.key.encode())
+
+
+@dataclass(frozen=True)
+class LimitBody:
+    app: ASGIApp
+    upload_mb: int
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        limit = self.upload_mb * 2**20 * 4 // 3 + 2**16  # the largest photo in base64, and its questions
+        received = 0
+
+        async def counting() -> Message:  # a chunked body declares no length
+            nonlocal received
+            message = await receive()
+            received += len(message.get("body", b""))
+            if received > limit:
+                raise too_large(self.upload_mb)
+            return message
+
+        if scope["type"] == "http" and int(Headers(scope=scope).get("content-length", 0)) > limit:
+            await _refuse(too_large(self.upload_mb), receive, send)
+        else:
+            await self.app(scope, counting, send)
+
+
+def too_large(upload_mb: int) -> Refusal:
+    return Refusal(413, f"The request is too large: a photo may have {upload_mb} MB (--upload-mb).", code="too_large")
+
+
+async def _refuse(refusal: Refusal, receive: Receive, send: Send) -> None:
+    """Reply at once, and then discard the body: a client that is still sending would see only a reset connection."""
+    response = refusal.response()
+    await send({"type": "http.response.start", "status": response.status_code, "headers": response.raw_headers})
+    await send({"type": "http.response.body", "body": response.body, "more_body": True})
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_DRAIN_SECONDS):
+            while (await receive()).get("more_body"):
+                pass
+    await send({"type": "http.response.body"})

@@ -1,0 +1,48 @@
+"""What the routes and the page share: the models' workers, and the limits on a request."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi.concurrency import run_in_threadpool
+from pydantic import Field
+
+from zoo.errors import suggest
+from zoo.parts.photo import Photo
+from zoo.web.batching import Worker
+from zoo.web.errors import Refusal
+from zoo.web.uploads import read_photo
+
+MAX_TOKENS = 2048
+
+ModelName = Annotated[
+    str | None, Field(max_length=1000, description="An id from /v1/models. It may be left out if there is only one.")
+]
+MinConfidence = Annotated[
+    float | None, Field(ge=0, le=1, description="Abstain below this. By default, the server's --min-confidence.")
+]
+
+
+@dataclass(frozen=True)
+class Service:
+    workers: Mapping[str, Worker]
+    upload_mb: int
+
+    def find(self, name: str | None) -> tuple[str, Worker]:
+        if name is None and len(self.workers) == 1:
+            [name] = self.workers
+        if name is None:
+            raise Refusal(400, f"Name a model. {suggest('', self.workers)}", param="model")
+        if name not in self.workers:
+            message = f"There is no model {name!r:.100}. {suggest(name, self.workers)}"
+            raise Refusal(404, message, param="model", code="model_not_found")
+        return name, self.workers[name]
+
+    async def photo(self, sent: str | bytes, id: str = "") -> Photo:
+        return await run_in_threadpool(read_photo, sent, self.upload_mb, id)
+
+
+def request_body(schemas: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
+    """OpenAPI's description, by media type, of a body that its route parses itself."""
+    content = {kind: {"schema": schema} for kind, schema in schemas.items()}
+    return {"requestBody": {"required": True, "content": content}}

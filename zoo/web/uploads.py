@@ -1,0 +1,46 @@
+"""From what a client sent to a photo in memory. No URL is fetched and no path is opened."""
+
+import base64
+import io
+from contextlib import suppress
+
+from PIL import Image
+
+from zoo.errors import ZooError
+from zoo.parts.photo import Photo
+from zoo.web.middleware import too_large
+
+# Pillow knows many more, and reads one of them, EPS, by writing it to disk and running Ghostscript on it.
+_FORMATS = ("JPEG", "MPO", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "JPEG2000", "PPM")
+
+
+def read_photo(sent: str | bytes, upload_mb: int, id: str = "") -> Photo:
+    """`sent` is an image file's content: as bytes, in base64, or as a `data:` URL."""
+    content = sent if isinstance(sent, bytes) else _from_base64(sent)
+    if len(content) > upload_mb * 2**20:
+        raise too_large(upload_mb)
+    if (kind := _format(content)) not in (*_FORMATS, None):
+        raise ZooError(f"The server reads no {kind} files. Send a JPEG or a PNG.")
+    photo = Photo(content, id=id)
+    try:
+        photo.check()
+    except ZooError as error:
+        raise ZooError(str(error).replace(" a photo in memory", "")) from error
+    return photo
+
+
+def _from_base64(text: str) -> bytes:
+    encoded = text.partition(";base64,")[2] if text.startswith("data:") else text
+    try:
+        return base64.b64decode("".join(encoded.split()), validate=True)
+    except ValueError as error:
+        raise ZooError(
+            "Send the photo itself, in base64 or as a URL that starts `data:image/jpeg;base64,`. "
+            "The server fetches no URL and opens no path."
+        ) from error
+
+
+def _format(content: bytes) -> str | None:
+    with suppress(Exception):  # HEIC and DICOM, or damage that `Photo.check` explains
+        return Image.open(io.BytesIO(content)).format
+    return None
