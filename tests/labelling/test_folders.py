@@ -1,0 +1,146 @@
+"""`zoo ask MODEL FOLDER QUESTION... --out FILE`."""
+
+import csv
+import json
+import shutil
+import zlib
+
+import pytest
+import torch
+from PIL import Image
+
+import zoo
+
+COLOURS = {"red": "=1+1", "lime": "-5", "blue": "['navy', 'dark']", "yellow": 'a "b", ü'}
+QUESTIONS = ["What hue?", "=cmd|hue"]
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    """A model whose answers are awkward to write down."""
+    torch.manual_seed(0)
+    rows = [
+        zoo.Example(id=colour, photo=zoo.Photo(Image.new("RGB", (8, 8), colour)), question="hue", answers=(answer,))
+        for colour, answer in COLOURS.items()
+    ]
+    model = zoo.build("vit+embed+product+classifier", tiny=True, device="cpu")
+    model.prepare(zoo.Dataset(rows))
+    with torch.no_grad():
+        model.text.embedding.weight.zero_()
+    optimiser, batch = torch.optim.Adam(model.train().head.parameters(), 0.03), model.collate(rows)
+    for _ in range(60):
+        optimiser.zero_grad()
+        model(batch).loss.backward()
+        optimiser.step()
+    return model.save(tmp_path_factory.mktemp("models") / "model")
+
+
+@pytest.fixture
+def photos(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "@photos" / "more").mkdir(parents=True)
+    for name in ("red.png", "lime.PNG", "more/blue.png", "more/yellow.bmp"):
+        Image.new("RGB", (8, 8), name.split("/")[-1].split(".")[0]).save(tmp_path / "@photos" / name)
+    return tmp_path / "@photos"
+
+
+@pytest.fixture
+def ask(cli, saved, photos):
+    def run(*options, questions=QUESTIONS):
+        status, out, error = cli("ask", saved, photos, *questions, "--out", "answers.csv", "--json", *options)
+        return json.loads(out) if status == 0 else error
+
+    return run
+
+
+def cells(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_the_table_reads_back_as_the_answers_and_holds_no_formula(ask, cli, tmp_path):
+    assert ask()["answers"] == 8
+    data = zoo.read("answers.csv")
+    assert {(row.photo.id, row.question, row.answers) for row in data} == {
+        (colour, question, (answer,)) for colour, answer in COLOURS.items() for question in QUESTIONS
+    }
+    assert all(row.fields["origin"].startswith("model-labelled by vit+") for row in data)
+    written = {cell for row in cells(tmp_path / "answers.csv") for cell in row.values()}
+    assert {cell for cell in written if cell.startswith(tuple("=+-@"))} == {"-5"}
+    assert json.loads(cli("data", "answers.csv", "--json")[1])["problems"] == []
+
+
+def test_unreadable_files_are_listed_and_spoil_nothing(ask, photos, tmp_path):
+    whole = (photos / "red.png").read_bytes()
+    start, end = whole.index(b"IDAT"), whole.index(b"IEND") - 8
+    noise = b"IDAT".ljust(end - start, b"\xff")  # under a true checksum, so that only decoding finds it out
+    (photos / "noise.png").write_bytes(whole[:start] + noise + zlib.crc32(noise).to_bytes(4) + whole[end + 4 :])
+    for name in ("empty.jpg", "notes.txt", "._red.png"):
+        (photos / name).touch()
+    outcome = ask()
+    bad = {str(photos / "noise.png"), str(photos / "empty.jpg")}
+    assert (outcome["answers"], set(outcome["unreadable"])) == (8, bad)
+    assert {row["image"] for row in cells(tmp_path / "answers.skipped.csv")} == bad
+    (photos / "noise.png").unlink()
+    (photos / "empty.jpg").unlink()
+    assert ask()["reused"] == 8 and not (tmp_path / "answers.skipped.csv").exists()
+
+
+def test_a_killed_run_goes_on_from_its_last_whole_answer(ask, tmp_path):
+    ask()
+    table, journal = tmp_path / "answers.csv", tmp_path / "answers.journal.jsonl"
+    whole, lines = table.read_bytes(), journal.read_text().splitlines()
+    table.unlink()
+    journal.write_text("\n".join([*lines[:4], lines[4][:30]]))
+    assert ask()["reused"] == 3 and table.read_bytes() == whole
+    assert ask()["reused"] == 8
+
+
+def test_only_new_photos_and_questions_are_asked(ask, photos):
+    ask(questions=QUESTIONS[:1])
+    shutil.move(photos / "red.png", photos / "moved.png")
+    Image.new("RGB", (9, 9), "blue").save(photos / "lime.PNG")
+    assert ask()["reused"] == 3
+    answers = {row.photo.id: row.answer for row in zoo.read("answers.csv")}
+    assert (answers["moved"], answers["lime"]) == (COLOURS["red"], COLOURS["blue"])
+
+
+def test_other_settings_and_an_edited_table_are_refused(ask, tmp_path):
+    ask()
+    assert "beams 1, not 2" in ask("--beams", "2")
+    (tmp_path / "answers.csv").write_text("mended by hand")
+    assert "edited since" in ask()
+    assert (tmp_path / "answers.csv").read_text() == "mended by hand"
+
+
+def test_abstentions_stay_out_of_the_training_data(ask, saved, photos, tmp_path):
+    answers = zoo.load(saved).ask_many([(photo, QUESTIONS[0]) for photo in photos.rglob("*.*")])
+    _, doubtful, sure, _ = sorted(answer.confidence for answer in answers)
+    outcome = ask("--min-confidence", (doubtful + sure) / 2, questions=QUESTIONS[:1])
+    assert (outcome["answers"], outcome["unanswered"]) == (2, 2)
+    assert {row.answer for row in zoo.read("answers.csv")} == {each.text for each in answers if each.confidence >= sure}
+    assert [row["reason"] for row in cells(tmp_path / "answers.skipped.csv")] == ["The model abstained."] * 2
+
+
+def test_one_photo_takes_a_prompt_and_may_get_no_answer(cli, saved, photos):
+    status, out, _ = cli("ask", saved, photos / "red.png", "Hue?", "--min-confidence", 1)
+    assert status == 0 and "No answer" in out and "Likeliest: =1+1" in out
+    _, out, _ = cli("ask", saved, photos / "red.png", "Hue?", "--prompt", "{question}" + " more" * 200, "--json")
+    assert [(each["question"], each["question_cut"]) for each in json.loads(out)] == [("Hue?", True)]
+
+
+def test_mistakes_are_one_message_and_write_nothing(cli, saved, photos, tmp_path):
+    (tmp_path / "bare").mkdir()
+    for arguments, message in [
+        ([photos, "Why?"], "--out answers.csv"),
+        ([photos, "Why?", "--out", "answers.xlsx"], "--out answers.csv"),
+        ([photos, " ", "--out", "a.csv"], "A question is empty"),
+        ([photos, "Why?", "--out", "a.csv", "--choices", "pink"], "lacks 'pink'"),
+        ([photos, "Why?", "--out", "a.csv", "--attention", "a.png"], "draws one photo"),
+        (["bare", "Why?", "--out", "a.csv"], "no photos in bare"),
+        (["gone", "Why?", "--out", "a.csv"], "Cannot list"),
+        ([photos / "red.png", "Why?", "--choices", "red\nblue"], "line break"),
+    ]:
+        status, out, error = cli("ask", saved, *arguments)
+        assert (status, out, len(error.splitlines())) == (2, "", 1) and message in error
+    assert {path.name for path in tmp_path.iterdir()} == {"@photos", "bare"}

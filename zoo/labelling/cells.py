@@ -1,0 +1,38 @@
+"""Cells that no spreadsheet runs as a formula, and that `zoo.read` still reads as the text that was meant.
+
+The apostrophe that guards other tables would become part of a training answer. So a cell that needs a guard takes
+another spelling that readers of VQA data already know.
+"""
+
+import json
+import os
+import re
+from decimal import Decimal
+from pathlib import Path
+
+from zoo.errors import ZooError
+from zoo.evaluation.spreadsheet import safe_cell
+
+_NEGATIVE = re.compile(r"-[0-9]+(\.[0-9]+)?")
+_UNWRITABLE = re.compile(r"[\\\ud800-\udfff]")
+
+
+def image_cell(photo: Path, home: Path) -> str:
+    """The path from the table's folder, so that the two can move together."""
+    name = (Path(os.path.relpath(photo, home)) if photo.drive == home.drive else photo).as_posix()
+    if _UNWRITABLE.search(name):
+        raise ZooError("A data file cannot name a photo whose path has a backslash or is not UTF-8. Rename it.")
+    return name if safe_cell(name) == name.strip() and not name.startswith("~") else f"./{name}"
+
+
+def question_cell(question: str) -> str:
+    """Behind LLaVA's marker for the photo, if need be."""
+    return question if safe_cell(question) == question else f"<image> {question}"
+
+
+def answer_cell(answer: str) -> str | Decimal:
+    """As a number, or as a list of one answer, if need be."""
+    if _NEGATIVE.fullmatch(answer) and str(Decimal(answer)) == answer:
+        return Decimal(answer)
+    plain = safe_cell(answer) == answer and not answer.startswith("[")
+    return answer if plain else json.dumps([answer], ensure_ascii=False)
