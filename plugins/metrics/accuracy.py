@@ -1,7 +1,7 @@
 """VQA accuracy (Antol et al. 2015) in its two common forms, and the exact match."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from statistics import mode
 from unicodedata import normalize
 
@@ -11,6 +11,7 @@ from zoo import normalise_answer
 # With fewer references, leaving one out cannot leave the three matches that full credit takes.
 _FEWEST_TO_LEAVE_OUT = 4
 _VQA_VOTES = 10
+_faithful = partial(normalise_answer, official=False)
 
 
 class Accuracy(zoo.Metric):
@@ -72,7 +73,7 @@ def _with_choices(
 def _accuracy_credit(prediction: str, answers: Sequence[str]) -> float:
     """Published scores over VQA's ten votes rest on the official normaliser's quirks. No others do."""
     if len(answers) >= _VQA_VOTES:
-        return _votes(prediction, answers, _composed)
+        return _votes(prediction, answers, normalise_answer if prediction.isascii() else _composed)
     return _votes(prediction, answers, _faithful) if prediction.strip() else 0.0
 
 
@@ -101,14 +102,10 @@ def _composed(answer: str) -> str:
     return normalise_answer(normalize("NFC", answer))
 
 
-def _faithful(answer: str) -> str:
-    return normalise_answer(answer, official=False)
-
-
 def _unanimous(answers: Sequence[str]) -> bool:
     """Spaces around an answer do not count: the official script trims before it compares."""
-    first = _trimmed(answers[0])
-    return all(answer == first or _trimmed(answer) == first for answer in answers)
+    spellings = set(answers)
+    return len(spellings) == 1 or len(set(map(_trimmed, spellings))) == 1
 
 
 @cache

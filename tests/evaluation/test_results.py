@@ -87,6 +87,11 @@ def test_a_choice_is_named_by_its_text_or_letter_and_the_rest_are_counted(predic
     assert any("1 predictions name no choice" in note for note in report.notes) == stray
 
 
+def test_a_report_on_choices_alone_does_not_speak_of_matching_open_answers():
+    data = [{"image": "a.jpg", "question": "q", "choices": ["x", "y"], "answer": "x"}]
+    assert not any("normalised" in note for note in zoo.score(["A"], data).notes)
+
+
 def test_choices_that_differ_by_a_capital_stay_apart():
     report = zoo.score(["the cat", "The Cat"], [asked("the cat", "The Cat")] * 2)
     assert report.scores["accuracy"] == report.scores["exact"] == [0, 100]

@@ -44,6 +44,23 @@ def test_token_overlap_counts_words_with_their_repeats(scored):
     assert report.scores["token-f1"] == pytest.approx([400 / 7, 0])
 
 
+def test_token_f1_equals_torchmetrics_squad_f1(scored):
+    from torchmetrics.functional.text import squad
+
+    chance, words = random.Random(0), ["the", "Left", "left", "lung,", "lobe."]
+    texts = [
+        " ".join(["of", *chance.choices(words, k=chance.randrange(5))][n % 2 :]) + " x" * (n % 3) + " y"
+        for n in range(150)
+    ]
+    predictions, references = texts[:50], list(zip(texts[50:100], texts[100:], strict=True))
+    expected = [
+        squad({"id": "0", "prediction_text": text}, {"id": "0", "answers": {"text": answers}})["f1"].item()
+        for text, answers in zip(predictions, references, strict=True)
+    ]
+    assert scored(predictions, references, "token-f1").scores["token-f1"] == pytest.approx(expected, abs=1e-4)
+    assert len(set(expected)) > 5
+
+
 def test_strict_forgives_nothing_but_the_form_of_an_accent(scored):
     report = scored(["Red", "red.", "red", "cafe\u0301"], [["red"]] * 3 + [["caf\u00e9"]], "strict")
     assert report.scores["strict"] == [0, 0, 100, 100]

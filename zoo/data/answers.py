@@ -48,6 +48,7 @@ _CARRIED, _CARRIERS = "-+/,<>=a", "".join(map(chr, range(0xF0000, 0xF0008)))
 _HIDE, _SHOW = str.maketrans(_CARRIED, _CARRIERS), str.maketrans(_CARRIERS, _CARRIED)
 
 
+@lru_cache(maxsize=2**19)
 def normalise_answer(answer: str, *, official: bool = True) -> str:
     """Lower case, without punctuation or articles, with digits for numbers: `The two dogs.` is `2 dogs`.
 
@@ -57,14 +58,14 @@ def normalise_answer(answer: str, *, official: bool = True) -> str:
     return _official(answer) if official else _faithful(answer)
 
 
-@lru_cache(maxsize=2**18)
 def _faithful(answer: str) -> str:
+    if answer.isascii() and not _MEANINGFUL.search(lowered := answer.lower()):  # nearly every answer
+        return normalise_answer(answer) or lowered.strip()
     text = re.sub(r"\s*([<>=])\s*", r" \1 ", normalize("NFC", answer).lower().replace("\N{MINUS SIGN}", "-"))
     hidden = _MEANINGFUL.sub(lambda marks: marks[0].translate(_HIDE), text)
     return _official(hidden).translate(_SHOW) or text.strip()
 
 
-@lru_cache(maxsize=2**18)
 def _official(answer: str) -> str:
     typed = text = answer.replace("\n", " ").replace("\t", " ").strip()
     for mark in _MARKS.intersection(typed):

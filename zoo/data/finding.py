@@ -59,7 +59,8 @@ class PhotoFinder:
             return f"{folder}/.."
         if folder not in self._listings:
             self._listings[folder] = _listing(folder)
-        listing = self._listings[folder]
+        if not (listing := self._listings[folder]):
+            return None
         near = listing.get(_folded(name)) or listing.get(f"/{name}", [])
         if name in near:
             return f"{folder}/{name}"

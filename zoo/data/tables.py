@@ -96,8 +96,9 @@ def _is_records(value: Any) -> bool:
 
 def _unnested(rows: list[Row], is_header: IsHeader) -> list[Row] | None:
     """The records in the one field without which the rows are no table, and with which they are."""
-    records = [record for _, record in rows if isinstance(record, Mapping)]
-    for key in dict.fromkeys(key for record in records[:HEADER_WITHIN] for key in record if _is_records(record[key])):
+    first = [record for _, record in rows[:HEADER_WITHIN] if isinstance(record, Mapping)]
+    for key in dict.fromkeys(key for record in first for key in record if _is_records(record[key])):
+        records = [record for _, record in rows if isinstance(record, Mapping)]
         if len(records) < len(rows) or is_header([column for column in _columns(records) if column != key]):
             continue
         inner: list[Row] = []

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from operator import attrgetter
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 from zoo.data.checks import has_answers
@@ -79,13 +79,13 @@ def report_on(
 def answer_notes(predictions: Sequence[Prediction]) -> Iterator[str]:
     """What may have cost a model marks, other than being wrong."""
     total = len(predictions)
-    if cut := sum(prediction.question_cut for prediction in predictions):
+    if cut := sum(map(attrgetter("question_cut"), predictions)):
         yield f"{cut:,} of {total:,} questions were cut to fit the text model's `limit`."
-    if cut := sum(prediction.cut for prediction in predictions):
+    if cut := sum(map(attrgetter("cut"), predictions)):
         yield f"{cut:,} of {total:,} answers reached the model's `max_tokens` before their end."
     if written := [each for each in predictions if each.example.answers and not each.example.choices]:
-        given = fmean(len(each.text.split()) for each in written)
-        wanted = fmean(len(each.example.answers[0].split()) for each in written)
+        given = len(" ".join([each.text for each in written]).split()) / len(written)
+        wanted = len(" ".join([each.example.answers[0] for each in written]).split()) / len(written)
         if given > 2 * wanted + 1:
             yield (
                 f"The answers have {given:.1f} words on average and the references {wanted:.1f}, so right answers may "

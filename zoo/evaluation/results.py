@@ -72,9 +72,12 @@ def _is_answer(value: Any) -> bool:
 
 
 def _text(answer: Any, id: str, name: str) -> str:
-    if not isinstance(answer, str) and not _is_answer(answer):
+    if isinstance(answer, str):
+        text = answer.strip()
+    elif _is_answer(answer):
+        text = " ".join(map(Source.as_text, answer if isinstance(answer, list) else [answer]))
+    else:
         raise ZooError(f"The answer to question {id} in {name} should be one text, not a {type(answer).__name__}.")
-    text = " ".join(map(Source.as_text, answer)) if isinstance(answer, list) else Source.as_text(answer)
     if len(text) > MAX_CHARACTERS:
         raise ZooError(f"The answer to question {id} in {name} is over the limit of {MAX_CHARACTERS:,} characters.")
     return text

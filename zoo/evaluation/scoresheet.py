@@ -40,7 +40,7 @@ class Scoresheet:
     def notes(self) -> list[str]:
         """How the answers are matched is said only of questions that have more to match than one right choice."""
         references = [each.answers for each in self._examples if not each.choices or len(references_of(each)) > 1]
-        described = (metric for name, metric in self._metrics.items() if references or name not in ACCURACIES)
+        described = [metric for name, metric in self._metrics.items() if references or name not in ACCURACIES]
         references = references or list(map(references_of, self._examples))
         return [note for metric in described if (note := metric.describe(references))]
 

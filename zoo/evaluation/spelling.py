@@ -28,7 +28,7 @@ def calibration_note(calibration: Mapping[str, Any]) -> str:
 
 
 def digits(figure: str) -> int:
-    return 2 if figure in ACCURACIES else 3
+    return 2 if figure in (*ACCURACIES, "circular") else 3
 
 
 def main_figures(headline: str, figures: Collection[str]) -> list[str]:
