@@ -77,6 +77,9 @@ image:
     target: zoo_plugins.images.vilt:ViltPatches
     summary: ViLT's linear patch embedding, on a grid that keeps the photo's aspect
     source: Kim et al. 2021
+  vlm:
+    target: zoo_plugins.images.vlm:VlmTower
+    summary: The vision tower and projector of any vision-language model from transformers
   smolvlm:
     target: zoo_plugins.images.smolvlm:SmolVision
     summary: SmolVLM's vision tower and connector, 8×8 cells
@@ -165,6 +168,9 @@ text:
   lm:
     target: zoo_plugins.text.lm:LanguageModel
     summary: Any causal language model from transformers; it can take the regions as tokens
+  vlm:
+    target: zoo_plugins.text.vlm:VlmText
+    summary: The language model of any vision-language model from transformers, with its own prompt
   smolvlm:
     target: zoo_plugins.text.smolvlm:SmolText
     summary: SmolVLM's language model, with the regions as tokens in its prompt
@@ -261,8 +267,16 @@ recipe:
     summary: BLIP base, fine-tuned for VQA
     source: Li et al. 2022
     trained: true
+    opens: [blip]
     fit: 50
     training: {lr: 2.0e-5, pretrained_lr: 2.0e-5, batch_size: 16, epochs: 3}
+  vlm:
+    model: vlm(model=$model)+vlm(model=$model)+none+genhead(tied=true)
+    options: {model: HuggingFaceTB/SmolVLM2-256M-Video-Instruct}
+    summary: Any vision-language model from transformers, as vlm(model=ID)
+    trained: true
+    opens: ["*"]
+    training: {lr: 2.0e-4, pretrained_lr: 2.0e-5, batch_size: 8, epochs: 2}
   smolvlm:
     model: smolvlm(model=$model)+smolvlm(model=$model)+none+genhead(tied=true)
     options: {model: HuggingFaceTB/SmolVLM-256M-Instruct}
@@ -283,6 +297,7 @@ recipe:
     summary: ViLT-B/32, fine-tuned for VQA
     source: Kim et al. 2021
     trained: true
+    opens: [vilt]
     training: {lr: 1.0e-4, pretrained_lr: 2.0e-5, batch_size: 32, epochs: 3}
   vggpt2:
     model: vgg11(crop=1)+gpt2(space=false)+coattn(rescale=false)+genhead(question_loss=true)

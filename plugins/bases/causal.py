@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 import zoo
 from zoo_plugins.layers.key_values import KeyValues
+from zoo_plugins.layers.logits import LogitRule
 from zoo_plugins.layers.lora import Rank, base_parameters
 
 
@@ -24,6 +25,8 @@ class Prompt:
     """[B,S]"""
     places: Tensor | None = None
     """[B,T]: where each of the question's tokens is, if not at its own index."""
+    region_places: Tensor | None = None
+    """[B,R]"""
 
 
 class CausalText(zoo.Continuation):
@@ -40,6 +43,8 @@ class CausalText(zoo.Continuation):
 
     network: Any
     """A transformers model with its language-modelling head."""
+    logit_rule: LogitRule | None = None
+    """Found when it is first needed, since that takes a pass with real weights."""
 
     def prompt(self, question: zoo.Tokens, regions: zoo.Regions) -> Prompt:
         return Prompt(embeddings=self.network.get_input_embeddings()(question.ids), mask=question.mask)
@@ -62,7 +67,9 @@ class CausalText(zoo.Continuation):
         both = torch.cat([prompt.embeddings, self.network.get_input_embeddings()(answer.ids)], dim=1)
         output = self._read(_gather(both, torch.where(places < ends, places, places - ends + size)), wants)
         before_each = ends - 1 + torch.arange(answer.ids.shape[1], device=ends.device)
-        return self._text(output, prompt, question, regions, wants), _gather(output.last_hidden_state, before_each)
+        return self._text(output, prompt, question, regions, wants), _gather(
+            output.last_hidden_state, before_each
+        ).float()
 
     def begin(self, text: zoo.Text) -> tuple[Tensor, KeyValues]:
         return text.pooled, text.cache.fork()
@@ -70,17 +77,28 @@ class CausalText(zoo.Continuation):
     def extend(self, state: KeyValues, ids: Tensor) -> tuple[Tensor, KeyValues]:
         positions, body = state.grow(ids.shape[1]), self.network.base_model
         output = body(
-            inputs_embeds=self.network.get_input_embeddings()(ids),
+            **self.inputs(ids),
             attention_mask=state.mask,
             position_ids=positions,
             use_cache=True,
             **state.argument(body),
         )
-        return output.last_hidden_state, KeyValues.of(body, output, state.mask)
+        return output.last_hidden_state.float(), KeyValues.of(body, output, state.mask, state.shift)
+
+    def inputs(self, ids: Tensor) -> dict[str, Tensor]:
+        return {"inputs_embeds": self.network.get_input_embeddings()(ids)}
 
     def output_layer(self) -> nn.Linear:
         layer: nn.Linear = self.network.get_output_embeddings()
         return layer
+
+    def final_logits(self, logits: Tensor) -> Tensor:
+        self.logit_rule = self.logit_rule or LogitRule.of(self.network)
+        return self.logit_rule(logits)
+
+    def freeze_unread_output(self) -> None:
+        if not self.wiring.continued and self.output_layer().weight is not self.network.get_input_embeddings().weight:
+            self.output_layer().requires_grad_(False)
 
     def pretrained_parameters(self) -> Iterable[nn.Parameter]:
         return base_parameters(self.network)
@@ -105,7 +123,7 @@ class CausalText(zoo.Continuation):
     ) -> zoo.Text:
         def of_prompt(states: Tensor) -> Tensor:
             # In `teach`, a short question's padding holds its answer.
-            return states[:, : prompt.mask.shape[1]].masked_fill(~prompt.mask[..., None], 0)
+            return states[:, : prompt.mask.shape[1]].float().masked_fill(~prompt.mask[..., None], 0)
 
         states = of_prompt(output.last_hidden_state)
         layers = output.hidden_states[-wants.layers :] if wants.layers else ()

@@ -9,7 +9,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 import zoo
-from zoo_plugins.layers.lora import Rank, add_adapters, base_parameters
+from zoo_plugins.layers.lora import Rank, add_adapters, base_parameters, revisions
 from zoo_plugins.tokenization.subwords import Subwords
 
 
@@ -31,7 +31,7 @@ class EncoderText(zoo.TextModel):
         self.tokenizer = Subwords(tokenizer, before=before, after=after, stops=(), limit=limit, positions=None)
         self.width, self.depth = network.config.hidden_size, network.config.num_hidden_layers
         add_adapters(network, self.spec.lora)
-        self.revision = checkpoint.revision if self.spec.lora is None else None
+        self.revision, self.base_revision = revisions(checkpoint, self.spec.lora)
 
     @abstractmethod
     def read(self, question: zoo.Tokens, **options: Any) -> tuple[Any, Tensor]:

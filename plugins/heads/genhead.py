@@ -81,11 +81,13 @@ class GenHead(zoo.GenerativeHead):
     def _loss(self, context: zoo.Context, states: Tensor, tokens: zoo.Tokens) -> zoo.Loss:
         # One row for each real token, so that nothing is fused or scored for padding.
         joined, _ = self._join(zoo.select_rows(context, tokens.rows), tokens.real(states))
-        return zoo.token_loss(joined, self._layer(), tokens)
+        return zoo.token_loss(joined, self._layer(), tokens, self.writer.final_logits)
 
     def _step(self, context: zoo.Context, states: Tensor, cache: Any) -> zoo.Step:
         joined, attention = self._join(context, states)
-        return zoo.Step(logits=self._layer()(joined), state=(context, cache), attention=attention)
+        layer = self._layer()
+        logits = self.writer.final_logits(layer(joined.to(layer.weight.dtype)))
+        return zoo.Step(logits=logits, state=(context, cache), attention=attention)
 
     def _join(self, context: zoo.Context, states: Tensor) -> tuple[Tensor, Tensor | None]:
         """What the output layer reads for states [B,H], and where they looked [B,R]."""

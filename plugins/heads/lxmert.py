@@ -1,6 +1,7 @@
 """LXMERT's VQA classifier (Tan and Bansal 2019)."""
 
 import json
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
@@ -89,7 +90,7 @@ class LxmertClassifier(zoo.ScoringHead):
 def _read_labels(file: str) -> list[str]:
     """A list of answers, or a map from each answer to its row: the authors publish both."""
     try:
-        labels = json.loads(Path(file).expanduser().read_bytes())
+        labels = json.loads(Path(os.path.expanduser(file)).read_bytes())  # noqa: PTH111 - Path's raises on ~draft
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", error)
         raise zoo.ZooError(f"Cannot read the answer list {file}: {cause}. Give a JSON file of the answers.") from error

@@ -21,17 +21,27 @@ Rank = Annotated[
 def add_adapters(network: nn.Module, rank: int | None) -> None:
     """Freeze `network`, and give each linear layer but the output an adapter that starts by changing nothing.
 
-    Without a rank, nothing happens. With one, the part must not set `revision`: no checkpoint has these weights.
+    Without a rank, nothing happens.
     """
     if rank is None:
         return
     try:
         from peft import LoraConfig, inject_adapter_in_model
     except ImportError as error:
-        raise zoo.ZooError(f"lora={rank} needs peft. Install the `lora` extra: pip install 'vqa-zoo[lora]'") from error
+        raise zoo.ZooError(f"lora={rank} needs peft. It comes with the `lora` extra, or: pip install peft") from error
     transposed = any(isinstance(module, Conv1D) for module in network.modules())
     config = LoraConfig(r=rank, lora_alpha=2 * rank, target_modules="all-linear", fan_in_fan_out=transposed)
     inject_adapter_in_model(config, network)
+    for weight in network.parameters():
+        if weight.requires_grad:  # small updates would vanish in half precision
+            weight.data = weight.data.float()
+
+
+def revisions(checkpoint: zoo.Checkpoint, rank: int | None, *, whole: bool = True) -> tuple[str | None, str | None]:
+    """A part's `revision` and `base_revision`. It is `whole` if, adapters aside, the checkpoint has all its weights."""
+    if rank is not None:
+        return None, checkpoint.revision
+    return checkpoint.revision if whole else None, None
 
 
 def base_parameters(network: nn.Module) -> Iterator[nn.Parameter]:

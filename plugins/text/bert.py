@@ -7,7 +7,7 @@ from torch import nn
 
 import zoo
 from zoo_plugins.bases.prefix import QUESTION, Cursor, Elements, PrefixText
-from zoo_plugins.layers.lora import base_parameters
+from zoo_plugins.layers.lora import base_parameters, revisions
 
 
 class Bert(PrefixText):
@@ -23,7 +23,7 @@ class Bert(PrefixText):
         checkpoint = zoo.Checkpoint(spec.model, wiring)
         self.build(checkpoint)
         self.adapt()
-        self.revision = checkpoint.revision if spec.lora is None else None
+        self.revision, self.base_revision = revisions(checkpoint, spec.lora)
 
     def prefix(self, question: zoo.Tokens, regions: zoo.Regions) -> tuple[Elements, Cursor]:
         ids = question.ids

@@ -13,7 +13,7 @@ from transformers import BlipTextModel
 
 import zoo
 from zoo_plugins.layers.blip import Keys, run_layer
-from zoo_plugins.layers.lora import Rank, add_adapters, base_parameters
+from zoo_plugins.layers.lora import Rank, add_adapters, base_parameters, revisions
 from zoo_plugins.layers.widths import adapter
 from zoo_plugins.loading.blip import DEFAULT_MODEL, BlipCheckpoint, Source
 
@@ -42,8 +42,7 @@ class BlipText(zoo.TextModel):
         add_adapters(self.network, spec.lora)
         self.bridge = adapter(wiring.region_width, config.encoder_hidden_size)
         self.width, self.depth = config.hidden_size, config.num_hidden_layers
-        if spec.lora is None and isinstance(self.bridge, nn.Identity):
-            self.revision = checkpoint.revision
+        self.revision, self.base_revision = revisions(checkpoint, spec.lora, whole=isinstance(self.bridge, nn.Identity))
 
     def forward(self, question: zoo.Tokens, regions: zoo.Regions, wants: zoo.Wants) -> zoo.Text:
         photos = _Photos(regions, self.bridge, watched=wants.attention)

@@ -10,7 +10,8 @@ from transformers import GPT2Config, GPT2LMHeadModel
 
 import zoo
 from zoo_plugins.bases.causal import CausalText
-from zoo_plugins.layers.lora import adapt_tokens, add_adapters
+from zoo_plugins.layers.logits import LogitRule
+from zoo_plugins.layers.lora import adapt_tokens, add_adapters, revisions
 from zoo_plugins.tokenization.subwords import Subwords
 
 # Each new special token starts as the mean of tokens that play its part in ordinary text.
@@ -25,6 +26,8 @@ _GOING_ON = [",", " and"]
 
 class Gpt2(CausalText):
     """Reads `<bos> question <sep>`, and continues with `answer <eos>`."""
+
+    logit_rule = LogitRule()
 
     class Spec(CausalText.Spec):
         model: str = Field(default="openai-community/gpt2", description="A hub id or a local folder.")
@@ -59,9 +62,8 @@ class Gpt2(CausalText):
             lead=" " if spec.space else "",
         )
         self.width, self.depth = config.n_embd, config.n_layer
-        if spec.lora is None:
-            self.revision = checkpoint.revision
-        else:
+        self.revision, self.base_revision = revisions(checkpoint, spec.lora)
+        if spec.lora is not None:
             add_adapters(self.network, spec.lora)
             adapt_tokens(self.network, tokenizer.convert_tokens_to_ids(list(_SPECIAL_TOKENS)))
 

@@ -2,36 +2,27 @@
 
 import inspect
 import sys
+from dataclasses import replace
 from typing import Any, Self
 
 import torch
 from pydantic import Field, model_validator
 from torch import Tensor, nn
-from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoModelForCausalLM, LlamaConfig
+from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoModelForCausalLM
 
 import zoo
 from zoo_plugins.bases.causal import CausalText, Prompt
+from zoo_plugins.layers.attention import over_regions, showing_attention
+from zoo_plugins.layers.dtypes import Dtype
 from zoo_plugins.layers.key_values import KeyValues, cache_keyword
-from zoo_plugins.layers.lora import add_adapters
+from zoo_plugins.layers.lora import add_adapters, revisions
+from zoo_plugins.loading.tiny import tiny_llama
 from zoo_plugins.tokenization.templates import QUESTION, REGIONS, SAVED, Templated, usual_template
 
 TEMPLATE = (
     f"The prompt, with {QUESTION} where the question goes, {REGIONS} where any regions do, and \\n for a new line. "
     "By default, the model's own chat format."
 )
-
-
-def tiny_llama() -> LlamaConfig:
-    return LlamaConfig(
-        vocab_size=257,
-        hidden_size=48,
-        intermediate_size=96,
-        num_hidden_layers=2,
-        num_attention_heads=2,
-        initializer_range=0.1,
-        bos_token_id=256,
-        eos_token_id=256,
-    )
 
 
 class LanguageModel(CausalText):
@@ -43,6 +34,8 @@ class LanguageModel(CausalText):
         regions: bool = Field(
             default=False, description=f"Read the regions as tokens. A template with {REGIONS} implies it."
         )
+
+        dtype: Dtype = "float32"
 
         @model_validator(mode="after")
         def _has_its_slots(self) -> Self:
@@ -77,16 +70,14 @@ class LanguageModel(CausalText):
         self.positions = getattr(config, "max_position_embeddings", None) or sys.maxsize
         self.tokenizer = Templated(tokenizer, template, limit=spec.limit, positions=self.positions)
         self.width, self.depth = self.output_layer().in_features, config.num_hidden_layers
-        if not wiring.continued and self.output_layer().weight is not self.network.get_input_embeddings().weight:
-            self.output_layer().requires_grad_(False)  # no head will read it
+        self.freeze_unread_output()
         self.bridge = None
         if self.traits_of(spec).reads_regions:
             self.bridge = self.make_bridge(self.network.get_input_embeddings().embedding_dim)
         add_adapters(self.network, spec.lora)
-        if spec.lora is None and not isinstance(self.bridge, nn.Linear):
-            self.revision = checkpoint.revision
-        elif spec.lora is not None:
-            self.base_revision = checkpoint.revision
+        self.revision, self.base_revision = revisions(
+            checkpoint, spec.lora, whole=not isinstance(self.bridge, nn.Linear)
+        )
 
     def load_network(self, checkpoint: zoo.Checkpoint) -> Any:
         config = checkpoint.config(tiny_llama())
@@ -96,7 +87,7 @@ class LanguageModel(CausalText):
             raise zoo.ZooError(
                 f"{checkpoint.source} is a masked language model, not a causal one. Try bert(model=...)."
             )
-        return checkpoint.network(AutoModelForCausalLM, config)
+        return checkpoint.network(AutoModelForCausalLM, config, dtype=getattr(torch, self.spec.dtype))
 
     def usual_template(self, tokenizer: Any) -> str:
         return usual_template(tokenizer, regions=self.spec.regions)
@@ -121,11 +112,22 @@ class LanguageModel(CausalText):
             embeddings=both.take_along_dim(order[..., None], dim=1),
             mask=mask.gather(1, order),
             places=order.argsort(1)[:, :length],
+            region_places=order.argsort(1)[:, length:],
         )
 
     def forward(self, question: zoo.Tokens, regions: zoo.Regions, wants: zoo.Wants) -> zoo.Text:
-        if not wants.cache:
-            return super().forward(question, regions, wants)
+        text = self._cached(question, regions, wants) if wants.cache else super().forward(question, regions, wants)
+        if not wants.attention or self.bridge is None:
+            return text
+        prompt = self.prompt(question, regions)
+        assert prompt.places is not None and prompt.region_places is not None
+        with showing_attention(self.network):
+            output = self.network.base_model(inputs_embeds=prompt.embeddings, use_cache=False, output_attentions=True)
+        return replace(
+            text, attention=over_regions(output.get("attentions"), prompt.places, prompt.region_places, regions.mask)
+        )
+
+    def _cached(self, question: zoo.Tokens, regions: zoo.Regions, wants: zoo.Wants) -> zoo.Text:
         # Padding goes in front: between prompt and answer, it would fill a sliding window or a recurrent state.
         prompt, body = self.prompt(question, regions), self.network.base_model
         self._require_room(size := prompt.mask.shape[1])

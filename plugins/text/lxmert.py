@@ -10,7 +10,7 @@ from torch import nn
 from transformers import BertModel, LxmertConfig, LxmertModel
 
 import zoo
-from zoo_plugins.layers.lora import Rank, add_adapters, base_parameters
+from zoo_plugins.layers.lora import Rank, add_adapters, base_parameters, revisions
 from zoo_plugins.loading.bottom_up import warn_of_other_regions
 from zoo_plugins.loading.weight_files import fill, read_weights, under
 from zoo_plugins.tokenization.wordpieces import BERT, TINY_SIZES, bert_tokenizer
@@ -81,7 +81,8 @@ class Lxmert(zoo.TextModel):
             nn.init.zeros_(layer.bias)
         self.width = self.region_width = config.hidden_size
         self.depth = config.l_layers + config.x_layers
-        self.revision = checkpoint.revision if downloads and self.fits and spec.lora is None else None
+        if downloads:
+            self.revision, self.base_revision = revisions(checkpoint, spec.lora, whole=self.fits)
 
     def forward(self, question: zoo.Tokens, regions: zoo.Regions, wants: zoo.Wants) -> zoo.Text:
         output = self.network(

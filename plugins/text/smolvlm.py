@@ -2,12 +2,14 @@
 
 from typing import Any
 
+import torch
 from pydantic import Field
 from torch import nn
 from transformers import AutoModelForCausalLM
 
 import zoo
-from zoo_plugins.text.lm import LanguageModel, tiny_llama
+from zoo_plugins.loading.tiny import tiny_llama
+from zoo_plugins.text.lm import LanguageModel
 from zoo_plugins.tokenization.templates import QUESTION, REGIONS
 
 # What SmolVLM's processor makes of one photo, unsplit, and one question.
@@ -27,11 +29,13 @@ class SmolText(LanguageModel):
     def load_network(self, checkpoint: zoo.Checkpoint) -> Any:
         config = checkpoint.config(tiny_llama())
         if not self.wiring.tiny and self.wiring.folder is None and config.model_type != "idefics3":
-            raise zoo.ZooError(f"{checkpoint.source} is a {config.model_type} model, not a SmolVLM. Use lm(model=...).")
+            raise zoo.ZooError(
+                f"{checkpoint.source} is a {config.model_type} model. Use vlm(model=...) or lm(model=...)."
+            )
         text = config.get_text_config()
         text.tie_word_embeddings = config.tie_word_embeddings
         options = {"key_mapping": {r"^model\.text_model\.": "model."}} if self.wiring.pretrained else {}
-        return checkpoint.network(AutoModelForCausalLM, text, **options)
+        return checkpoint.network(AutoModelForCausalLM, text, dtype=getattr(torch, self.spec.dtype), **options)
 
     def usual_template(self, tokenizer: Any) -> str:
         return _TEMPLATE if self.spec.regions else super().usual_template(tokenizer)

@@ -23,12 +23,12 @@ def usual_template(tokenizer: Any, *, regions: bool) -> str:
 class Templated(Subwords):
     """The slot for the regions takes no token: `slot` tells where it falls."""
 
-    def __init__(self, tokenizer: Any, template: str, *, limit: int, positions: int) -> None:
+    def __init__(self, tokenizer: Any, template: str, *, limit: int, positions: int, opens: bool = True) -> None:
         self.special = {
             token.content: number for number, token in tokenizer.added_tokens_decoder.items() if token.special
         }
         self.chat = bool(tokenizer.chat_template)
-        opens = tokenizer.encode("a")[:1] == [tokenizer.bos_token_id]
+        opens = opens and tokenizer.encode("a")[:1] == [tokenizer.bos_token_id]
         if opens and not template.startswith(tokenizer.bos_token):
             template = tokenizer.bos_token + template
         first, _, second = template.partition(REGIONS)
@@ -61,6 +61,13 @@ class Templated(Subwords):
         # Some chat formats hold the day's date, and a trained model must keep the prompt that it learnt with.
         (folder / SAVED).write_bytes(self.template.encode())
 
+    def after_answer(self, tokenizer: Any) -> str:
+        """What follows an answer in the model's chat format."""
+        if not tokenizer.chat_template:
+            return ""
+        turns = [{"role": "user", "content": QUESTION}, {"role": "assistant", "content": _ANSWER}]
+        return str(tokenizer.apply_chat_template(turns, tokenize=False)).rpartition(_ANSWER)[2]
+
     def _fill(self, question: str) -> tuple[list[int], list[tuple[int, int]]]:
         """The prompt is read whole, as in the model's own training, unless the user typed a special token."""
         if any(token in question for token in self.special):
@@ -81,11 +88,11 @@ class Templated(Subwords):
 
     def _stops(self, tokenizer: Any) -> list[int]:
         """The special token that ends a turn of the model's chat format, and its end of text."""
-        stops = [tokenizer.eos_token_id]
-        if tokenizer.chat_template:
-            turns = [{"role": "user", "content": QUESTION}, {"role": "assistant", "content": _ANSWER}]
-            ending = tokenizer.apply_chat_template(turns, tokenize=False).rpartition(_ANSWER)[2].lstrip()
-            stops = [number for token, number in self.special.items() if ending.startswith(token)] + stops
+        ending = self.after_answer(tokenizer).lstrip()
+        stops = [
+            *(number for token, number in self.special.items() if ending.startswith(token)),
+            tokenizer.eos_token_id,
+        ]
         if not (known := [stop for stop in dict.fromkeys(stops) if stop is not None]):
             raise zoo.ZooError(f"The tokenizer of {tokenizer.name_or_path} has no token that ends a text.")
         return known

@@ -32,6 +32,10 @@ class Entry(BaseModel):
     score: str = Field(default="", description="The paper's score, with its metric and split.")
     departures: str = Field(default="", description="Where a recipe differs from its paper.")
     trained: bool = Field(default=False, description="The recipe's pretrained weights already answer questions.")
+    opens: tuple[str, ...] = Field(
+        default=(),
+        description="transformers' model types that `zoo.load` opens as this recipe's $model; * for the rest.",
+    )
     fit: int | None = Field(default=None, description="Offers a recipe to `zoo fit`, which tries lower numbers first.")
 
     @model_validator(mode="after")

@@ -16,6 +16,7 @@ MOST_PANELS = 40
 MOST_BOXES = 4
 _PANEL, _GAP, _CAPTION = 280, 10, 34  # in pixels
 _INK, _MUTED, _ACCENT, _BOX = "#1c2430", "#5d6878", "#2f6db5", "#ffd23f"
+_SAMPLES = 32
 _SHADE = 0.3  # the brightness of what got no attention
 
 
@@ -44,6 +45,8 @@ def panels(attention: Attention, *, columns: int = 4, side: int = _PANEL) -> Ima
         if attention.grid:
             count = attention.grid[0] * attention.grid[1]
             panel = _heat_map(photo, weights[-count:].reshape(attention.grid), attention.boxes[-count:])
+        elif (density := _density(weights, attention.boxes)) is not None:
+            panel = _heat_map(photo, density, np.array([[0.0, 0.0, 1.0, 1.0]]))
         else:
             panel = _boxes(photo, weights, attention.boxes)
         cells.append((panel, f"→ {label}", _ACCENT) if role == "answer" else (panel, label, _INK))
@@ -64,6 +67,18 @@ def as_data_uri(picture: Image.Image) -> str:
     stream = io.BytesIO()
     picture.save(stream, "JPEG", quality=88)
     return "data:image/jpeg;base64," + base64.b64encode(stream.getvalue()).decode()
+
+
+def _density(weights: np.ndarray, boxes: np.ndarray) -> np.ndarray | None:
+    """Weight for each unit of area, where the boxes are patches in a layout of their own, such as tiles."""
+    areas = (boxes[:, 2:] - boxes[:, :2]).prod(1)
+    patches = (areas > 0) & (areas < 0.99)
+    if patches.sum() < 9 or areas[patches].max() > 1 / 8:
+        return None
+    centres = (np.arange(_SAMPLES) + 0.5) / _SAMPLES
+    left, top, right, bottom = boxes[patches].T[..., None]
+    across, down = (left <= centres) & (centres <= right), (top <= centres) & (centres <= bottom)
+    return np.asarray((down * (weights[patches] / areas[patches])[:, None]).T @ across, np.float32)
 
 
 def _heat_map(photo: Image.Image, weights: np.ndarray, boxes: np.ndarray) -> Image.Image:

@@ -126,7 +126,7 @@ def _run(encoder: ImageEncoder, inputs: list[Any], device: torch.device) -> Regi
 def _fingerprint(encoder: ImageEncoder, name: str, device: torch.device) -> Fingerprint:
     pixels = torch.arange(48 * 64 * 3).mul(7).remainder(251).to(torch.uint8).view(48, 64, 3)
     inputs = encoder.preprocess(Photo(pixels.numpy(), id="probe"))
-    tensors = inputs if isinstance(inputs, tuple) else [inputs]
+    tensors = inputs.values() if isinstance(inputs, dict) else inputs if isinstance(inputs, tuple) else [inputs]
     probe = b"".join(tensor.float().numpy().tobytes() for tensor in tensors)
     return Fingerprint(encoder, name, probe, _run(encoder, [inputs], device).features)
 

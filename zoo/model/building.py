@@ -52,7 +52,7 @@ def build(
     model = Model(blueprint, assemble(blueprint, start))
     for checkpoint in checkpoints.values():
         checkpoint.load_into(model)
-    model.trained = bool(blueprint.recipe and blueprint.recipe.trained and model.inherited == set(SLOTS))
+    model.trained = model.inherited == set(SLOTS) and blueprint.comes_trained
     return model.to(target)
 
 
@@ -86,15 +86,15 @@ class _InitCheckpoint:
         model.origin[self.slot] = self.manifest.digest
         if self.stored.pretrained:
             model.inherited.add(self.slot)
-        if self.stored.borrowed:
+        stored = read_tensors(self.folder / WEIGHTS, self.manifest.digest)
+        if self.stored.borrowed and not any(name.startswith(f"{self.slot}.") for name in stored):
             return
-        stored = read_tensors(self.folder / WEIGHTS)
         fresh = []
         for name, tensor in (own := tensors_of(model.parts[self.slot])).items():
             given = stored.get(f"{self.slot}.{name}")
             if given is not None and given.shape == tensor.shape:
                 tensor.copy_(given)
-            else:
+            elif given is not None or not self.stored.borrowed:
                 fresh.append(name)
         if own and len(fresh) == len(own):
             raise ZooError(f"None of the {self.slot} weights in {self.folder} has the shape that this model needs.")

@@ -1,38 +1,80 @@
 """`zoo.load`: from a folder, a hub id or a trained recipe to a model."""
 
+import json
 import os
 import re
+from contextlib import suppress
+from pathlib import Path
 
 import torch
+from huggingface_hub import hf_hub_download
 
 from zoo.catalog import lookup
+from zoo.catalog.grammar import Term
 from zoo.errors import ZooError, suggest
 from zoo.files import PathLike, as_path
 from zoo.model.building import build
 from zoo.model.model import Model
 from zoo.model.opening import open_folder
+from zoo.network.blueprint import Blueprint
 from zoo.network.devices import pick_device
 from zoo.storage import hub
-from zoo.storage.manifest import model_folder, previous
+from zoo.storage.manifest import MANIFEST, model_folder, previous
+
+_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*(?:@[\w./-]+)?")
+_CONFIG = "config.json"
 
 
 def load(source: PathLike, *, device: str | torch.device = "auto") -> Model:
-    """Open a saved model's folder, a run's folder (its best checkpoint), a hub id or a trained recipe."""
+    """Open a saved model's folder, a run's folder (its best checkpoint), a hub id or a trained recipe.
+
+    A folder or a hub id may also hold a model in transformers' layout, and an id may end in `@revision`.
+    """
     path, text = as_path(source), str(source)
     target = pick_device(device)
+    if name := recipe_for(text):
+        return build(name, device=target)
     if os.path.exists(path) or os.path.exists(previous(path)):  # noqa: PTH110 - a long name is no error here
         return open_folder(model_folder(path)).to(target)
     if recipes := lookup.claims("recipe", text.partition("(")[0]):
         if not any(recipe.trained for recipe in recipes):
             raise ZooError(f"The recipe {text!r} comes untrained. Train it with `zoo train`, or use zoo.build.")
         return build(text, device=target)
-    if re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", text) and not path.parent.exists():
+    if _is_hub_id(text):
         return open_folder(model_folder(hub.download(text))).to(target)
+    with suppress(ZooError):
+        name = text if Blueprint.of(text).comes_trained else None
+    if name:
+        return build(name, device=target)
     trained = [lookup.label(entry) for entry in lookup.entries("recipe") if entry.trained]
     hint = f" For a trained recipe: {suggest(text, trained)}" if trained else ""
     raise ZooError(
         f"{text!r} is no folder, hub id or trained recipe. To make a model from a name, use zoo.build.{hint}"
     )
+
+
+def recipe_for(source: str) -> str | None:
+    """The name that opens a folder or a hub id in transformers' layout; None for anything else."""
+    config = as_path(source) / _CONFIG
+    if _is_hub_id(source):
+        repository, _, revision = source.partition("@")
+        try:
+            config = Path(hf_hub_download(repository, _CONFIG, revision=revision or None))
+        except Exception:  # it is tried as one of the zoo's own next, which says why it cannot be had
+            return None
+    if not os.path.isfile(config) or (config.parent / MANIFEST).exists():  # noqa: PTH113
+        return None
+    try:
+        kind = json.loads(config.read_bytes())["model_type"]
+    except (OSError, ValueError, KeyError, TypeError):  # some other program's
+        return None
+    recipes = lookup.entries("recipe")
+    recipe = next((each for wanted in (kind, "*") for each in recipes if wanted in each.opens), None)
+    return recipe and str(Term(lookup.label(recipe), {"model": source}))
+
+
+def _is_hub_id(text: str) -> bool:
+    return bool(_HUB_ID.fullmatch(text)) and not os.path.exists(text.partition("/")[0])  # noqa: PTH110
 
 
 def load_or_build(source: PathLike, *, device: str | torch.device = "auto") -> Model:

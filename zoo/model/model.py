@@ -32,6 +32,7 @@ from zoo.parts.photo import Photo
 from zoo.parts.records import Loss
 from zoo.storage import hub, saving
 from zoo.storage.manifest import Manifest, StoredPart
+from zoo.storage.provenance import Provenance
 
 _SAMPLE = 1024
 """The most rows that a mean and a variance are estimated from."""
@@ -53,6 +54,7 @@ class Model(Network):
         self.inherited = {kind for kind, part in self.parts.items() if part.wiring.pretrained}
         self.origin: dict[str, str] = {}
         self.features = FeatureSource()
+        self.provenance = Provenance(self)
 
     @property
     def answers(self) -> list[str] | None:

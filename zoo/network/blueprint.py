@@ -92,6 +92,28 @@ class Blueprint:
     def name(self) -> str:
         return "+".join(map(str, self))
 
+    @property
+    def comes_trained(self) -> bool:
+        """Whether its pretrained weights already answer questions: it is a trained recipe, or spells one out."""
+        if self.recipe is not None:
+            return self.recipe.trained
+        return any(recipe.trained and self._spells(recipe) for recipe in lookup.entries("recipe"))
+
+    def _spells(self, recipe: Entry) -> bool:
+        blanks: dict[str, Any] = {}
+        for choice, term in zip(self, parse(recipe.model or ""), strict=False):
+            if lookup.as_meant(choice.entry.kind, term.word, recipe.plugin) != lookup.label(choice.entry):
+                return False
+            for key, value in term.options.items():
+                own = getattr(choice.spec, key, None)
+                if not value.startswith("$"):
+                    value = getattr(validate(choice.entry, {**choice.entry.options, key: value}), key)
+                elif own is not None:
+                    value = blanks.setdefault(value, own)
+                if own != value:
+                    return False
+        return True
+
     def tiny(self) -> "Blueprint":
         return Blueprint(**{choice.entry.kind: choice.tiny() for choice in self}, recipe=self.recipe)
 
@@ -118,7 +140,10 @@ def validate(entry: Entry, values: Mapping[str, Any]) -> Spec:
 
 
 def _recipe(term: Term) -> tuple[Entry, list[Term]]:
-    """A recipe's entry and its four terms, in which a value such as $features is an option of the recipe."""
+    """A recipe's entry and its four terms, in which a value such as $features is an option of the recipe.
+
+    Any other option goes to each part that has it.
+    """
     try:
         recipe = lookup.find("recipe", term.word)
     except ZooError as error:
@@ -126,16 +151,23 @@ def _recipe(term: Term) -> tuple[Entry, list[Term]]:
     terms = parse(recipe.model or "")
     blanks = {value[1:] for each in terms for value in each.options.values() if value.startswith("$")}
     values = {**recipe.options, **term.options}
-    if unknown := sorted(term.options.keys() - blanks):
-        advice = suggest(unknown[0], blanks) if blanks else f"Give it to one of the parts of {recipe.model!r}."
-        raise ZooError(f"The recipe {recipe.name!r} has no option {unknown[0]!r}. {advice}")
+    if len(terms) != len(SLOTS):
+        return recipe, terms
+    words = [lookup.as_meant(kind, each.word, recipe.plugin) for kind, each in zip(SLOTS, terms, strict=True)]
+    passed = {key: value for key, value in term.options.items() if key not in blanks}
+    fields = [
+        part_class_of(lookup.find(*each)).Spec.model_fields if passed else {} for each in zip(SLOTS, words, strict=True)
+    ]
+    if unknown := sorted(passed.keys() - set().union(*fields)):
+        advice = suggest(unknown[0], blanks.union(*fields))
+        raise ZooError(f"Neither the recipe {recipe.name!r} nor its parts have an option {unknown[0]!r}. {advice}")
     if missing := sorted(blanks - values.keys()):
         example = ",".join(f"{key}=..." for key in missing)
         raise ZooError(f"The recipe {recipe.name!r} needs options: write {recipe.name}({example}). {recipe.summary}.")
 
-    def filled(kind: str, each: Term) -> Term:
+    def filled(word: str, each: Term, known: Mapping[str, Any]) -> Term:
         options = {key: values[value[1:]] if value.startswith("$") else value for key, value in each.options.items()}
-        word = lookup.as_meant(kind, each.word, recipe.plugin)
+        options |= {key: value for key, value in passed.items() if key in known}
         return Term(word, {key: value for key, value in options.items() if value is not None})
 
-    return recipe, [*map(filled, SLOTS, terms), *terms[len(SLOTS) :]]
+    return recipe, list(map(filled, words, terms, fields))

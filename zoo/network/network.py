@@ -100,10 +100,8 @@ class Network(nn.Module):
                 self.pooled_standardiser.fit(self._text(batch.to(self.device), Wants()).pooled for batch in batches())
 
     def _photos(self, batch: Batch) -> Regions:
-        if isinstance(batch.photos, Regions):
-            return replace(batch.photos, features=batch.photos.features.to(self._anchor.dtype))
-        regions: Regions = self.image(batch.photos)
-        return regions
+        regions = batch.photos if isinstance(batch.photos, Regions) else self.image(batch.photos)
+        return replace(regions, features=regions.features.to(self._anchor.dtype))
 
     def _regions(self, batch: Batch) -> Regions:
         regions = self._photos(batch)

@@ -1,5 +1,7 @@
 """The few operations that most parts need, and that are easy to get subtly wrong."""
 
+from collections.abc import Callable
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -41,13 +43,16 @@ def grow(layer: nn.Embedding | nn.Linear, size: int) -> None:
         setattr(layer, name, nn.Parameter(joined, requires_grad=old.requires_grad))
 
 
-def token_loss(states: Tensor, layer: nn.Linear, tokens: Tokens) -> Loss:
-    """Cross-entropy of `layer(states)` against the real tokens. States [M,H] come from `tokens.real(...)`."""
+def token_loss(
+    states: Tensor, layer: nn.Linear, tokens: Tokens, final: Callable[[Tensor], Tensor] = Tensor.float
+) -> Loss:
+    """Cross-entropy of `final(layer(states))` against the real tokens. States [M,H] come from `tokens.real(...)`."""
     labels = tokens.real(tokens.ids)
     chunk = max(1, MAX_LOGITS // len(layer.weight))
 
     def cross_entropy(states: Tensor, labels: Tensor) -> Tensor:
-        return F.cross_entropy(F.linear(states, layer.weight, layer.bias).float(), labels, reduction="none")
+        logits = F.linear(states.to(layer.weight.dtype), layer.weight, layer.bias)
+        return F.cross_entropy(final(logits.float()), labels, reduction="none")
 
     if len(labels) <= chunk:
         losses = cross_entropy(states, labels)

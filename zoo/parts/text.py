@@ -60,6 +60,10 @@ class Continuation(TextModel, ABC):
         """The model's own map from those vectors to logits, if it has one."""
         return None
 
+    def final_logits(self, logits: Tensor) -> Tensor:
+        """Override this where the model scales or caps what its output layer gives."""
+        return logits
+
     def teach(self, question: Tokens, answer: Tokens, regions: Regions, wants: Wants) -> tuple[Text, Tensor]:
         """Teacher forcing: the `Text`, and the vector [B,N,H] before each answer token. Override it only for speed."""
         text = self(question, regions, replace(wants, cache=True))

@@ -1,0 +1,11 @@
+"""The precision that a large model's weights are held in."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+Dtype = Annotated[
+    Literal["float32", "bfloat16", "float16"],
+    Field(description="The precision that the weights are held in. bfloat16 halves the memory."),
+]
+"""A spec's field, declared as `dtype: Dtype = "float32"`."""

@@ -1,0 +1,78 @@
+"""Opening a vision-language model from transformers, and keeping one half of it."""
+
+import inspect
+from typing import Any
+
+import psutil
+import torch
+import transformers
+from torch import nn
+from transformers import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING, AutoModelForImageTextToText
+
+import zoo
+from zoo_plugins.loading.tiny import tiny_llava
+
+DEFAULT = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
+_SEAM = "mm_encoder_outputs"
+
+
+def open_vlm(checkpoint: zoo.Checkpoint, dtype: torch.dtype) -> tuple[Any, Any]:
+    """The configuration and the processor, of a model that can be used. No weights are fetched to find out."""
+    if _SEAM not in inspect.signature(transformers.LlavaModel.forward).parameters:
+        raise zoo.ZooError(f"The vlm parts need transformers 5.27 or newer, and this is {transformers.__version__}.")
+    if checkpoint.wiring.tiny:
+        return tiny_llava(checkpoint)
+    config = checkpoint.config(None)
+    if reason := _objection(config):
+        raise zoo.ZooError(f"{checkpoint.source} is a {config.model_type} model, which {reason}")
+    if torch.get_default_device().type != "meta":
+        _require_room(checkpoint.source, config, dtype)
+    return config, checkpoint.processor()
+
+
+def source_of(spec: Any) -> str:
+    """What the image encoder calls its features, and the text model knows its own by."""
+    return f"vlm:{spec.model}"
+
+
+def keep_tower(network: Any) -> None:
+    _remove(network, {network.get_decoder(), network.get_output_embeddings()})
+
+
+def keep_language_model(network: Any) -> None:
+    body, decoder = network.base_model, network.get_decoder()
+    _remove(body, {child for child in body.children() if decoder not in child.modules()})
+    for name, _ in list(body.named_parameters(recurse=False)):
+        setattr(body, name, None)
+
+
+def _remove(network: nn.Module, unwanted: set[nn.Module]) -> None:
+    for module in list(network.modules()):
+        for name, child in list(module.named_children()):
+            if child in unwanted:
+                setattr(module, name, None)
+
+
+def _objection(config: Any) -> str | None:
+    if config.is_encoder_decoder or getattr(config.get_text_config(), "is_encoder_decoder", False):
+        return "is an encoder-decoder. Only a VLM whose language model is a decoder can be opened."
+    if type(config) not in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
+        advice = "" if hasattr(config, "vision_config") else " For a text-only model, use lm(model=...) in a name."
+        return f"does not write text about photos.{advice}"
+    network = MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING[type(config)]
+    takes_features = hasattr(network, "get_image_features") and _SEAM in inspect.signature(network.forward).parameters
+    if not takes_features or getattr(config, "image_token_id", None) is None:
+        return "cannot be handed a photo's features as tokens of its prompt, so it is not supported."
+    if getattr(config, "quantization_config", None):
+        return "is quantised. Open the original, with dtype=bfloat16."
+    return None
+
+
+def _require_room(source: str, config: Any, dtype: torch.dtype) -> None:
+    with torch.device("meta"):
+        count = AutoModelForImageTextToText.from_config(config).num_parameters()
+    gpus = (torch.cuda.get_device_properties(index).total_memory for index in range(torch.cuda.device_count()))
+    if count * dtype.itemsize > (room := max([psutil.virtual_memory().total, *gpus])):
+        advice = f'Try "vlm(model={source},dtype=bfloat16)".' if 2 * count < room else "Choose a smaller model."
+        needs = f"{count * dtype.itemsize / 1e9:,.0f} GB for its weights alone"
+        raise zoo.ZooError(f"{source} needs {needs}, and this machine has {room / 1e9:,.0f}. {advice}")

@@ -1,0 +1,188 @@
+"""The language model of any vision-language model from transformers."""
+
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+from transformers import AutoModelForImageTextToText
+
+import zoo
+from zoo_plugins.bases.causal import CausalText
+from zoo_plugins.layers.attention import over_regions, showing_attention
+from zoo_plugins.layers.dtypes import Dtype
+from zoo_plugins.layers.key_values import KeyValues
+from zoo_plugins.layers.lora import add_adapters, revisions
+from zoo_plugins.layers.prompt_pieces import Piece, at, padding_first
+from zoo_plugins.loading.vlm import DEFAULT, keep_language_model, open_vlm, source_of
+from zoo_plugins.tokenization.vlm import Tail, sample
+
+
+class VlmText(CausalText):
+    """Reads its own prompt: a prefix that holds the photo, and a tail that holds the question.
+
+    The prefix is read once for all of a photo's questions, unless it sees them or the model keeps a recurrent state.
+    The regions of an encoder other than its own become tokens by a new projection.
+    """
+
+    traits = zoo.Traits(continues=True, reads_regions=True)
+
+    class Spec(CausalText.Spec):
+        model: str = Field(default=DEFAULT, description="A hub id, with any @revision, or a local folder.")
+        limit: int = Field(default=1024, ge=1, description="The most tokens of a question that are read.")
+        dtype: Dtype = "float32"
+
+    tiny = {"limit": 256}
+
+    def __init__(self, spec: Spec, wiring: zoo.Wiring) -> None:
+        super().__init__(spec, wiring)
+        checkpoint, dtype = zoo.Checkpoint(spec.model, wiring), getattr(torch, spec.dtype)
+        config, self.processor = open_vlm(checkpoint, dtype)
+        text, inputs = config.get_text_config(), sample(self.processor)
+        ids, positions = inputs["input_ids"][0].tolist(), getattr(text, "max_position_embeddings", None) or sys.maxsize
+        self.tokenizer = Tail(self.processor, ids, config, limit=min(spec.limit, positions // 2), positions=positions)
+        self.opening = ids[: ids.index(config.image_token_id)]
+        # In a prefix LM, such as PaliGemma, the photo's tokens have the question's type, and the two see each other.
+        self.prefix_lm = "token_type_ids" in inputs and not inputs["token_type_ids"].any()
+        kinds = set(getattr(text, "layer_types", None) or ())
+        self.recurrent = bool(kinds - {"full_attention", "sliding_attention"})
+        self.slides = "sliding_attention" in kinds or (not kinds and bool(getattr(text, "sliding_window", None)))
+        self.network = checkpoint.network(AutoModelForImageTextToText, config, dtype=dtype)
+        keep_language_model(self.network)
+        self.width, self.depth = text.hidden_size, text.num_hidden_layers
+        self.freeze_unread_output()
+        self.bridge = None if wiring.region_source == source_of(spec) else nn.Linear(wiring.region_width, self.width)
+        add_adapters(self.network, spec.lora)
+        self.revision, self.base_revision = revisions(checkpoint, spec.lora, whole=self.bridge is None)
+
+    def forward(self, question: zoo.Tokens, regions: zoo.Regions, wants: zoo.Wants) -> zoo.Text:
+        repeats = len(regions.photos.mask) < len(regions.mask)
+        if (repeats or wants.attention) and not (self.prefix_lm or self.recurrent or wants.layers or self.training):
+            return self._read_apart(question, regions, wants)
+        return self._read_whole(question, None, regions, wants)[0]
+
+    def teach(
+        self, question: zoo.Tokens, answer: zoo.Tokens, regions: zoo.Regions, wants: zoo.Wants
+    ) -> tuple[zoo.Text, Tensor]:
+        text, states = self._read_whole(
+            question, zoo.Tokens(ids=answer.ids[:, :-1], mask=answer.mask[:, 1:]), regions, wants
+        )
+        return text, torch.cat([text.pooled[:, None], states], dim=1)
+
+    def inputs(self, ids: Tensor) -> dict[str, Tensor]:
+        return {"input_ids": ids} if self.bridge is None else super().inputs(ids)
+
+    def save(self, folder: Path) -> None:
+        self.network.config.save_pretrained(folder)
+        self.processor.save_pretrained(folder)
+
+    def _read_whole(
+        self, question: zoo.Tokens, answer: zoo.Tokens | None, regions: zoo.Regions, wants: zoo.Wants
+    ) -> tuple[zoo.Text, Tensor]:
+        """One pass for each row. Gives the answer's states too."""
+        prefix, places, features = self._prefix(regions)
+        prompt = prefix + self._tail(prefix, question)
+        whole, moved = (prompt if answer is None else prompt + self._tail(prompt, answer, int(self.prefix_lm))).packed()
+        start, end, body = prefix.mask.shape[1], prompt.mask.shape[1], self.network.base_model
+        with showing_attention(self.network.get_decoder()) if wants.attention else nullcontext():
+            outputs = {"output_hidden_states": wants.layers > 0, "output_attentions": wants.attention}
+            output = body(**whole.arguments(), **features, **outputs, use_cache=wants.cache)
+        states = at(output.last_hidden_state, moved).float()
+        layers = output.hidden_states[-wants.layers :] if wants.layers else ()
+        shift = whole.end - whole.mask.sum(1, keepdim=True)
+        text = _text(
+            states[:, start:end],
+            question,
+            regions,
+            layers=tuple(
+                zoo.Memory(states=_real(at(each, moved[:, :end]), prompt.mask), mask=prompt.mask) for each in layers
+            ),
+            attention=over_regions(output.attentions, moved[:, start:end], at(moved, places), regions.mask),
+            cache=KeyValues.of(body, output, whole.mask, shift) if wants.cache else None,
+        )
+        return text, states[:, end:]
+
+    def _read_apart(self, question: zoo.Tokens, regions: zoo.Regions, wants: zoo.Wants) -> zoo.Text:
+        """Each photo's prefix once, and then each row's tail."""
+        body, (prefix, places, features) = self.network.base_model, self._prefix(regions.photos)
+        prefix, moved = prefix.packed()
+        cache = KeyValues(KeyValues.empty(prefix.mask).entries, prefix.mask)
+        body(**prefix.arguments(), **features, **cache.argument(body), use_cache=True)
+        prefix, places, cache = zoo.select_rows((prefix, at(moved, places), cache), regions.photo_of_row)
+        tail = self._tail(prefix, question)
+        mask = torch.cat([prefix.mask, tail.mask], dim=1)
+        arguments = {
+            **self.inputs(question.ids),
+            "position_ids": tail.arguments()["position_ids"],
+            "attention_mask": mask,
+        }
+        with showing_attention(self.network.get_decoder()) if wants.attention else nullcontext():
+            output = body(**arguments, **cache.argument(body), use_cache=True, output_attentions=wants.attention)
+        cache = KeyValues.of(body, output, mask, tail.end - mask.sum(1, keepdim=True))
+        if self.slides and wants.cache:
+            cache.reorder(padding_first(mask))
+        queries = torch.arange(tail.mask.shape[1], device=mask.device)[None]
+        attention = over_regions(output.attentions, queries, places, regions.mask)
+        return _text(
+            output.last_hidden_state, question, regions, attention=attention, cache=cache if wants.cache else None
+        )
+
+    def _prefix(self, regions: zoo.Regions) -> tuple[Piece, Tensor, dict[str, Any]]:
+        """The prompt up to the photo's last token, each region's place [B,R] in it, and the features to put there."""
+        if self.bridge is not None:
+            return *self._bridged(regions, self.bridge), {}
+        # Extras come padded for the batch that they were encoded in.
+        length, body = int(regions.extras["prefix"].sum(1).max()), self.network.base_model
+        mask, tokens = regions.extras["prefix"][:, :length], _named(regions, "tokens.", length)
+        inputs, layers = _named(regions, "inputs."), _named(regions, "layers.", regions.mask.shape[1])
+        positions = (mask.cumsum(1) - 1)[..., None]
+        if hasattr(body, "get_rope_index"):
+            positions = body.get_rope_index(**tokens, **inputs, attention_mask=mask)[0].permute(1, 2, 0)
+        elsewhere = (tokens["input_ids"] != self.network.config.image_token_id) | ~mask
+        places = elsewhere.byte().argsort(dim=1, stable=True)[:, : regions.mask.shape[1]]
+        counts, split = regions.mask.sum(1).tolist(), bool(regions.extras["split"].any())
+
+        def handed(values: Tensor) -> Any:
+            real = values[regions.mask].to(self.network.dtype)
+            return real.split(counts) if split else real[None]
+
+        deeper = {name: list(map(handed, values.unbind(2))) for name, values in layers.items()}
+        features = {"image": SimpleNamespace(pooler_output=handed(regions.features), **deeper)}
+        return Piece(inputs=tokens, mask=mask, positions=positions), places, {"mm_encoder_outputs": features}
+
+    def _bridged(self, regions: zoo.Regions, bridge: nn.Linear) -> tuple[Piece, Tensor]:
+        (rows, count), device = regions.mask.shape, regions.mask.device
+        ids = torch.tensor(self.opening, dtype=torch.long, device=device).expand(rows, -1)
+        words = self.network.get_input_embeddings()(ids)
+        embeddings = torch.cat([words, _real(regions.project(bridge), regions.mask).to(words.dtype)], dim=1)
+        mask = torch.cat([torch.ones_like(ids, dtype=torch.bool), regions.mask], dim=1)
+        types = {"token_type_ids": torch.zeros_like(mask, dtype=torch.long)} if self.prefix_lm else {}
+        piece = Piece(
+            inputs={"inputs_embeds": embeddings, **types}, mask=mask, positions=(mask.cumsum(1) - 1)[..., None]
+        )
+        return piece, (len(self.opening) + torch.arange(count, device=device)).expand(rows, -1)
+
+    def _tail(self, before: Piece, tokens: zoo.Tokens, token_type: int = 0) -> Piece:
+        ids = tokens.ids.masked_fill(~tokens.mask, self.tokenizer.stops[0])  # padding must not pass for a photo's token
+        types = {name: torch.full_like(ids, token_type) for name in before.inputs}
+        return before.followed_by(types | self.inputs(ids), tokens.mask)
+
+
+def _text(states: Tensor, question: zoo.Tokens, regions: zoo.Regions, **more: Any) -> zoo.Text:
+    states = _real(states, question.mask)
+    pooled = at(states, question.mask.sum(1, keepdim=True) - 1)[:, 0]
+    return zoo.Text(states=states, mask=question.mask, pooled=pooled, regions=regions, **more)
+
+
+def _real(states: Tensor, mask: Tensor) -> Tensor:
+    return states.float().masked_fill(~mask[..., None], 0)
+
+
+def _named(regions: zoo.Regions, kind: str, length: int | None = None) -> dict[str, Tensor]:
+    return {
+        name.removeprefix(kind): values[:, :length] for name, values in regions.extras.items() if name.startswith(kind)
+    }
