@@ -1,6 +1,7 @@
 import json
 import random
 from itertools import product
+from pathlib import Path
 
 import pytest
 
@@ -63,6 +64,48 @@ def test_exclusions_match_a_part_with_any_further_options(plan):
         plan(pattern, exclude="*+lstm+*+*")
 
 
+def test_exclusions_take_linear_time(monkeypatch):
+    from zoo.network.blueprint import Choice
+    from zoo.sweeps import grid
+
+    looks, qualified = [], Choice.qualified
+    monkeypatch.setattr(Choice, "qualified", property(lambda part: looks.append(1) or qualified.__get__(part, Choice)))
+
+    def cost(count):
+        looks.clear()
+        names = [f"none+gru(dim={dim})+none+genhead" for dim in range(1, count + 1)]
+        assert len(grid.plan(names, settings={}, grid={}, seeds=[0], exclude=names[1:], blind=False)) == 1
+        return len(looks)
+
+    assert cost(200) < 11 * cost(20)
+
+
+def test_prompts_are_an_axis_and_keep_their_braces(plan, task, tmp_path, cli):
+    prompts = ["{question}", "{question} Answer yes, or no."]
+    command = (
+        "sweep",
+        "none+gru+none+genhead",
+        "--train",
+        task,
+        "--out",
+        tmp_path / "s",
+        "--tiny",
+        "--dry-run",
+        "--json",
+    )
+    expected = plan("none+gru+none+genhead", grid={"prompt": prompts})
+    assert [trial["settings"]["prompt"] for trial in expected] == prompts
+    assert json.loads(cli(*command, "--prompt", prompts[0], "--prompt", prompts[1])[1])["trials"] == expected
+    assert json.loads(cli(*command, "--set", f"prompt={prompts[1]}")[1])["trials"][0]["id"] == expected[1]["id"]
+
+
+def test_annotations_may_lie_apart(tmp_path, cli):
+    case = Path(__file__).parents[1] / "cases" / "vqa-pair-apart"
+    data = "--train", case / "toy_questions_val.json", "--annotations", case / "toy_annotatons_val.json"
+    status, out, _ = cli("sweep", "none+gru+none+genhead", *data, "--out", tmp_path, "--tiny", "--dry-run")
+    assert status == 0 and "1 waiting" in out
+
+
 def test_a_trials_identity_is_its_resolved_settings(plan):
     def id(name, **more):
         return plan(name, **more)[0]["id"]
@@ -115,6 +158,8 @@ def test_a_file_and_flags_say_the_same_as_python(plan, task, tmp_path, cli):
         (["none+gru+none+genhead", "--set", "seed=1"], "takes seeds"),
         (["none+gru+none+genhead", "--set", "rate={1,2}"], "no option 'rate'"),
         (["none+gru+none+genhead", "--set", "holdout={0.1,0.2}"], "same for every trial"),
+        (["none+gru+none+genhead", "--metric", "bleu"], "cannot be ranked by 'bleu'"),
+        (["none+gru+none+genhead", "--prompt", "Be brief."], "{question}"),
         ([], "'patterns' is required"),
     ],
 )

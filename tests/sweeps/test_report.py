@@ -1,8 +1,12 @@
 """Reports on sweeps whose results are made up, so that every figure can be worked out by hand."""
 
+import base64
 import csv
 import html
 import json
+import re
+import shutil
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -10,32 +14,51 @@ import pytest
 import zoo
 from zoo.sweeps.folder import SweepFolder
 from zoo.sweeps.grid import plan
+from zoo.sweeps.labels import short_labels
 
 PHOTOS = 50
 HOSTILE = "=1+1 <script>&_50% | [x]"
 POINTS = {"none": -10, "resnet18": 0, "vit": 6, "coattn": 0, "mcb": 0, "stacked": 90}
 
 
-@pytest.fixture
-def folder(tmp_path):
-    """vit gains 6 points and mcb nothing. stacked failed but for one model, which has nothing to match it."""
-    trials = plan(
-        ["{resnet18,vit}+gru+{coattn,mcb}+genhead", "resnet18+{gru,lstm}+stacked+genhead"],
-        **{"settings": {}, "grid": {}, "seeds": [0, 1], "exclude": [], "blind": True},
-    )
-    folder = SweepFolder(tmp_path / "sweep")
+def made_up(path, patterns, score, blind=False):
+    """A sweep in which each trial has the accuracy `score(trial)`, or failed where that is None."""
+    trials = plan(patterns, settings={}, grid={}, seeds=[0, 1], exclude=[], blind=blind)
+    folder = SweepFolder(path)
     folder.enrol({"tiny": False, "validation data": "100 questions (x)", "test data": None}, trials, retry=False)
     chance = np.random.default_rng(1)
     for trial in folder.trials():
-        if trial.parts["fusion"] == "stacked" and (trial.parts["text"] == "gru" or trial.blind):
+        if (mean := score(trial)) is None:
             folder.write(trial.becomes("failed", HOSTILE))
             continue
         noise = chance.normal(0, 5, 2 * PHOTOS)
-        mean = 40 + trial.seed + POINTS[trial.parts["image"]] + POINTS[trial.parts["fusion"]] / 10
-        folder.write_scores(trial.id, {"accuracy": mean + noise - noise.mean()}, np.arange(2 * PHOTOS) // 2)
+        scores = dict.fromkeys(["accuracy", "vqa-official", "exact"], mean + noise - noise.mean())
+        folder.write_scores(trial.id, scores, np.arange(2 * PHOTOS) // 2)
         found = {"metrics": {"accuracy": mean}, "by_type": {HOSTILE: {"accuracy": mean}}, "seconds": 30.0}
+        found["scoring"] = "today's"
         folder.write(trial.becomes("done", parameters=2_500_000, trainable=9, ranked_on=folder.ranked_on(), **found))
     return folder.path
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """vit gains 6 points and mcb nothing. stacked failed but for one model, which has nothing to match it."""
+
+    def score(trial):
+        if trial.parts["fusion"] == "stacked" and (trial.parts["text"] == "gru" or trial.blind):
+            return None
+        return 40 + trial.seed + POINTS[trial.parts["image"]] + POINTS[trial.parts["fusion"]] / 10
+
+    patterns = ["{resnet18,vit}+gru+{coattn,mcb}+genhead", "resnet18+{gru,lstm}+stacked+genhead"]
+    return made_up(tmp_path / "sweep", patterns, score, blind=True)
+
+
+def plotted(folder):
+    """The texts in each plot of the sweep's page, by the plot's first word."""
+    zoo.Table.read(folder).export(folder)
+    images = re.findall(r'<img alt="(\w+)[^"]*" src="[^,]*,([^"]*)"', (folder / "report.html").read_text("utf-8"))
+    pictures = {title: ElementTree.fromstring(base64.b64decode(source)) for title, source in images}
+    return {title: [each.text for each in svg.iterfind(".//{*}text")] for title, svg in pictures.items()}
 
 
 def test_the_leaderboard_has_means_and_spreads_and_no_failed_trial(folder):
@@ -60,7 +83,7 @@ def test_effects_come_from_matched_trials_alone(folder):
 def test_every_export_traces_to_the_runs_and_keeps_text_as_text(folder, tmp_path, cli):
     status, out, _ = cli("report", folder, "--out", tmp_path / "paper")
     assert status == 0 and "49.50 ± 0.71" in out and HOSTILE in out
-    files = {path.suffix: path.read_text(encoding="utf-8-sig") for path in (tmp_path / "paper").iterdir()}
+    files = {path.suffix: path.read_text(encoding="utf-8-sig") for path in (tmp_path / "paper").glob("[!.]*")}
     run = zoo.Table.read(folder).leaderboard[0]["runs"][0]
     assert all(run in text for text in files.values()) and set(files) == {".csv", ".md", ".tex", ".html"}
     best = next(csv.DictReader(files[".csv"].splitlines()))
@@ -77,7 +100,65 @@ def test_reporting_imports_no_torch(folder, site):
 
 
 def test_mistakes_are_one_message(folder, tmp_path, cli):
-    (tmp_path / "report.html").write_text("an evaluation's")
     assert "holds no sweep" in cli("report", tmp_path)[2]
-    assert "cannot be ranked by 'bleu'" in cli("report", folder, "--metric", "bleu")[2]
-    assert "would be lost" in cli("report", folder, "--out", tmp_path)[2]
+    assert "holds no sweep" in cli("report", "~nobody-here/sweep")[2]
+    assert "Did you mean 'anls'" in cli("report", folder, "--metric", "anl")[2]
+
+
+@pytest.mark.parametrize("name", ["leaderboard.csv", "leaderboard.md", "leaderboard.tex", "report.html", "zoo.json"])
+def test_an_export_never_replaces_a_file_of_the_users(folder, tmp_path, cli, name):
+    (paper := tmp_path / "paper").mkdir()
+    (paper / name).write_text("| model | accuracy |\n")
+    status, _, err = cli("report", folder, "--out", paper)
+    assert status == 2 and "Choose another folder" in err
+    assert {path.name: path.read_text() for path in paper.iterdir()} == {name: "| model | accuracy |\n"}
+
+
+def test_an_export_replaces_its_own_files_until_they_are_edited(tmp_path, monkeypatch, cli):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("USERPROFILE", str(tmp_path))
+    first, second = (made_up(tmp_path / str(n), ["none+gru+none+genhead"], lambda _, n=n: n) for n in (11, 22))
+    assert cli("report", "~/11", "--out=~/paper")[0] == 0
+    shutil.rmtree(tmp_path / "paper" / ".zoo")  # as a release left it, with no ledger
+    zoo.Table.read(second).export("~/paper")
+    table = tmp_path / "paper" / "leaderboard.tex"
+    table.write_text(edited := table.read_text().replace("22.00", r"\textbf{22.00}"))
+    with pytest.warns(zoo.ZooWarning, match="leaderboard.tex was edited"):
+        zoo.Table.read(first).export("~/paper")
+    assert table.read_text() == edited and "textbf" in edited and "11.00" in table.with_suffix(".md").read_text()
+
+
+def test_the_heat_map_of_an_uneven_sweep_compares_like_with_like(tmp_path):
+    def score(trial):
+        image, text, fusion, _ = trial.parts.values()
+        return 40 + 3 * (image == "vit") + 24 * (text == "lstm") - (fusion == "mcb")
+
+    patterns = ["{resnet18,vit}+gru+{coattn,mcb,stacked}+genhead", "resnet18+gru+mcb+genhead"]
+    patterns += ["{resnet18,vit,dinov2}+lstm+mcb+genhead"]
+    cells = [text for text in plotted(made_up(tmp_path, patterns, score))["Mean"] if text[0].isdigit()]
+    assert sorted(cells) == ["39.0", "40.0", "40.0", "42.0", "43.0", "43.0"]
+
+
+def test_plots_label_what_differs_and_have_the_sentences_sign(tmp_path):
+    pattern = "resnet18+{gru,lstm}+stacked(dim=32,glimpses={1,3,4})+genhead"
+    folder = made_up(tmp_path, [pattern], lambda trial: 50 - 5 * ("glimpses=4" in trial.name))
+    plots = plotted(folder)
+    assert {"stacked(…glimpses=3)", "stacked(…glimpses=4)"} < set(plots["Mean"])
+    sentence = zoo.Table.read(folder).effects[-1]["sentence"]
+    assert sentence.startswith("stacked(dim=32,glimpses=3) scores 5.0 points above stacked(dim=32,glimpses=4)")
+    assert "stacked(…glimpses=3) − stacked(…glimpses=4)" in " ".join(plots["Effects"])
+    assert "4" in plots["Effects"] and "−4" not in plots["Effects"]
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        ["prompt={question} Answer the question with a single " + each for each in ("word.", "phrase.")],
+        [f"vit(model=/a/long/way/down/{each}/checkpoint,size=224)" for each in ("first", "second")],
+        ["prompt=" + "x" * 60 + each for each in "ab"],
+        ["prompt={question} Answer it at once, briefly", "prompt={question} Answer it briefly, at once"],
+    ],
+)
+def test_long_labels_stay_short_and_distinct(levels):
+    labels = list(short_labels(levels).values())
+    assert len(set(labels)) == 2 and max(map(len, labels)) <= 40

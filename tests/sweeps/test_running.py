@@ -69,7 +69,7 @@ def test_a_failed_trial_keeps_its_cause_stops_no_other_and_can_be_retried(faulty
     assert [trial["status"] for trial in again.trials] == ["done"] * 4 + ["failed", "done"]
 
 
-def test_widening_and_adding_a_test_split_train_only_what_is_new(faulty, task, tmp_path, monkeypatch, cli):
+def test_widening_and_adding_a_test_split_train_only_what_is_new(inline, faulty, task, tmp_path, monkeypatch, cli):
     monkeypatch.setenv("NOTES", str(tmp_path))
     out, test = tmp_path / "s", write_task(tmp_path, photos=7, name="test.csv", shade=1)
     zoo.sweep("counted+gru+faulty+classifier", task, out=out, **OPTIONS)
@@ -83,7 +83,7 @@ def test_widening_and_adding_a_test_split_train_only_what_is_new(faulty, task, t
         zoo.sweep(PATTERN, test, test=test, out=out, **OPTIONS)
 
 
-def test_frozen_released_weights_are_not_copied_into_a_trial(task, tmp_path):
+def test_frozen_released_weights_are_not_copied_into_a_trial(inline, task, tmp_path):
     table = zoo.sweep("resnet18(size=32)+gru(dim=8)+coattn(dim=8)+classifier", task, out=tmp_path / "s", epochs=1)
     run = tmp_path / "s" / table.trials[0]["run"]
     assert {name.partition(".")[0] for name in load_file(run / "best" / "model.safetensors")} == {

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from typer import Argument, Option
 
 import zoo
-from zoo.cli.options import Columns, Encoding, FormatName, Images, Json, SkipBad, Tiny
+from zoo.cli.options import Annotations, Columns, Encoding, FormatName, Images, Json, SkipBad, Tiny, read_splits
 from zoo.cli.output import show, show_json
 from zoo.cli.settings import Assignments, Epochs, Val, gather_settings, read_config
 from zoo.errors import ZooError, explain
@@ -26,6 +26,7 @@ class _Plan(BaseModel):
     out: Path
     val: Path | None = None
     test: Path | None = None
+    annotations: Path | list[Path] = []
     images: Path | None = None
     columns: str | dict[str, str] | None = None
     encoding: str | None = None
@@ -50,6 +51,10 @@ def sweep(
     test: Annotated[Path | None, Option(metavar="FILE", help="Ranks the trials, and chooses nothing.")] = None,
     seeds: Annotated[str | None, Option(metavar="N", help="How many seeds; or which, as 0,1,7.")] = None,
     epochs: Epochs = None,
+    metric: Annotated[str | None, Option(metavar="NAME", help="Chooses the best epochs, and ranks the trials.")] = None,
+    prompt: Annotated[
+        list[str] | None, Option(metavar="TEXT", help="Text around {question}. Repeat it to try several.")
+    ] = None,
     config: Annotated[Path | None, Option(metavar="YAML", help="A file of these options and of settings.")] = None,
     assignments: Assignments = None,
     exclude: Annotated[list[str] | None, Option(metavar="PATTERN", help="Models to leave out; may repeat.")] = None,
@@ -60,6 +65,7 @@ def sweep(
     ray: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster.")] = None,
     skip_bad: SkipBad = False,
     tiny: Tiny = False,
+    annotations: Annotations = None,
     images: Images = None,
     columns: Columns = None,
     encoding: Encoding = None,
@@ -75,11 +81,14 @@ def sweep(
         **{"patterns": patterns or None, "train": train, "out": out, "val": val, "test": test, "epochs": epochs},
         **{"images": images, "columns": columns, "encoding": encoding, "format": format, "exclude": exclude or None},
         **{"blind": blind or None, "tiny": tiny or None, "skip_bad": skip_bad or None, "workers": workers},
+        **{"annotations": annotations or None, "metric": metric, "prompt": prompt or None},
         **{"ray": ray, "device": device, "seeds": seeds.strip(",").split(",") if seeds and "," in seeds else seeds},
     }
     plan = _plan(read_config(config), gather_settings({}, assignments, **flags))
     reading = {key: plan.pop(key) for key in ("images", "columns", "encoding", "format")}
-    plan |= {key: zoo.read(plan[key], **reading) for key in ("train", "val", "test") if plan[key]}
+    names, files = ("train", "val", "test"), plan.pop("annotations")
+    splits = read_splits([plan[name] for name in names], files if isinstance(files, list) else [files], **reading)
+    plan |= dict(zip(names, splits, strict=True))
     table = zoo.sweep(plan.pop("patterns"), plan.pop("train"), **plan, dry_run=dry_run, retry=retry)
     _show(table, json)
     if not json and not dry_run:
@@ -89,7 +98,10 @@ def sweep(
 @app.command()
 def report(
     folder: Annotated[Path, Argument(metavar="DIR", help="A sweep's folder. The sweep may still be running.")],
-    metric: Annotated[str, Option(help="accuracy, vqa-official or exact.")] = "accuracy",
+    metric: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Any metric with a value for each question; by default the sweep's own."),
+    ] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="Write CSV, Markdown, LaTeX and HTML here.")] = None,
     json: Json = False,
 ) -> None:
@@ -112,7 +124,10 @@ def _plan(file: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:
     settings = dict(plan.model_extra or {})
     grid = {key: values for key, values in plan.grid.items() if key not in flags}
     for key, value in list(settings.items()):
-        if isinstance(value, str) and "{" in value:
+        if key == "prompt":  # its braces are its own
+            if isinstance(value, list):
+                grid[key] = settings.pop(key)
+        elif isinstance(value, str) and "{" in value:
             grid[key] = expand(settings.pop(key))
     Settings.of(settings)  # a misspelt key is refused before anything slow
     return {key: getattr(plan, key) for key in _Plan.model_fields} | settings | {"grid": grid}

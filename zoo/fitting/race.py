@@ -102,7 +102,7 @@ class Race:
         best = next(iter(trials), None)
         for name, trial in trials.items():
             sums, others = (self.folder.scores(each.id, "accuracy") for each in (trial, trials[best or name]))
-            lead, ends = effects.estimate([(sums - others)[None]], self.folder.scores(trial.id, "questions"))
+            lead, ends = effects.estimate([{trial.seed: sums - others}], self.folder.scores(trial.id, "questions"))
             if lead > ((ends[1] - ends[0]) / 4 if ends else 0):
                 best = name
         return best

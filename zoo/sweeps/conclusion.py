@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from zoo.sweeps.effects import Effect
@@ -17,27 +18,39 @@ class Conclusion:
     source: Path
     """The sweep's folder."""
     metric: str
+    percent: bool
     trials: Sequence[Trial]
     rows: Sequence[Row]
     effects: Sequence[Effect]
     notes: Sequence[str]
 
+    @cached_property
+    def all_types(self) -> list[str]:
+        """The answer types that every row has, commonest first."""
+        by_type = [row.by_type for row in self.rows]
+        return [name for name in by_type[0] if all(name in each for each in by_type)] if by_type else []
+
     @property
     def types(self) -> list[str]:
-        """The commonest answer types: as many as a page's width holds."""
-        return list(self.rows[0].by_type)[:_MOST_TYPES] if self.rows else []
+        """As many as a page's width holds."""
+        return self.all_types[:_MOST_TYPES]
+
+    @property
+    def digits(self) -> int:
+        """Decimals of a rough figure. A metric that is no percentage may well run from 0 to 1."""
+        return 1 if self.percent else 3
 
     @property
     def header(self) -> list[str]:
         return ["model", self.metric, "seeds", *self.types, "parameters", "trainable", "training"]
 
     def cells(self, row: Row) -> list[str]:
-        first, by_type = row.trials[0], row.by_type
+        first, by_type, fine = row.trials[0], row.by_type, self.digits + 1
         return [
             row.label,
-            f"{row.mean:.2f}" + ("" if row.spread is None else f" ± {row.spread:.2f}"),
+            f"{row.mean:.{fine}f}" + ("" if row.spread is None else f" ± {row.spread:.{fine}f}"),
             str(len(row.trials)),
-            *(f"{by_type[name]:.1f}" for name in self.types),
+            *(f"{by_type[name]:.{self.digits}f}" for name in self.types),
             spell_count(first.parameters),
             spell_count(first.trainable),
             f"{row.seconds:.0f} s" if row.seconds < 120 else f"{row.seconds / 60:,.1f} min",

@@ -2,16 +2,18 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
 
+from zoo.evaluation.intervals import Interval, paired_interval
 from zoo.sweeps.leaderboard import Row
-from zoo.sweeps.trial import Trial
 
 _MOST_FOR_ALL_PAIRS = 5
+BySeed = Mapping[int, np.ndarray]
+"""One matched pair's differences, summed for each photo."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,88 +28,121 @@ class Effect:
     pairs: int
     """Pairs of models that differ in nothing else."""
     seeded: bool
-    """False where no pair shares two seeds, so that the interval can reflect only the photos."""
+    """False where a pair shares only one seed, so that the interval misses some of the luck in training."""
+    percent: bool = True
+    """Whether the metric runs from 0 to 100."""
 
     @property
     def detected(self) -> bool:
         return self.interval is not None and not self.interval[0] <= 0 <= self.interval[1]
 
     @property
+    def upward(self) -> "Effect":
+        """With the higher-scoring level first, as sentences and plots give it."""
+        if self.points >= 0:
+            return self
+        interval = self.interval and (-self.interval[1], -self.interval[0])
+        return replace(self, level=self.against, against=self.level, points=-self.points, interval=interval)
+
+    @property
     def sentence(self) -> str:
-        basis = f"{self.pairs:,} matched pair{'s' * (self.pairs > 1)}"
-        if self.interval is None:
+        up, digits = self.upward, 1 if self.percent else 3
+        if up.interval is None:
             return f"{self.level} and {self.against} cannot be compared on a single photo."
+        basis = f"{self.pairs:,} matched pair{'s' * (self.pairs > 1)}"
         if not self.seeded:
-            basis += "; with one seed the interval leaves out luck in training"
-        better, worse, sign = (self.level, self.against, 1) if self.points >= 0 else (self.against, self.level, -1)
-        low, high = sorted(sign * end for end in self.interval)
-        size, span = abs(self.points), f"95% interval {low:+.1f} to {high:+.1f}; {basis}"
+            basis += "; with one seed the interval leaves out luck in training, and may be too narrow"
+        size, (low, high) = f"{up.points:.{digits}f}", up.interval
+        span = f"95% interval {low:+.{digits}f} to {high:+.{digits}f}; {basis}"
         if self.detected:
-            return f"{better} scores {size:.1f} points above {worse} ({span})."
-        return f"There is no detectable difference between {better} and {worse} ({size:+.1f}; {span})."
+            return f"{up.level} scores {size}{' points' * self.percent} above {up.against} ({span})."
+        return f"There is no detectable difference between {up.level} and {up.against} (+{size}; {span})."
 
 
-def effects(rows: Sequence[Row], sums: Callable[[Trial], np.ndarray], questions: np.ndarray) -> list[Effect]:
-    """`sums` gives a trial's summed score for each photo, and `questions` how many each photo has."""
+def effects(
+    rows: Sequence[Row], sums: Mapping[str, np.ndarray], questions: np.ndarray, *, percent: bool
+) -> list[Effect]:
+    """`sums` gives each trial's summed score for each photo, by its id, and `questions` how many each photo has."""
     found = []
+    largest = 100.0 if percent else max(float(np.abs(each / questions).max()) for each in sums.values())
     for factor in rows[0].factors:
-        # What a fusion does for a model that has no photo says little of the fusion.
-        able = [row for row in rows if factor == "image" or not row.blind] or rows
         by_level: dict[str, dict[tuple[object, ...], Row]] = defaultdict(dict)
-        for row in sorted(able, key=lambda row: (not row.blind, row.trials[0].order)):
+        for row in comparable(rows, [factor]):
             by_level[row.factors[factor]][row.apart_from(factor)] = row
         for against, level in _comparisons(list(by_level)):
             pairs = [(row, by_level[against][key]) for key, row in by_level[level].items() if key in by_level[against]]
             if differences := list(_differences(pairs, sums)):
-                points, interval = estimate(differences, questions)
-                seeded = any(len(each) > 1 for each in differences)
-                names = {"factor": factor, "level": level, "against": against}
-                found.append(Effect(**names, points=points, interval=interval, pairs=len(differences), seeded=seeded))
+                points, interval = estimate(differences, questions, largest=largest)
+                seeded = all(len(each) > 1 for each in differences)
+                found.append(
+                    Effect(
+                        factor=factor,
+                        level=level,
+                        against=against,
+                        points=points,
+                        interval=interval,
+                        pairs=len(differences),
+                        seeded=seeded,
+                        percent=percent,
+                    )
+                )
     return found
 
 
-def estimate(differences: Sequence[np.ndarray], questions: np.ndarray) -> tuple[float, tuple[float, float] | None]:
-    """The mean difference and its 95% interval, from [seeds, photos] summed differences for each matched pair.
+def comparable(rows: Sequence[Row], factors: Sequence[str]) -> list[Row]:
+    """In the order of listing. What a fusion does for a model that has no photo says little of the fusion."""
+    able = [row for row in rows if "image" in factors or not row.blind] or rows
+    return sorted(able, key=lambda row: (not row.blind, row.trials[0].order))
 
-    Seeds and photos are crossed random effects. The variance between photos and that between seeds each hold
-    their interaction, so it is taken off once. The degrees of freedom are Satterthwaite's.
+
+def estimate(
+    differences: Sequence[BySeed], questions: np.ndarray, *, largest: float = 0
+) -> tuple[float, Interval | None]:
+    """The mean difference over matched pairs, and its 95% interval. `largest` is as `paired_interval` takes it.
+
+    Seeds and photos are crossed random effects. Pairs that share a seed may share its luck, so a seed is one
+    cluster, however many pairs have it. Each variance is weighted by its own Student's t (Banerjee 1961), since
+    pooled degrees of freedom cover too seldom with few seeds. Both hold their interaction, which is taken off once.
     """
     from scipy.special import stdtrit
 
-    photos, total = len(questions), questions.sum()
-
-    def between_photos(sums: np.ndarray) -> float:
-        """The cluster-robust variance of the mean score, summed over any rows."""
-        residuals = sums - sums.sum(-1, keepdims=True) / total * questions
-        return photos / (photos - 1) * float(np.square(residuals).sum()) / total**2
-
-    overall = np.mean([each.mean(0) for each in differences], axis=0)
+    means = [np.mean(list(pair.values()), axis=0) for pair in differences]
+    overall, photos, total = np.mean(means, axis=0), len(questions), questions.sum()
     points = float(overall.sum() / total)
-    if photos < 2:
+    ends = paired_interval(
+        np.repeat(overall / questions, questions), np.repeat(np.arange(photos), questions), largest=largest
+    )
+    if ends is None:
         return points, None
-    terms = [(between_photos(overall), photos - 1)]
-    variance = terms[0][0]
-    if spare := sum(len(each) - 1 for each in differences):
-        deviations = np.concatenate([each - each.mean(0) for each in differences])
-        weight = sum(1 / len(each) for each in differences) / len(differences) ** 2 / spare
-        seeds = weight * float(np.square(deviations.sum(1) / total).sum())
-        variance += max(seeds - weight * between_photos(deviations), 0)
-        terms.append((seeds, spare))
-    if not variance:
-        return points, (points, points)
-    freedom = max(variance**2 / sum(term**2 / count for term, count in terms), min(count for _, count in terms))
-    reach = float(stdtrit(freedom, 0.975)) * math.sqrt(variance)
+
+    deviations: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(photos))
+    weights: dict[int, float] = defaultdict(float)
+    for pair, mean in zip(differences, means, strict=True):
+        for seed, sums in pair.items() if len(pair) > 1 else ():
+            deviations[seed] += (sums - mean) / (math.sqrt(len(pair) * (len(pair) - 1)) * len(differences))
+            weights[seed] += 1 / len(pair)
+    if not deviations:
+        return points, ends
+    by_seed = np.stack(list(deviations.values()))  # [seeds,photos]
+    luck = by_seed.sum(1, keepdims=True) / total
+    interaction = photos / (photos - 1) * np.square(by_seed - luck * questions).sum() / total**2
+    # Where some pairs have fewer seeds than others, fewer count in effect.
+    seeds = sum(weights.values()) ** 2 / sum(weight**2 for weight in weights.values())
+    extra = stdtrit(seeds - 1, 0.975) ** 2 * np.square(luck).sum() - stdtrit(photos - 1, 0.975) ** 2 * interaction
+    reach = math.sqrt((ends[1] - points) ** 2 + max(extra, 0))
     return points, (points - reach, points + reach)
 
 
 def _comparisons(levels: Sequence[str]) -> list[tuple[str, str]]:
     """Against the level that was listed first, never against one that the scores chose."""
-    return list(combinations(levels, 2))[: None if len(levels) <= _MOST_FOR_ALL_PAIRS else len(levels) - 1]
+    if len(levels) <= _MOST_FOR_ALL_PAIRS:
+        return list(combinations(levels, 2))
+    return [(levels[0], level) for level in levels[1:]]
 
 
-def _differences(pairs: Sequence[tuple[Row, Row]], sums: Callable[[Trial], np.ndarray]) -> Iterator[np.ndarray]:
+def _differences(pairs: Sequence[tuple[Row, Row]], sums: Mapping[str, np.ndarray]) -> Iterator[BySeed]:
     """Seed against the same seed: two such trials saw their rows in much the same order."""
     for row, other in pairs:
-        others = {trial.seed: trial for trial in other.trials}
-        if shared := [sums(trial) - sums(others[trial.seed]) for trial in row.trials if trial.seed in others]:
-            yield np.stack(shared)
+        others = {trial.seed: sums[trial.id] for trial in other.trials}
+        if shared := {trial.seed: sums[trial.id] - others[trial.seed] for trial in row.trials if trial.seed in others}:
+            yield shared

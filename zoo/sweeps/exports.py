@@ -2,16 +2,24 @@
 
 import os
 import re
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import quote
 
-from zoo.errors import ZooError
+from zoo.errors import ZooError, ZooWarning
 from zoo.evaluation.spreadsheet import write_csv
-from zoo.files import write_text
+from zoo.files import file_digest, updating, write_text
 from zoo.sweeps.conclusion import UNRANKED_HEADER, Conclusion
 from zoo.sweeps.trial import Trial
 
+# The files of a report, and how each has always begun.
+_OPENINGS = {
+    "leaderboard.csv": r'"?model"?,.*,"?trainable"?,"?seconds"?,"?runs"?\n',
+    "leaderboard.md": r"\| model \| .* \| trainable \| training \| runs \|\n",
+    "leaderboard.tex": r"% Needs \\usepackage\{booktabs\}\.\n\\begin\{tabular\}",
+    "report.html": r"(?s)<!doctype html>\n.*<title>Sweep .*<h1>Sweep ",
+}
 _LATEX = {
     **{mark: rf"\{mark}" for mark in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -29,15 +37,33 @@ _LATEX = {
 def write_all(conclusion: Conclusion, folder: Path) -> None:
     from zoo.sweeps.page import page
 
-    # An evaluation's page has the same name as ours.
-    if (folder / "report.html").exists() and not (folder / "leaderboard.csv").exists():
-        raise ZooError(f"{folder / 'report.html'} is not from a sweep, and would be lost. Choose another folder.")
+    if (folder / "zoo.json").exists():
+        raise ZooError(f"{folder} holds a saved model. Choose another folder for the report.")
+    for name in () if folder == conclusion.source else _OPENINGS:
+        if os.path.lexists(folder / name) and not _is_exported(folder / name):
+            raise ZooError(f"{folder / name} is not from a sweep, and would be lost. Choose another folder.")
     runs = {trial.id: _run(conclusion, trial, folder) for trial in conclusion.trials}
     links = {id: quote(run) for id, run in runs.items()}
-    _write_csv(conclusion, runs, folder / "leaderboard.csv")
-    write_text(folder / "leaderboard.md", _markdown(conclusion, links))
-    write_text(folder / "leaderboard.tex", _latex(conclusion))
-    write_text(folder / "report.html", page(conclusion, links))
+    with updating(
+        folder, editable=_OPENINGS, unlisted=lambda names: (n for n in names if _is_exported(folder / n))
+    ) as draft:
+        _write_csv(conclusion, runs, draft / "leaderboard.csv")
+        write_text(draft / "leaderboard.md", _markdown(conclusion, links))
+        write_text(draft / "leaderboard.tex", _latex(conclusion))
+        write_text(draft / "report.html", page(conclusion, links))
+        digests = {name: file_digest(draft / name) for name in _OPENINGS}
+    for name, digest in digests.items():
+        if not (folder / name).is_file() or file_digest(folder / name) != digest:
+            message = f"{folder / name} was edited, so it is left as it is. Delete it to get the current one."
+            warnings.warn(message, ZooWarning, stacklevel=3)
+
+
+def _is_exported(path: Path) -> bool:
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            return re.match(_OPENINGS[path.name], file.read(2**16)) is not None
+    except OSError:
+        return False
 
 
 def text(conclusion: Conclusion) -> str:
@@ -58,7 +84,7 @@ def _columns(lines: Sequence[Sequence[str]]) -> str:
 
 def _write_csv(conclusion: Conclusion, runs: dict[str, str], path: Path) -> None:
     rows = conclusion.rows
-    factors, types = (list(rows[0].factors), list(rows[0].by_type)) if rows else ([], [])
+    factors, types = list(rows[0].factors) if rows else [], conclusion.all_types
     header = ["model", *factors, conclusion.metric, "spread", "seeds", *types, "parameters", "trainable", "seconds"]
     lines = (
         [

@@ -1,6 +1,7 @@
 """A sweep's folder. It is all that commands and workers share, so any of them may be killed at any time.
 
 sweep.json         what every trial has in common: the data, and how models are built
+questions.jsonl    the split that ranks the trials
 trials/ID.json     a trial and its outcome, written only under the trial's lock
 runs/ID/           its run, as `zoo train` would leave it, with an evaluation
 logs/ID.log        what it printed, and any traceback
@@ -11,14 +12,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from zoo.errors import ZooError, explain
+from zoo.evaluation.measuring import ACCURACIES
 from zoo.files import read_record, replacing, write_record
-from zoo.sweeps.trial import Trial
+from zoo.sweeps.trial import Status, Trial
 from zoo.training.run import differences
 from zoo.training.settings import UNRECORDED
 
@@ -51,7 +54,9 @@ class SweepFolder:
         elif self.path.is_file() or names:
             raise ZooError(f"{self.path} holds other files and no sweep. Choose an empty or new folder.")
 
-    def enrol(self, identity: Mapping[str, Any], trials: Sequence[Trial], *, retry: bool) -> set[str]:
+    def enrol(
+        self, identity: Mapping[str, Any], trials: Sequence[Trial], *, retry: bool, metric: str = "accuracy"
+    ) -> set[str]:
         """Add the trials that are new, and reopen those that need it. Returns the ids of the failed ones reopened."""
         try:
             self.path.mkdir(parents=True, exist_ok=True)
@@ -60,7 +65,7 @@ class SweepFolder:
             raise ZooError(f"Cannot use {self.path} for the sweep: {error.strerror}.") from error
         with lock:
             self.check(identity)
-            write_record(self.path / RECORD, FORMAT, {"identity": dict(identity)})
+            write_record(self.path / RECORD, FORMAT, {"identity": dict(identity), "metric": metric})
             known = {trial.id: trial for trial in self.trials()}
             retried = {trial.id for trial in trials if retry and known.get(trial.id, trial).status == "failed"}
             for place, trial in enumerate(trials):
@@ -88,8 +93,8 @@ class SweepFolder:
         return str(identity["test data"] or identity["validation data"])
 
     @contextmanager
-    def claim(self, id: str, *, wait: bool) -> Iterator[Trial | None]:
-        """The trial, if it is waiting and nobody else has it. The system frees a killed process's lock."""
+    def claim(self, id: str, *, wait: bool, status: Status = "waiting") -> Iterator[Trial | None]:
+        """The trial, if it has that status and nobody else has it. The system frees a killed process's lock."""
         try:
             lock = FileLock(self.path / ".locks" / id).acquire(blocking=wait, poll_interval=0.5)
         except Timeout:
@@ -97,7 +102,7 @@ class SweepFolder:
             return
         with lock:
             trial = self.trial(id)
-            yield trial if trial.status == "waiting" else None
+            yield trial if trial.status == status else None
 
     def run(self, id: str) -> Path:
         return self.path / "runs" / id
@@ -106,8 +111,8 @@ class SweepFolder:
         return self.path / "logs" / f"{id}.log"
 
     def write_scores(self, id: str, scores: Mapping[str, Sequence[float]], photos: np.ndarray) -> None:
-        """For each photo: its number of questions, and the sum of their scores under each metric."""
-        sums: dict[str, Any] = {name: np.bincount(photos, weights=each) for name, each in scores.items()}
+        """For each photo: its number of questions, and the sum of their scores under each accuracy."""
+        sums: dict[str, Any] = {name: np.bincount(photos, weights=scores[name]) for name in ACCURACIES}
         with replacing(self.run(id) / SCORES) as draft, draft.open("wb") as file:
             np.savez(file, questions=np.bincount(photos), **sums)
 
@@ -115,7 +120,7 @@ class SweepFolder:
         path = self.run(id) / SCORES
         try:
             return np.asarray(np.load(io.BytesIO(path.read_bytes()), allow_pickle=False)[column])
-        except (OSError, ValueError, KeyError, EOFError) as error:
+        except (OSError, ValueError, KeyError, EOFError, BadZipFile, NotImplementedError, RuntimeError) as error:
             raise ZooError(f"Cannot read {path}. Delete trials/{id}.json and repeat the sweep to redo it.") from error
 
     def _read(self, path: Path, ranked_on: str) -> Trial:

@@ -2,7 +2,8 @@
 
 import math
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
@@ -19,6 +20,9 @@ from zoo.training.settings import INCIDENTAL, Settings
 
 # Every trial is scored on the same questions, and started from the sweep's own seeds.
 _NOT_IN_A_GRID = {"seed", "holdout", "skip_bad", "edition", *INCIDENTAL}
+_View = tuple[tuple[int, tuple[str, ...]], ...] | None
+"""What an exclusion looks at: some slots, each with some of its options; or the recipe."""
+_Key = Hashable
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,12 @@ class _Combination:
     parts: tuple[Choice | _Unusable, ...]
     recipe: str | None = None
     training: Mapping[str, Any] | None = None
+
+    def seen_by(self, view: _View) -> _Key:
+        if view is None:
+            return self.recipe
+        parts = ((self.parts[slot], options) for slot, options in view)
+        return tuple((part.qualified.partition("(")[0], _values(part, options)) for part, options in parts)
 
     def refusal(self) -> str | None:
         if unusable := [part.reason for part in self.parts if isinstance(part, _Unusable)]:
@@ -115,37 +125,41 @@ def _choices(kind: str, text: str) -> Iterator[Choice | _Unusable]:
 
 
 def _without(combinations: list[_Combination], exclude: Sequence[str]) -> list[_Combination]:
-    dropped: set[int] = set()
+    """Exclusions that look at the same things share an index, so many of them cost no more than a look-up each."""
+    present: dict[_View, set[_Key]] = {}
+    dropped: dict[_View, set[_Key]] = defaultdict(set)
     for pattern in exclude:
-        hits = {place for name in expand(pattern) for place in _matches(name, combinations)}
-        if not hits:
+        hit = False
+        for view, key in map(_exclusion, expand(pattern)):
+            if view not in present:
+                present[view] = {each.seen_by(view) for each in combinations}
+            hit |= key in present[view]
+            dropped[view].add(key)
+        if not hit:
             warnings.warn(f"The exclusion {pattern!r} matches nothing in this sweep.", ZooWarning, stacklevel=4)
-        dropped |= hits
-    return [each for place, each in enumerate(combinations) if place not in dropped]
+    return [each for each in combinations if not any(each.seen_by(view) in keys for view, keys in dropped.items())]
 
 
-def _matches(name: str, combinations: Sequence[_Combination]) -> list[int]:
+def _exclusion(name: str) -> tuple[_View, _Key]:
     """A part matches whatever other options it has: `coattn` excludes `coattn(heads=2)` too."""
     texts = slots(name)
     if len(texts) == 1 and texts != ["*"]:
-        recipe = lookup.label(lookup.find("recipe", parse(name)[0].word))
-        return [place for place, each in enumerate(combinations) if each.recipe == recipe]
+        return None, lookup.label(lookup.find("recipe", parse(name)[0].word))
     _require_four(texts, name)
-    places = list(range(len(combinations)))
+    view, key = [], []
     for slot, (kind, text) in enumerate(zip(SLOTS, texts, strict=True)):
         if text != "*":
             term = parse(text)[0]
-            entry = lookup.find(kind, term.word)
-            spec = Choice.of(kind, term).spec if term.options else None
-            wanted = {key: getattr(spec, key) for key in term.options}
-            places = [p for p in places if _is(combinations[p].parts[slot], f"{entry.plugin}:{entry.name}", wanted)]
-    return places
+            entry, options = lookup.find(kind, term.word), tuple(sorted(term.options))
+            view.append((slot, options))
+            key.append((f"{entry.plugin}:{entry.name}", _values(Choice.of(kind, term), options) if options else ()))
+    return tuple(view), tuple(key)
 
 
-def _is(part: Choice | _Unusable, word: str, options: Mapping[str, Any]) -> bool:
-    if part.qualified.partition("(")[0] != word:
-        return False
-    return all(isinstance(part, Choice) and getattr(part.spec, key) == value for key, value in options.items())
+def _values(part: Choice | _Unusable, options: Sequence[str]) -> tuple[Hashable, ...]:
+    spec = part.spec if isinstance(part, Choice) else None
+    values = (getattr(spec, option, ...) for option in options)
+    return tuple(value if isinstance(value, Hashable) else repr(value) for value in values)
 
 
 def _require_four(texts: Sequence[str], name: str) -> None:

@@ -45,18 +45,20 @@ class Row:
 
     @property
     def by_type(self) -> dict[str, float]:
-        types = self.trials[0].by_type
-        return {name: fmean(trial.by_type[name][self.metric] for trial in self.trials) for name in types}
+        """The answer types that every seed was scored by."""
+        seeds = [trial.by_type for trial in self.trials]
+        types = [name for name in seeds[0] if all(self.metric in each.get(name, ()) for each in seeds)]
+        return {name: fmean(each[name][self.metric] for each in seeds) for name in types}
 
     @property
     def seconds(self) -> float:
         return fmean(trial.seconds or 0 for trial in self.trials)
 
-    def apart_from(self, factor: str) -> tuple[object, ...]:
+    def apart_from(self, *factors: str) -> tuple[object, ...]:
         """Equal for two rows that differ in nothing else."""
         first = self.trials[0]
         return first.zero_shot, *(
-            json.dumps({key: value for key, value in each.items() if key != factor}, sort_keys=True)
+            json.dumps({key: value for key, value in each.items() if key not in factors}, sort_keys=True)
             for each in (first.parts, first.settings)
         )
 
@@ -77,7 +79,7 @@ class Row:
         }
 
 
-def rank(trials: Sequence[Trial], metric: str) -> list[Row]:
+def rank(trials: Sequence[Trial], metric: str, *, lower_is_better: bool = False) -> list[Row]:
     """Best first. Only finished trials count."""
     groups: dict[tuple[object, ...], list[Trial]] = defaultdict(list)
     for trial in trials:
@@ -85,7 +87,7 @@ def rank(trials: Sequence[Trial], metric: str) -> list[Row]:
             groups[trial.qualified, trial.zero_shot, json.dumps(trial.settings, sort_keys=True)].append(trial)
     varied = varied_settings(trials)
     rows = [Row(trials=group, metric=metric, varied=varied) for group in groups.values()]
-    return sorted(rows, key=lambda row: (-row.mean, row.label))
+    return sorted(rows, key=lambda row: (row.mean if lower_is_better else -row.mean, row.label))
 
 
 def varied_settings(trials: Sequence[Trial]) -> list[str]:

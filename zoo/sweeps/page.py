@@ -1,7 +1,7 @@
 """A conclusion as one self-contained HTML page."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from statistics import fmean
@@ -10,9 +10,10 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from zoo.evaluation.markup import render
-from zoo.evaluation.plotting import ACCENT, INK, MUTED, label, plot
+from zoo.evaluation.plotting import ACCENT, INK, MUTED, plot
 from zoo.sweeps.conclusion import Conclusion
-from zoo.sweeps.effects import Effect
+from zoo.sweeps.effects import Effect, comparable
+from zoo.sweeps.labels import short_labels
 from zoo.sweeps.leaderboard import Row
 
 
@@ -20,25 +21,35 @@ def page(conclusion: Conclusion, links: dict[str, str]) -> str:
     rows, effects, metric = conclusion.rows, conclusion.effects, conclusion.metric
     plots = {}
     if effects:
-        height = max(3.2, 0.8 + 0.26 * len(effects))
-        plots["Effects, with 95% intervals"] = plot(partial(draw_effects, effects=effects), height=height)
-    if len(factors := _busiest_factors(rows)) == 2:
-        plots[f"Mean {metric} by {' and '.join(factors)}"] = plot(partial(_heat_map, rows=rows, factors=factors))
+        height = max(3.2, 0.8 + 0.36 * len(effects))
+        plots["Effects, with 95% intervals"] = plot(partial(_effects, effects=effects), height=height)
+    if len(factors := _busiest_factors(rows)) == 2 and len(cells := _matched_cells(rows, factors)) > 1:
+        count = len(next(iter(cells.values())))
+        title = (
+            f"Mean {metric} by {' and '.join(factors)}, over {count:,} matched model{'s' * (count > 1)} in each cell"
+        )
+        plots[title] = plot(partial(_heat_map, cells=cells, digits=conclusion.digits))
     if rows:
         plots[f"{metric.capitalize()} against cost, by rank"] = plot(partial(_cost, rows=rows))
     template = Path(__file__).with_name("report.jinja")
     return render(template, conclusion=conclusion, links=links, plots=plots)
 
 
-def draw_effects(axes: Axes, effects: Sequence[Effect]) -> None:
+def _effects(axes: Axes, effects: Sequence[Effect]) -> None:
+    effects = [effect.upward for effect in effects]
     axes.axvline(0, color=INK, linewidth=0.8)
     for place, effect in enumerate(effects):
         colour = ACCENT if effect.detected else MUTED
         axes.plot(effect.interval or [effect.points] * 2, [place, place], color=colour, linewidth=2)
         axes.plot(effect.points, place, "o", color=colour)
-    axes.set_yticks(range(len(effects)), [f"{label(each.level, 22)} − {label(each.against, 22)}" for each in effects])
+    levels: dict[str, list[str]] = defaultdict(list)
+    for each in effects:
+        levels[each.factor] += [each.level, each.against]
+    short = {factor: short_labels(texts) for factor, texts in levels.items()}
+    names = [(short[each.factor][each.level], short[each.factor][each.against]) for each in effects]
+    axes.set_yticks(range(len(effects)), [("\n− " if len(a + b) > 36 else " − ").join([a, b]) for a, b in names])
     axes.tick_params(axis="y", length=0)
-    axes.set(xlabel="points", ylim=(len(effects) - 0.5, -0.5))
+    axes.set(xlabel="points" if effects[0].percent else "difference", ylim=(len(effects) - 0.5, -0.5))
     axes.grid(axis="x")
 
 
@@ -48,20 +59,28 @@ def _busiest_factors(rows: Sequence[Row]) -> list[str]:
     return sorted((factor for factor in levels if levels[factor] > 1), key=lambda factor: -levels[factor])[:2]
 
 
-def _heat_map(axes: Axes, rows: Sequence[Row], factors: Sequence[str]) -> None:
-    scores = defaultdict(list)
-    for row in sorted(rows, key=lambda row: row.trials[0].order):
-        if "image" in factors or not row.blind or all(each.blind for each in rows):
-            scores[row.factors[factors[0]], row.factors[factors[1]]].append(row.mean)
-    down, across = (list(dict.fromkeys(levels)) for levels in zip(*scores, strict=True))
-    means = np.array([[fmean(scores.get((a, b), [np.nan])) for b in across] for a in down])
+def _matched_cells(rows: Sequence[Row], factors: Sequence[str]) -> dict[tuple[str, str], list[float]]:
+    """The same other parts and settings in every cell: those that were tried in the most cells."""
+    tried: dict[tuple[object, ...], dict[tuple[str, str], float]] = defaultdict(dict)
+    for row in comparable(rows, factors):
+        tried[row.apart_from(*factors)][row.factors[factors[0]], row.factors[factors[1]]] = row.mean
+    widest = max(tried.values(), key=len)
+    matched = [means for means in tried.values() if means.keys() == widest.keys()]
+    return {cell: [means[cell] for means in matched] for cell in widest}
+
+
+def _heat_map(axes: Axes, cells: Mapping[tuple[str, str], Sequence[float]], digits: int) -> None:
+    down, across = (short_labels(levels) for levels in zip(*cells, strict=True))
+    means = np.array([[fmean(cells.get((a, b), [np.nan])) for b in across] for a in down])
     axes.imshow(means, cmap="Blues", aspect="auto", interpolation="none")
     dark = np.nanmin(means) + 0.6 * (np.nanmax(means) - np.nanmin(means))
     for (y, x), mean in np.ndenumerate(means):
         if np.isfinite(mean):
-            axes.text(x, y, f"{mean:.1f}", ha="center", va="center", color="white" if mean > dark else INK)
-    axes.set_yticks(range(len(down)), [label(level) for level in down])
-    axes.set_xticks(range(len(across)), [label(level, 18) for level in across], rotation=30 * (len(across) > 4))
+            axes.text(x, y, f"{mean:.{digits}f}", ha="center", va="center", color="white" if mean > dark else INK)
+    axes.set_yticks(range(len(down)), list(down.values()))
+    crowded = len(across) * max(map(len, across.values())) > 50
+    slant = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    axes.set_xticks(range(len(across)), list(across.values()), **slant)
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
 

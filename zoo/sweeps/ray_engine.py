@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from zoo.errors import ZooError
+from zoo.files import as_path
 from zoo.sweeps.folder import RECORD
 from zoo.sweeps.work import Job, Task, perform, record_failure
 
@@ -27,11 +28,12 @@ class RayEngine:
                 except (ConnectionError, ValueError, RuntimeError) as error:
                     raise ZooError(f"Cannot join the Ray cluster at {address!r}: {error}") from error
                 stack.callback(self.ray.shutdown)
-            self.remote = self.ray.remote(_perform).options(max_retries=RETRIES, **self._share(device, workers))
+            # A fresh process for each task: a used one keeps its GPU's memory, and any CUDA error.
+            self.remote = self.ray.remote(max_calls=1, max_retries=RETRIES, **self._share(device, workers))(_perform)
             self.job, self.device = self.ray.put(job), device
             self.connection = stack.pop_all()
         # Each photo is encoded once only if all the nodes share one cache.
-        self.cache = Path(os.environ.get("ZOO_CACHE") or job.folder.path / "cache").expanduser().absolute()
+        self.cache = as_path(os.environ.get("ZOO_CACHE") or job.folder.path / "cache").absolute()
 
     def map(self, tasks: Sequence[Task]) -> Iterator[Task]:
         """Each task, as it ends."""
@@ -70,7 +72,7 @@ def require_ray() -> Any:
     try:
         import ray
     except ImportError as error:
-        raise ZooError("A sweep on a cluster needs the `ray` extra: pip install 'vqa-zoo[ray]'") from error
+        raise ZooError("A sweep on a cluster needs Ray, which is the `ray` extra: pip install ray") from error
     return ray
 
 

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
-from pathlib import Path
 from typing import Any
 
 from zoo.catalog import lookup
@@ -12,7 +11,7 @@ from zoo.data.examples import Dataset
 from zoo.data.reading import read
 from zoo.data.splits import hold_out
 from zoo.errors import ZooError
-from zoo.files import PathLike
+from zoo.files import PathLike, as_path
 from zoo.inputs.features import content_digests
 from zoo.model.building import outline
 from zoo.model.description import sizes
@@ -23,7 +22,9 @@ from zoo.sweeps.folder import RECORD, SweepFolder
 from zoo.sweeps.grid import plan
 from zoo.sweeps.local_engine import LocalEngine
 from zoo.sweeps.patterns import require_few
+from zoo.sweeps.questions import Questions
 from zoo.sweeps.ray_engine import RayEngine
+from zoo.sweeps.scoring import Ranking, Scorer
 from zoo.sweeps.table import Table
 from zoo.sweeps.trial import Trial
 from zoo.sweeps.work import Job, Task
@@ -66,11 +67,11 @@ def sweep(
         retry: Run the failed trials again.
         workers: Trials at once. By default one for each GPU, or with no GPU one for each machine.
         ray: The address of a Ray cluster to run on.
-        settings: Training settings for every trial, as `zoo.train` takes them.
+        settings: Training settings for every trial, as `zoo.train` takes them. `metric` ranks the trials too.
     """
     if workers is not None and workers < 1:
         raise ZooError(f"workers must be at least 1, not {workers}.")
-    folder = SweepFolder(Path(out).expanduser().absolute())
+    folder = SweepFolder(as_path(out).absolute())
     shared = Settings.of(folder.edition(), settings)
     trials = plan(
         _texts(patterns), settings=settings, grid=grid or {}, seeds=_seeds(seeds), exclude=_texts(exclude), blind=blind
@@ -86,6 +87,8 @@ def sweep(
         **describe_splits(splits, _digests(splits)),
     }
     folder.check(identity)
+    ranked = splits.get("test") or splits["validation"]
+    ranking, figure = _ranking(shared, ranked)
     if dry_run:
         return Table(_foresee(trials, folder, splits["training"], tiny))
 
@@ -97,16 +100,52 @@ def sweep(
         tiny=tiny,
         pretrained=pretrained,
         settings=shared.model_dump(include={"edition", *INCIDENTAL}),
+        metrics=(ranking.name,),
     )
     with closing(LocalEngine(job, device, workers) if ray is None else RayEngine(job, device, workers, ray)) as engine:
-        retried = folder.enrol(identity, trials, retry=retry)
-        _run(engine, folder, {trial.id for trial in trials}, retried)
+        retried = folder.enrol(identity, trials, retry=retry, metric=ranking.name)
+        Questions(folder).write(ranked)
+        _rescore(folder)
+        _run(engine, folder, {trial.id for trial in trials}, retried, figure)
     table = Table.read(folder.path)
     table.export(folder.path)
     return table
 
 
-def _run(engine: LocalEngine | RayEngine, folder: SweepFolder, planned: set[str], retried: set[str]) -> None:
+def _ranking(settings: Settings, split: Dataset) -> tuple[Ranking, str]:
+    """The metric that was asked for, or else the benchmark's own; and the figure of it that ranks."""
+
+    def tried(name: str) -> tuple[Ranking, str]:
+        ranking = Ranking(name)
+        return ranking, ranking.figure([example.answer for example in split[:2]], split[:2])
+
+    if settings.edition == 1:  # which ranked by accuracy, whatever chose the epochs
+        return tried("accuracy")
+    if "metric" in settings.model_fields_set:
+        return tried(settings.metric)
+    with suppress(ZooError):  # a benchmark's own metric may have no value for a single question
+        return tried(lookup.as_meant("metric", split.metric))
+    return tried("accuracy")
+
+
+def _rescore(folder: SweepFolder) -> None:
+    """Bring old records up to today's rule and answer types, which spares each later report the work."""
+    scorer, count = Scorer(folder), 0
+    for id in [trial.id for trial in folder.trials() if trial.status == "done" and not scorer.is_current(trial)]:
+        # One that has lost its predictions stays as it is, and the table says so.
+        with folder.claim(id, wait=False, status="done") as trial, suppress(ZooError):
+            if trial is not None:
+                trial, scores, photos = scorer.rescore(trial)
+                folder.write_scores(id, scores, photos)
+                folder.write(trial)
+                count += 1
+    if count:
+        say(f"Scored {count:,} finished trial{'s' * (count > 1)} again, by today's rule and answer types.")
+
+
+def _run(
+    engine: LocalEngine | RayEngine, folder: SweepFolder, planned: set[str], retried: set[str], figure: str
+) -> None:
     def waiting() -> list[Trial]:
         return [trial for trial in folder.trials() if trial.id in planned and trial.status == "waiting"]
 
@@ -126,7 +165,7 @@ def _run(engine: LocalEngine | RayEngine, folder: SweepFolder, planned: set[str]
         for count, task in enumerate(engine.map(tasks), 1):
             trial = folder.trial(task.ids[0])
             outcome = {
-                "done": f"accuracy {trial.metrics.get('accuracy', 0):.2f}",
+                "done": f"{figure} {trial.metrics[figure]:.4g}" if figure in trial.metrics else "done",
                 "failed": f"failed. {trial.reason}",
             }.get(trial.status, "another command has it")
             say(f"[{count:,} of {len(tasks):,}] {trial.name}, seed {trial.seed}: {outcome}")
@@ -170,7 +209,9 @@ def checked_splits(given: Mapping[str, Any], settings: Settings, check: Any) -> 
         if data is not None or name == "training"
     }
     if "validation" not in splits:
-        splits["training"], splits["validation"] = hold_out(splits["training"], settings.holdout)
+        splits["training"], splits["validation"] = hold_out(
+            splits["training"], settings.holdout, by_content=settings.edition > 1
+        )
     else:
         warn_of_overlap(splits["training"], splits["validation"], "validation")
     if "test" in splits:

@@ -3,18 +3,19 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from zoo.errors import ZooError, suggest
-from zoo.evaluation.measuring import ACCURACIES
-from zoo.files import PathLike
+import numpy as np
+
+from zoo.files import PathLike, as_path
 from zoo.sweeps import exports
 from zoo.sweeps.conclusion import Conclusion
 from zoo.sweeps.effects import effects
 from zoo.sweeps.folder import SweepFolder
-from zoo.sweeps.leaderboard import label, rank, varied_settings
+from zoo.sweeps.leaderboard import Row, label, rank, varied_settings
+from zoo.sweeps.scoring import Ranking, Scored, Scorer
 from zoo.sweeps.trial import Trial
 
 
@@ -22,20 +23,23 @@ class Table:
     """What `zoo.sweep` returns. Its lists hold plain dicts, so `pandas.DataFrame(table.trials)` works."""
 
     def __init__(self, trials: Sequence[Trial], folder: SweepFolder | None = None, metric: str = "accuracy") -> None:
-        if metric not in ACCURACIES:
-            raise ZooError(f"A sweep cannot be ranked by {metric!r}. {suggest(metric, ACCURACIES)}")
-        self._trials, self._folder, self.metric = trials, folder, metric
+        self._ranking, self._folder = Ranking(metric), folder
+        if folder is None:
+            self._scored = Scored(trials=trials, figure=self._ranking.name, sums={}, questions=np.zeros(0))
+        else:
+            self._scored = Scorer(folder).score(trials, self._ranking)
+        self._trials, self.metric = self._scored.trials, self._scored.figure
 
     @classmethod
-    def read(cls, folder: PathLike, *, metric: str = "accuracy") -> "Table":
-        """The sweep in `folder`, which may still be running."""
-        stored = SweepFolder(Path(folder).expanduser().absolute())
-        return cls(stored.trials(), stored, metric)
+    def read(cls, folder: PathLike, *, metric: str | None = None) -> "Table":
+        """The sweep in `folder`, which may still be running. Any metric with a value for each question can rank it."""
+        stored = SweepFolder(as_path(folder).absolute())
+        return cls(stored.trials(), stored, metric or str(stored.record().get("metric", "accuracy")))
 
     @cached_property
     def trials(self) -> list[dict[str, Any]]:
         """Each has a name, a seed, a status and metrics; a reason if it failed or was skipped; and its run's folder."""
-        varied, hidden = varied_settings(self._trials), {"qualified", "chosen", "order", "ranked_on"}
+        varied, hidden = varied_settings(self._trials), {"qualified", "chosen", "order", "ranked_on", "scoring"}
         return [
             {"name": trial.name, "label": label(trial, varied), **trial.model_dump(exclude=hidden)}
             | {"run": f"runs/{trial.id}"}
@@ -59,7 +63,7 @@ class Table:
 
     def export(self, folder: PathLike) -> None:
         """Write leaderboard.csv, leaderboard.md, leaderboard.tex and report.html."""
-        exports.write_all(self._conclusion, Path(folder).expanduser().absolute())
+        exports.write_all(self._conclusion, as_path(folder).absolute())
 
     def __str__(self) -> str:
         return exports.text(self._conclusion)
@@ -68,16 +72,19 @@ class Table:
 
     @cached_property
     def _conclusion(self) -> Conclusion:
-        rows, folder, found = rank(self._trials, self.metric), self._folder, []
-        if rows and folder is not None:
-            sums = cache(lambda id: folder.scores(id, self.metric))
-            found = effects(rows, lambda trial: sums(trial.id), folder.scores(rows[0].trials[0].id, "questions"))
-        source = folder.path if folder else Path()
+        scored, metric = self._scored, self._ranking.metric
+        rows = rank(self._trials, self.metric, lower_is_better=metric.lower_is_better)
         return Conclusion(
-            source=source, metric=self.metric, trials=self._trials, rows=rows, effects=found, notes=self._notes()
+            source=self._folder.path if self._folder else Path(),
+            metric=self.metric,
+            percent=metric.percent,
+            trials=self._trials,
+            rows=rows,
+            effects=effects(rows, scored.sums, scored.questions, percent=metric.percent) if scored.sums else [],
+            notes=self._notes(rows),
         )
 
-    def _notes(self) -> list[str]:
+    def _notes(self, rows: Sequence[Row]) -> list[str]:
         counts = Counter(trial.status for trial in self._trials)
         notes = [f"Trials: {', '.join(f'{count:,} {status}' for status, count in sorted(counts.items())) or 'none'}."]
         if self._folder is None:
@@ -91,6 +98,11 @@ class Table:
                 f"Ranked by {self.metric} on the {int(questions):,} validation questions that also chose each "
                 "checkpoint, which flatters the scores a little. Add --test for a split that chose nothing."
             )
+        if self._ranking.metric.lower_is_better:
+            notes.append(f"A lower {self.metric} is better.")
+        notes += self._scored.notes
+        if len(rows) > 1 and max(len(row.trials) for row in rows) == 2:
+            notes.append("Two seeds say little of luck in training, so intervals are wide. A third narrows them most.")
         if identity["tiny"]:
             notes.append("These are tiny forms, whose scores say nothing about the real models.")
         if counts["failed"]:

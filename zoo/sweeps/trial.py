@@ -45,6 +45,8 @@ class Trial(BaseModel):
     best_epoch: int | None = None
     ranked_on: str | None = None
     """The split that `metrics` were measured on, by its content."""
+    scoring: str | None = None
+    """The rule and the answer types that they were measured by."""
 
     @property
     def name(self) -> str:

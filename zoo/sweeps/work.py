@@ -4,7 +4,7 @@ import math
 import traceback
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from contextlib import ExitStack, contextmanager, nullcontext, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,7 +19,10 @@ from zoo.model.building import build
 from zoo.model.description import sizes
 from zoo.progress import say
 from zoo.sweeps.folder import SweepFolder
+from zoo.sweeps.questions import scoring_of
+from zoo.sweeps.scoring import defined
 from zoo.sweeps.trial import Trial
+from zoo.training.cpu_tuning import fast_matmul
 from zoo.training.run import Run
 from zoo.training.session import run_training
 from zoo.training.settings import Settings
@@ -38,6 +41,8 @@ class Job:
     pretrained: bool
     settings: dict[str, Any]
     """Those that are no part of a trial's identity."""
+    metrics: tuple[str, ...] = ()
+    """What trials are scored by, beside the accuracies."""
     deadline: float = math.inf
     """On `time.monotonic`. A trial that is still training then fails."""
 
@@ -105,16 +110,20 @@ def _train_and_score(job: Job, trial: Trial, device: str) -> Trial:
     counts, split = sizes(run.model), job.test or job.val
     if settings.freeze:
         counts["trainable"] -= sum(sizes(run.model.parts[slot])["trainable"] for slot in settings.freeze)
-    report = evaluate(run.model, split, batch_size=settings.batch_size, metrics=(), out=folder / "evaluation")
+    with nullcontext() if job.tiny else fast_matmul(run.model.device):
+        report = evaluate(
+            run.model, split, batch_size=settings.batch_size, metrics=job.metrics, out=folder / "evaluation"
+        )
     job.folder.write_scores(trial.id, report.scores, clusters_of(example.photo.key for example in split))
     return trial.becomes(
         "done",
-        metrics=report.metrics,
+        metrics=defined(report.metrics, report.metrics),
         interval=report.intervals.get("accuracy"),
         by_type={label: {name: group[name] for name in ACCURACIES} for label, group in report.by_type.items()},
         seconds=sum(epoch["seconds"] for epoch in run.history),
         best_epoch=run.best_epoch,
         ranked_on=job.folder.ranked_on(),
+        scoring=scoring_of(split),
         parameters=counts["parameters"],
         trainable=counts["trainable"],
     )
