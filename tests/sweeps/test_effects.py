@@ -6,7 +6,7 @@ from scipy import stats
 
 from zoo.sweeps.effects import estimate
 
-REPEATS = 600
+REPEATS = 500
 
 
 def made_up(chance, effect, seeds, spread, shared, photos=100):

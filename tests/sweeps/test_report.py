@@ -105,7 +105,7 @@ def test_mistakes_are_one_message(folder, tmp_path, cli):
     assert "Did you mean 'anls'" in cli("report", folder, "--metric", "anl")[2]
 
 
-@pytest.mark.parametrize("name", ["leaderboard.csv", "leaderboard.md", "leaderboard.tex", "report.html", "zoo.json"])
+@pytest.mark.parametrize("name", ["leaderboard.csv", "leaderboard.md", "leaderboard.tex", "report.html"])
 def test_an_export_never_replaces_a_file_of_the_users(folder, tmp_path, cli, name):
     (paper := tmp_path / "paper").mkdir()
     (paper / name).write_text("| model | accuracy |\n")

@@ -18,6 +18,7 @@ from zoo.model.building import build
 from zoo.progress import say
 from zoo.sweeps import effects
 from zoo.sweeps.folder import FORMAT
+from zoo.sweeps.inputs import with_inputs
 from zoo.sweeps.trial import Trial
 from zoo.sweeps.work import Job, Task, perform
 
@@ -69,6 +70,7 @@ class Race:
             if (self.state.minutes, self.state.seed) != (state.minutes, state.seed):
                 before = f"{self.state.minutes:g} minutes and seed {self.state.seed}"
                 raise ZooError(f"{self.folder.path.parent} holds a fit with {before}. Choose another folder.")
+            self.folder.check(identity, with_inputs(each.trial(state.seed) for each in self._entered()))
         self.started = time.monotonic() - self.state.spent - state.spent
 
     @property
@@ -134,6 +136,10 @@ class Race:
         self.state.spent = time.monotonic() - self.started
         write_record(self.folder.path / RECORD, FORMAT, self.state.model_dump(mode="json"))
 
+    def _entered(self) -> list[Candidate]:
+        entrants = self.state.entrants
+        return [each for name, each in self.candidates.items() if name in entrants and entrants[name].trial]
+
     def _cost(self, candidate: Candidate) -> Cost | None:
         if self.left <= 0 and self.finished():
             self.state.entrants[str(candidate)] = Entrant(reason="No time was left to measure it.")
@@ -157,7 +163,9 @@ class Race:
         if epochs is not None:
             entrant.epochs, entrant.again = None if epochs == cost.epochs else epochs, again(epochs)
             entrant.trial = candidate.trial(self.state.seed, entrant.epochs).id
-            self.folder.enrol(self.identity, [candidate.trial(self.state.seed, entrant.epochs)], retry=True)
+            self.folder.enrol(
+                self.identity, with_inputs([candidate.trial(self.state.seed, entrant.epochs)]), retry=True
+            )
         self.state.entrants[str(candidate)] = entrant
 
     def _compete(self, name: str) -> None:
@@ -178,7 +186,7 @@ class Race:
         say(f"  {trial.reason}" if trial.reason else f"  accuracy {trial.metrics['accuracy']:.1f}")
 
     def _perform(self, trial: Trial, seconds: float) -> Trial:
-        self.folder.enrol(self.identity, [trial], retry=False)
+        self.folder.enrol(self.identity, with_inputs([trial]), retry=False)
         job = replace(self.job, deadline=time.monotonic() + seconds)
         perform(job, Task(ids=(trial.id,), wait=True), str(self.device), quiet=True)
         return self.folder.trial(trial.id)

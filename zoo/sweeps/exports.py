@@ -37,16 +37,13 @@ _LATEX = {
 def write_all(conclusion: Conclusion, folder: Path) -> None:
     from zoo.sweeps.page import page
 
-    if (folder / "zoo.json").exists():
-        raise ZooError(f"{folder} holds a saved model. Choose another folder for the report.")
     for name in () if folder == conclusion.source else _OPENINGS:
         if os.path.lexists(folder / name) and not _is_exported(folder / name):
             raise ZooError(f"{folder / name} is not from a sweep, and would be lost. Choose another folder.")
     runs = {trial.id: _run(conclusion, trial, folder) for trial in conclusion.trials}
     links = {id: quote(run) for id, run in runs.items()}
-    with updating(
-        folder, editable=_OPENINGS, unlisted=lambda names: (n for n in names if _is_exported(folder / n))
-    ) as draft:
+    exported = [name for name in _OPENINGS if _is_exported(folder / name)]
+    with updating(folder, kind="sweep report", editable=_OPENINGS, unlisted=lambda _: exported) as draft:
         _write_csv(conclusion, runs, draft / "leaderboard.csv")
         write_text(draft / "leaderboard.md", _markdown(conclusion, links))
         write_text(draft / "leaderboard.tex", _latex(conclusion))

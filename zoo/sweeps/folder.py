@@ -8,6 +8,7 @@ logs/ID.log        what it printed, and any traceback
 """
 
 import io
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,9 +21,8 @@ from pydantic import ValidationError
 
 from zoo.errors import ZooError, explain
 from zoo.evaluation.measuring import ACCURACIES
-from zoo.files import read_record, replacing, write_record
+from zoo.files import read_record, replacing, visible, write_record
 from zoo.sweeps.trial import Status, Trial
-from zoo.training.run import differences
 from zoo.training.settings import UNRECORDED
 
 FORMAT = 1
@@ -44,12 +44,20 @@ class SweepFolder:
             {"edition": (UNRECORDED | self.record()["identity"])["edition"]} if (self.path / RECORD).is_file() else {}
         )
 
-    def check(self, identity: Mapping[str, Any]) -> None:
+    def check(self, identity: Mapping[str, Any], trials: Sequence[Trial] = ()) -> None:
         """Refuse a folder that holds anything but this sweep. Test data may be added to one that had none."""
-        names = {item.name for item in self.path.glob("[!.]*")}  # one look: another command may be starting here
+        # These import torch, which a report does without.
+        from zoo.sweeps.inputs import changed_inputs
+        from zoo.training.identity import differences
+
+        names = visible(self.path)  # one look: another command may be starting here
         if RECORD in names:
             before = {key: value for key, value in self.record()["identity"].items() if value is not None}
-            if changes := differences(self.edition() | before, identity):
+            changes = differences(self.edition() | before, identity)
+            if not changes and trials:
+                begun = (each for each in self.trials() if each.status != "failed" and self.run(each.id).exists())
+                changes = changed_inputs(begun, trials)
+            if changes:
                 raise ZooError(f"{self.path} holds another sweep: {'; '.join(changes)}. Choose another folder.")
         elif self.path.is_file() or names:
             raise ZooError(f"{self.path} holds other files and no sweep. Choose an empty or new folder.")
@@ -64,7 +72,7 @@ class SweepFolder:
         except OSError as error:
             raise ZooError(f"Cannot use {self.path} for the sweep: {error.strerror}.") from error
         with lock:
-            self.check(identity)
+            self.check(identity, trials)
             write_record(self.path / RECORD, FORMAT, {"identity": dict(identity), "metric": metric})
             known = {trial.id: trial for trial in self.trials()}
             retried = {trial.id for trial in trials if retry and known.get(trial.id, trial).status == "failed"}
@@ -73,7 +81,14 @@ class SweepFolder:
                 if old is None:
                     self.write(trial.model_copy(update={"order": len(known) + place}))
                 elif old.status == "skipped" or trial.id in retried:
-                    self.write(old.becomes(trial.status, trial.reason))
+                    if any(trial.inputs.get(key, value) != value for key, value in old.inputs.items()):
+                        # Its checkpoint was trained on what has since been mended.
+                        shutil.rmtree(self.run(trial.id), ignore_errors=True)
+                    self.write(old.model_copy(update={"inputs": trial.inputs}).becomes(trial.status, trial.reason))
+                elif old.status == "waiting" and old.inputs != (inputs := old.inputs | trial.inputs):
+                    with self.claim(trial.id, wait=False) as waiting:
+                        if waiting is not None:
+                            self.write(waiting.model_copy(update={"inputs": inputs}))
         return retried
 
     def trials(self) -> list[Trial]:

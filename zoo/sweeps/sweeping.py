@@ -20,6 +20,7 @@ from zoo.parts.photo import Photo
 from zoo.progress import say
 from zoo.sweeps.folder import RECORD, SweepFolder
 from zoo.sweeps.grid import plan
+from zoo.sweeps.inputs import with_inputs
 from zoo.sweeps.local_engine import LocalEngine
 from zoo.sweeps.patterns import require_few
 from zoo.sweeps.questions import Questions
@@ -28,7 +29,7 @@ from zoo.sweeps.scoring import Ranking, Scorer
 from zoo.sweeps.table import Table
 from zoo.sweeps.trial import Trial
 from zoo.sweeps.work import Job, Task
-from zoo.training.run import describe_data
+from zoo.training.identity import describe_data
 from zoo.training.settings import INCIDENTAL, Settings
 from zoo.training.train import warn_of_overlap
 
@@ -86,7 +87,8 @@ def sweep(
         "edition": shared.edition,
         **describe_splits(splits, _digests(splits)),
     }
-    folder.check(identity)
+    trials = with_inputs(trials)
+    folder.check(identity, trials)
     ranked = splits.get("test") or splits["validation"]
     ranking, figure = _ranking(shared, ranked)
     if dry_run:

@@ -39,7 +39,10 @@ class Table:
     @cached_property
     def trials(self) -> list[dict[str, Any]]:
         """Each has a name, a seed, a status and metrics; a reason if it failed or was skipped; and its run's folder."""
-        varied, hidden = varied_settings(self._trials), {"qualified", "chosen", "order", "ranked_on", "scoring"}
+        varied, hidden = (
+            varied_settings(self._trials),
+            {"qualified", "chosen", "inputs", "order", "ranked_on", "scoring"},
+        )
         return [
             {"name": trial.name, "label": label(trial, varied), **trial.model_dump(exclude=hidden)}
             | {"run": f"runs/{trial.id}"}

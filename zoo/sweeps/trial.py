@@ -30,6 +30,8 @@ class Trial(BaseModel):
     """Those that shape the result and differ from the defaults, apart from the seed."""
     chosen: dict[str, Any] = {}
     """The settings that the user gave, defaults or not."""
+    inputs: dict[str, str] = {}
+    """What it depends on beyond its name: the content of files, and the versions of plugins."""
     order: int = 0
     status: Status = "waiting"
     reason: str | None = None
@@ -55,7 +57,8 @@ class Trial(BaseModel):
     def becomes(self, status: Status, reason: str | None = None, **findings: Any) -> "Trial":
         """This trial with a new outcome, and nothing left of an old one."""
         plan = self.model_dump(include={"id", "parts", "qualified", "recipe", "blind", "seed", "settings", "chosen"})
-        return Trial(**plan, zero_shot=self.zero_shot, order=self.order, status=status, reason=reason, **findings)
+        plan |= {"zero_shot": self.zero_shot, "inputs": self.inputs, "order": self.order}
+        return Trial(**plan, status=status, reason=reason, **findings)
 
 
 def trial_id(qualified: str, settings: dict[str, Any], seed: int) -> str:

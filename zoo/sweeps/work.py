@@ -19,6 +19,7 @@ from zoo.model.building import build
 from zoo.model.description import sizes
 from zoo.progress import say
 from zoo.sweeps.folder import SweepFolder
+from zoo.sweeps.inputs import changed_inputs, with_inputs
 from zoo.sweeps.questions import scoring_of
 from zoo.sweeps.scoring import defined
 from zoo.sweeps.trial import Trial
@@ -102,6 +103,8 @@ def _rehearse(job: Job, trial: Trial, device: str) -> None:
 
 def _train_and_score(job: Job, trial: Trial, device: str) -> Trial:
     settings, folder = Settings.of(trial.settings, job.settings, {"seed": trial.seed}), job.folder.run(trial.id)
+    if changes := changed_inputs([trial], with_inputs([trial])):
+        raise ZooError(f"Since the sweep began, {'; '.join(changes)}.")
     name = trial.recipe if trial.zero_shot and trial.recipe else trial.qualified
     model = seeded_build(name, settings, tiny=job.tiny, pretrained=job.pretrained, device=device)
     run = Run(model=model, folder=None, metrics={}, best_epoch=0, history=[])
