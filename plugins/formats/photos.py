@@ -25,7 +25,7 @@ _MARKER = re.compile(
 
 def photos_in(cells: Iterable[Any]) -> list[Any]:
     """One cell for each photo, from cells that may be blank or hold lists."""
-    found = []
+    found: list[Any] = []
     for cell in cells:
         cell = unpacked(cell, listed=False) if isinstance(cell, str) or getattr(cell, "ndim", 0) == 1 else cell
         found += cell if isinstance(cell, list | tuple) else [cell]

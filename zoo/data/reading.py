@@ -40,7 +40,7 @@ def read(
     if images is not None and not os.path.isdir(as_path(images)):  # noqa: PTH112 (Path's raises on an overlong name)
         raise ZooError(f"There is no folder {images} to take photos from.")
     with collector_paused(), noted() as notes:
-        content = [data] if isinstance(data, str | os.PathLike) else _records(data)
+        content: Any = [data] if isinstance(data, str | os.PathLike) else _records(data)
         if _all_are(content, Example):
             return Dataset(content)
         if _all_are(content, str | os.PathLike):
