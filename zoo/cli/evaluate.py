@@ -84,6 +84,7 @@ def evaluate(
             shuffled=shuffled,
             prompt=prompt,
             rotate=rotate,
+            distributed=True,
             by=by or (),
             metrics=metrics or None,
             skip_bad=skip_bad,

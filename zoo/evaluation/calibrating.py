@@ -46,7 +46,7 @@ def calibrate(
     if len(alike.photos()) < _FEWEST_PHOTOS:
         raise ZooError(f"A calibration needs questions about {_FEWEST_PHOTOS} photos at least, and better hundreds.")
 
-    report = evaluate(model, alike, prompt=prompt, batch_size=batch_size, distributed=False)
+    report = evaluate(model, alike, prompt=prompt, batch_size=batch_size)
     sure = np.array([prediction.confidence for prediction in report.predictions], dtype=float)
     right = np.array(report.scores["accuracy"]) / 100
     # Confidence depends on the prompt, so the two are stored together.

@@ -41,7 +41,7 @@ def evaluate(
     by: str | Iterable[str] = (),
     prompt: str | None = None,
     rotate: bool = False,
-    distributed: bool = True,
+    distributed: bool = False,
 ) -> Report:
     """Evaluate a model, or whatever `zoo.load` takes (which is then loaded on `device`).
 
@@ -51,7 +51,7 @@ def evaluate(
     `by` names columns of the data to break the scores down by. `prompt` is a template with `{question}`; a
     chat model that has none is asked for brief answers. `rotate` adds MMBench's circular evaluation.
 
-    Under torchrun the processes share the work, and all must call it. Without `distributed`, one does it alone.
+    With `distributed`, the processes of a torchrun job share the work, and all of them must call it.
     """
     if min(beams, batch_size) < 1:
         raise ZooError("beams and batch_size must be at least 1.")
