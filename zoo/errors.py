@@ -1,5 +1,6 @@
 """What the zoo raises and warns, and the wording that its messages share."""
 
+import textwrap
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -36,3 +37,23 @@ def explain(error: ValidationError, schema: type[BaseModel]) -> str:
         else:
             sentences.append(f"{key}={problem['input']!r}: {message}." if key else f"{message}.")
     return " ".join(sentences)
+
+
+def download_failure(error: BaseException) -> str:
+    """Why a download from the hub failed, in a sentence or two."""
+    from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
+
+    cause: BaseException | None = error
+    while cause is not None and not isinstance(cause, RepositoryNotFoundError):  # transformers wraps the hub's errors
+        cause = cause.__cause__
+    if isinstance(cause, GatedRepoError):
+        return "The repository is gated. Accept its terms on its page on the hub, and sign in with `hf auth login`."
+    if cause is not None:
+        return "The hub has no such repository. If it is private, sign in with `hf auth login`."
+    return first_line(error)
+
+
+def first_line(error: BaseException) -> str:
+    """A library's error, as one sentence."""
+    line = textwrap.shorten(str(error).strip().partition("\n")[0], 300).rstrip(".")
+    return f"{type(error).__name__}: {line}."

@@ -91,6 +91,22 @@ def test_a_damaged_name_is_refused_with_a_zoo_error_or_still_round_trips():
     assert 300 < refused < 600
 
 
+def test_any_run_of_words_and_marks_is_refused_with_a_zoo_error_or_round_trips():
+    values = ["1", "-0", "1e999", "9" * 5000, "none", "'", '""', "~x", "$a", "\0", "\ud800", "٣", "{a,b}", "x" * 300]
+    keys = ["label", "count", "rate", "flag", "frozen", "pretrained", "model_config", "__class__", "é", ""]
+    chance, built = random.Random(2), 0
+    for _ in range(600):
+        options = ",".join(f"{chance.choice(keys)}={chance.choice(values)}" for _ in range(chance.randrange(3)))
+        word = chance.choice(["mix", "mix", "mix", "local:mix", ":mix", "a:b:mix", "*", "eye"])
+        try:
+            model = zoo.build(chance.choice([f"eye+ear+{word}({options})+pick"] * 5 + [f"vggpt2({options})+"]))
+        except zoo.ZooError:
+            continue
+        built += 1
+        assert zoo.build(model.name).fusion.spec == model.fusion.spec
+    assert 50 < built < 400
+
+
 @pytest.mark.parametrize(
     ("name", "message"),
     [

@@ -52,7 +52,7 @@ def test_a_coco_photo_is_found_by_number_or_by_name(file, stored):
 
 
 def test_a_folder_holds_several_splits(tmp_path):
-    save_features(tmp_path / "train.tsv", {"a": 2}, columns=6)
+    save_features(tmp_path / "train.tsv.0", {"a": 2}, columns=6)
     save_features(tmp_path / "val.tsv", {"b": 3})
     assert regions_of(build(tmp_path).image, "b", "a").mask.sum(1).tolist() == [3, 2]
 

@@ -82,3 +82,45 @@ def test_vggpt2_starts_as_gpt2_whatever_the_photo():
         # The marks around the question are new tokens, so GPT-2 is handed their embeddings.
         expected = released(inputs_embeds=model.text.network.get_input_embeddings()(batch.question.ids)).logits
         torch.testing.assert_close(logits[:, :50257], expected[:, -1], atol=2e-3, rtol=1e-4)
+
+
+def test_vit_runs_at_its_weights_own_size_and_a_stored_model_at_the_one_it_had(tmp_path):
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 8}
+    released = transformers.ViTModel(transformers.ViTConfig(image_size=384, patch_size=32, **sizes)).eval()
+    released.save_pretrained(tmp_path / "vit")
+    transformers.ViTImageProcessor(size={"height": 384, "width": 384}).save_pretrained(tmp_path / "vit")
+    model = zoo.build(f'vit(model="{tmp_path}/vit")+gru(dim=8)+coattn(dim=8)+genhead', device="cpu")
+    inputs = model.image.preprocess(PHOTO)
+    torch.testing.assert_close(model.image([inputs]).features, released(inputs[0][None]).last_hidden_state[:, 1:])
+    assert zoo.load(model.save(tmp_path / "m")).image.size == 384
+    record = json.loads((tmp_path / "m" / "zoo.json").read_text())
+    record["parts"]["image"]["spec"]["size"] = None  # as the first release stored it
+    (tmp_path / "m" / "zoo.json").write_text(json.dumps(record))
+    assert zoo.load(tmp_path / "m").image.size == 224
+
+
+def test_vit_sends_a_model_of_two_towers_to_its_own_part(tmp_path):
+    transformers.SiglipConfig().save_pretrained(tmp_path)
+    with pytest.raises(zoo.ZooError, match=r"Use siglip\(model="):
+        zoo.build(f'vit(model="{tmp_path}")+gru+coattn+genhead')
+
+
+@pytest.mark.parametrize(("name", "one_map"), [("crossvit_9_240", 0), ("efficientvim_m1", 0), ("selecsls42b", 1)])
+def test_an_unusual_backbone_works_or_says_what_does(name, one_map):
+    if not timm.is_model(name):
+        pytest.skip("this timm is older than the model")
+
+    def regions(options=""):
+        image = zoo.build(f"timm(model={name}{options})+gru+coattn+genhead", pretrained=False, device="cpu").image
+        return image.encode(torch.zeros(1, 3, image.size, image.size))[0].shape[2] == image.width
+
+    if not one_map:
+        with pytest.raises(zoo.ZooError, match=r"several branches.*pooled=true"):
+            regions()
+    assert regions("" if one_map else ",pooled=true")
+
+
+@pytest.mark.parametrize("image", ["features(path=~absent.tsv)", "timm(model=test_resnet,weights=~a)", "vit(model=~a)"])
+def test_a_name_that_starts_with_a_tilde_is_one_message(image):
+    with pytest.raises(zoo.ZooError, match="~a"):
+        zoo.build(f"{image}+gru+coattn+genhead")

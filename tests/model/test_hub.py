@@ -32,8 +32,8 @@ class Hub:
         ignore = shutil.ignore_patterns(ignore_patterns.removesuffix("/*"))
         shutil.copytree(folder_path, self.folder / repo_id / COMMIT, dirs_exist_ok=True, ignore=ignore)
 
-    def hf_hub_download(self, repo_id, filename):
-        if not (path := self.folder / repo_id / COMMIT / filename).exists():
+    def hf_hub_download(self, repo_id, filename, *, revision=None):
+        if not (path := self.folder / repo_id / (revision or COMMIT) / filename).exists():
             raise EntryNotFoundError(filename)
         return str(path)
 
@@ -43,11 +43,12 @@ class Hub:
 
 
 @pytest.fixture
-def hub(tmp_path, monkeypatch):
+def hub(tmp_path, monkeypatch, model):  # the model first: transformers must import the real client
     hub = Hub(tmp_path / "hub")
     monkeypatch.setattr(huggingface_hub, "HfApi", lambda: hub)
     for name in ("hf_hub_download", "snapshot_download"):
         monkeypatch.setattr(huggingface_hub, name, getattr(hub, name))
+    monkeypatch.setattr("zoo.model.loading.hf_hub_download", hub.hf_hub_download)
     return hub
 
 
@@ -62,6 +63,13 @@ def test_a_pushed_model_loads_by_its_id(hub, model):
     assert model.push_to_hub("hues") == "https://huggingface.co/ada/hues"
     before, after = model.ask(PHOTO, "Hue?"), zoo.load("ada/hues").ask(PHOTO, "Hue?")
     assert (after.text, after.confidence) == (before.text, pytest.approx(before.confidence))
+
+
+def test_an_id_may_name_a_revision(hub, model):
+    model.push_to_hub("hues")
+    older = zoo.build("none+gru+none+genhead", tiny=True)
+    older.save(hub.folder / "ada/hues" / "v1")
+    assert zoo.load("ada/hues@v1").name == older.name
 
 
 def test_the_card_goes_with_it(hub, model):

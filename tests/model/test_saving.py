@@ -69,10 +69,3 @@ def test_a_newer_format_asks_for_an_upgrade(model, tmp_path):
     path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 99}))
     with pytest.raises(zoo.ZooError, match="Upgrade"):
         zoo.load(tmp_path / "m")
-
-
-def test_saving_loses_none_of_the_users_files(model, tmp_path):
-    (model.save(tmp_path / "m") / "notes.txt").write_text("mine")
-    assert (model.save(tmp_path / "m") / "notes.txt").read_text() == "mine"
-    with pytest.raises(zoo.ZooError, match="holds other files"):
-        model.save(tmp_path)

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from zoo.catalog import lookup
 from zoo.data.summary import TrainingSummary
-from zoo.errors import ZooError
+from zoo.errors import ZooError, first_line
 from zoo.files import reading
 from zoo.inputs.prompts import PLAIN
 from zoo.model.model import Model
@@ -32,8 +32,7 @@ def open_folder(folder: Path) -> Model:
         except ZooError:
             raise
         except Exception as error:  # a part and its libraries may raise anything on nonsense in their files
-            cause = f"{type(error).__name__}: {error}"[:500]
-            raise ZooError(f"The saved model in {folder} is incomplete or damaged. {cause}") from error
+            raise ZooError(f"The saved model in {folder} is incomplete or damaged. {first_line(error)}") from error
         bases = {
             slot: {name for name in tensors_of(model.parts[slot]) if f"{slot}.{name}" not in stored}
             for slot in manifest.references

@@ -1,7 +1,7 @@
 """Where a part built on transformers gets its configuration, tokenizer and weights."""
 
+import os
 import sys
-import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,9 +9,9 @@ from typing import Any
 
 import torch
 from huggingface_hub import hf_hub_download
-from huggingface_hub.errors import EntryNotFoundError
 
-from zoo.errors import ZooError
+from zoo.errors import ZooError, download_failure, first_line
+from zoo.files import as_path
 from zoo.parts.part import Wiring
 
 
@@ -22,7 +22,7 @@ class Checkpoint:
         self.source, self.wiring, revision = source, wiring, ""
         if not self._is_local():
             self.source, _, revision = source.partition("@")
-        self.place = str(wiring.folder or Path(source).expanduser() if self._is_local() else self.source)
+        self.place = str(wiring.folder or as_path(source) if self._is_local() else self.source)
         self._pinned = wiring.revision or revision or None
 
     @property
@@ -87,16 +87,17 @@ class Checkpoint:
         """Turn a failed download into the ways out. `local` is the option that takes a local copy."""
         try:
             yield
-        except (OSError, ValueError, EntryNotFoundError) as error:
-            cause = textwrap.shorten(str(error).strip().partition("\n")[0], 300)
+        except (ZooError, MemoryError):
+            raise
+        except Exception as error:  # each of the hub's transports has errors of its own for a cut connection
             raise ZooError(
-                f"Cannot fetch {source}: {cause}\nWays out: give the part a local copy, with ({local}); choose "
-                "another encoder or model from `zoo list`; or start from random weights, with pretrained=False in "
-                "Python or (pretrained=false) in the name. tiny=True downloads nothing at all."
+                f"Cannot fetch {source}: {download_failure(error)}\nWays out: try again; give the part a local copy, "
+                f"with ({local}); choose another encoder or model from `zoo list`; or start from random weights, with "
+                "pretrained=False in Python or (pretrained=false) in the name. tiny=True downloads nothing at all."
             ) from error
 
     def _is_local(self) -> bool:
-        return self.wiring.folder is not None or Path(self.source).expanduser().is_dir()
+        return self.wiring.folder is not None or os.path.isdir(as_path(self.source))  # noqa: PTH112
 
     def _load(self, loader: Any, **options: Any) -> Any:
         # The report of unused weights would alarm: taking one piece of a checkpoint is the point here.
@@ -107,12 +108,20 @@ class Checkpoint:
         if not sys.stderr.isatty():
             logging.disable_progress_bar()
         try:
-            with self.fetching(self.place, "model=FOLDER"):
+            with self.fetching(self.place, "model=FOLDER") if self.wiring.folder is None else _saved(self.place):
                 return loader.from_pretrained(self.place, revision=self._pinned, trust_remote_code=False, **options)
         finally:
             logging.set_verbosity(verbosity)
             if bars:
                 logging.enable_progress_bar()
+
+
+@contextmanager
+def _saved(folder: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise ZooError(f"The saved files in {folder} are incomplete or damaged. {first_line(error)}") from error
 
 
 def _byte_tokenizer(special_tokens: dict[str, str]) -> Any:

@@ -56,4 +56,5 @@ def is_card(text: str) -> bool:
         "rows": r"(?:\|.*\|\n){3}\|.*\|",
     }
     pattern = re.sub(r"\\\{(\w+)\\\}", lambda blank: blanks[blank[1]], re.escape(_CARD))
+    text = text.replace("released weights remain", "pretrained weights remain")  # the first release's wording
     return re.fullmatch(pattern, text) is not None

@@ -4,20 +4,22 @@ from pathlib import Path
 
 import huggingface_hub
 
-from zoo.errors import ZooError
+from zoo.errors import ZooError, download_failure
 from zoo.files import STATE
 from zoo.storage.manifest import MANIFEST
 
 
-def download(repository: str) -> Path:
+def download(source: str) -> Path:
+    """`source` is a repository, with any @revision."""
+    repository, _, revision = source.partition("@")
     try:
         # The manifest first, so that a repository of some other kind costs no large download.
-        manifest = Path(huggingface_hub.hf_hub_download(repository, MANIFEST))
+        manifest = Path(huggingface_hub.hf_hub_download(repository, MANIFEST, revision=revision or None))
         return Path(huggingface_hub.snapshot_download(repository, revision=manifest.parent.name))
-    except (OSError, ValueError, huggingface_hub.errors.EntryNotFoundError) as error:
+    except Exception as error:  # each of the hub's transports has errors of its own for a cut connection
         raise ZooError(
-            f"{repository!r} is no folder here, and no vqa-zoo model of that name could be fetched from the hub "
-            f"({type(error).__name__})."
+            f"{source!r} is no folder here, and no vqa-zoo model of that name could be fetched from the hub. "
+            f"{download_failure(error)}"
         ) from error
 
 

@@ -25,7 +25,7 @@ _MAX_TOKENS = 100_000
 class Reference(BaseModel):
     """Pretrained weights that are stored by reference, and fetched again on loading."""
 
-    revision: str = Field(pattern=r"^\w[\w.-]*$")
+    revision: str = Field(pattern=r"^[\w-]+([./][\w-]+)*$")
     digest: str
     """Of those of the part's tensors that are not in the weights' file: all, or all but the adapters."""
 

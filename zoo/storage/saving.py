@@ -7,7 +7,7 @@ from pathlib import Path
 from torch import Tensor
 
 from zoo.data.summary import TrainingSummary
-from zoo.errors import ZooError
+from zoo.errors import ZooError, first_line
 from zoo.files import link, reading, updating, visible
 from zoo.network.network import Network
 from zoo.network.tensors import tensors_of
@@ -32,7 +32,7 @@ def save(
             try:
                 network.parts[slot].save(draft / slot)
             except Exception as error:  # tokenizers reports a full disk as a bare Exception
-                raise ZooError(f"Cannot save the {slot} part to {folder}: {type(error).__name__}: {error}") from error
+                raise ZooError(f"Cannot save the {slot} part to {folder}: {first_line(error)}") from error
         if isinstance(weights, Path):
             link(weights, draft / WEIGHTS)
         else:

@@ -37,6 +37,7 @@ def run_identity(
         "tiny": model.head.wiring.tiny,
         "pretrained": sorted(model.inherited),
         "starting weights": model.origin,
+        "the model in memory": model.provenance.start or "as built",
         "inputs": model_inputs(model.blueprint)
         | {f"the pretrained {slot} model": digest_of(tensors)[:16] for slot, tensors in fixed.items()},
         "training data": describe_data(data, digests),
@@ -97,8 +98,7 @@ def starting(model: Model, out: Path) -> Iterator[None]:
     record, out = model.provenance, out.absolute()
     start, left = record.runs.get(out, (None, None))
     if left != _sampled(model):
-        comes_trained = bool(model.blueprint.recipe and model.blueprint.recipe.trained)
-        changed = record.changed(model, grown=model.trained and not comes_trained)
+        changed = record.changed(model, grown=model.trained and not model.blueprint.comes_trained)
         start = f"one with its own weights ({digest_of(changed)[:16]})" if changed else None
     record.start = start
     try:

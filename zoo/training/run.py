@@ -14,7 +14,7 @@ from pydantic import BaseModel, ValidationError
 from zoo.errors import ZooError
 from zoo.files import read_record, visible, write_record, write_text
 from zoo.model.model import Model
-from zoo.training.identity import describe_data as describe_data, differences as differences
+from zoo.training.identity import differences
 from zoo.training.settings import UNRECORDED
 
 FORMAT = 1

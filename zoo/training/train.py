@@ -27,6 +27,7 @@ from zoo.network.compatibility import require_compatible
 from zoo.network.devices import pick_device
 from zoo.parts.head import GenerativeHead
 from zoo.progress import say
+from zoo.training.identity import starting
 from zoo.training.run import SELECTION, Run, RunFolder
 from zoo.training.sampler import with_targets
 from zoo.training.session import run_training
@@ -70,7 +71,8 @@ def train(
         model.to(pick_device(device))
     data, val = _splits(model, data, val, chosen)
     if folder is not None:
-        return _train(model, data, val, chosen, folder, by_reference=False)
+        with starting(model, folder):
+            return _train(model, data, val, chosen, folder, by_reference=False)
     if int(os.environ.get("WORLD_SIZE", 1)) > 1:
         raise ZooError("Training on several processes needs `out`, a folder that they all see.")
     with tempfile.TemporaryDirectory() as scratch:
