@@ -99,6 +99,19 @@ def test_prompts_are_an_axis_and_keep_their_braces(plan, task, tmp_path, cli):
     assert json.loads(cli(*command, "--set", f"prompt={prompts[1]}")[1])["trials"][0]["id"] == expected[1]["id"]
 
 
+def test_a_transformers_id_stands_for_the_recipe_that_opens_it(plan, tmp_path, monkeypatch):
+    def download(repository, name, revision):
+        (tmp_path / name).write_text(json.dumps({"model_type": {"org/a": "llava", "org/b": "blip"}[repository]}))
+        return tmp_path / name
+
+    monkeypatch.setattr("zoo.model.loading.hf_hub_download", download)
+    trials = plan("org/{a,b}")
+    assert [trial["parts"]["text"] for trial in trials] == ["vlm(model=org/a)", "blip(model=org/b)"]
+    assert names(plan("vlm(model=org/{a,b})", exclude="org/a")) == names(plan("vlm(model=org/b)"))
+    with pytest.raises(zoo.ZooError, match="no model in transformers' layout"):
+        plan("org/c")
+
+
 def test_annotations_may_lie_apart(tmp_path, cli):
     case = Path(__file__).parents[1] / "cases" / "vqa-pair-apart"
     data = "--train", case / "toy_questions_val.json", "--annotations", case / "toy_annotatons_val.json"

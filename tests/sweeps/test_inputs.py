@@ -2,6 +2,7 @@
 
 import base64
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -48,6 +49,16 @@ def test_an_upgraded_plugin_may_mend_a_failed_trial_and_not_join_finished_ones(
     upgrade("2.0")
     with pytest.raises(zoo.ZooError, match=r"the plugin faults was 1\.3 and is now 2\.0"):
         sweep(seeds=2)
+
+
+def test_an_answer_that_a_head_has_no_room_for_is_skipped_on_request(inline, task, tmp_path):
+    rows = list(zoo.read(task))
+    data = zoo.Dataset([*rows[:4], replace(rows[4], answers=("very " * 900,))])
+    with pytest.warns(zoo.ZooWarning, match="has room for"):
+        table = zoo.sweep(
+            "none+gpt2+none+genhead", data, val=zoo.Dataset(rows[-2:]), out=tmp_path / "s", skip_bad=True, **OPTIONS
+        )
+    assert table.trials[0]["status"] == "done"
 
 
 def test_copies_of_a_photo_stay_on_one_side_of_the_hold_out(inline, task, tmp_path):

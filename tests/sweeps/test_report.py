@@ -80,6 +80,13 @@ def test_effects_come_from_matched_trials_alone(folder):
     assert "no detectable difference" in effects["mcb", "coattn"]["sentence"]
 
 
+def test_recipes_that_differ_in_several_slots_are_compared_whole(tmp_path):
+    folder = made_up(tmp_path, ["vlm(model=org/{a,b})", "saaa"], lambda trial: 50 + 3 * ("org/b" in trial.name))
+    effects = zoo.Table.read(folder).effects
+    assert [(each["factor"], round(each["points"], 6)) for each in effects] == [("recipe", n) for n in (3, 0, -3)]
+    assert "org/b" in effects[0]["level"] and effects[1]["level"] == "saaa"
+
+
 def test_every_export_traces_to_the_runs_and_keeps_text_as_text(folder, tmp_path, cli):
     status, out, _ = cli("report", folder, "--out", tmp_path / "paper")
     assert status == 0 and "49.50 ± 0.71" in out and HOSTILE in out

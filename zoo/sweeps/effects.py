@@ -1,17 +1,20 @@
 """The effect of a part or a setting over matched trials, with an interval that reflects seeds and photos."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
 
+from zoo.catalog.entry import SLOTS
 from zoo.evaluation.intervals import Interval, paired_interval
-from zoo.sweeps.leaderboard import Row
+from zoo.sweeps.leaderboard import Row, label
 
 _MOST_FOR_ALL_PAIRS = 5
+_Levels = dict[str, dict[tuple[object, ...], Row]]
+"""For each level of a factor, its rows by all else about them."""
 BySeed = Mapping[int, np.ndarray]
 """One matched pair's differences, summed for each photo."""
 
@@ -28,7 +31,7 @@ class Effect:
     pairs: int
     """Pairs of models that differ in nothing else."""
     seeded: bool
-    """False where a pair shares only one seed, so that the interval misses some of the luck in training."""
+    """False where no pair shares two seeds, so that the interval can reflect only the photos."""
     percent: bool = True
     """Whether the metric runs from 0 to 100."""
 
@@ -65,15 +68,12 @@ def effects(
     """`sums` gives each trial's summed score for each photo, by its id, and `questions` how many each photo has."""
     found = []
     largest = 100.0 if percent else max(float(np.abs(each / questions).max()) for each in sums.values())
-    for factor in rows[0].factors:
-        by_level: dict[str, dict[tuple[object, ...], Row]] = defaultdict(dict)
-        for row in comparable(rows, [factor]):
-            by_level[row.factors[factor]][row.apart_from(factor)] = row
+    for factor, by_level in _factors(rows):
         for against, level in _comparisons(list(by_level)):
             pairs = [(row, by_level[against][key]) for key, row in by_level[level].items() if key in by_level[against]]
             if differences := list(_differences(pairs, sums)):
                 points, interval = estimate(differences, questions, largest=largest)
-                seeded = all(len(each) > 1 for each in differences)
+                seeded = any(len(each) > 1 for each in differences)
                 found.append(
                     Effect(
                         factor=factor,
@@ -87,6 +87,28 @@ def effects(
                     )
                 )
     return found
+
+
+def _factors(rows: Sequence[Row]) -> Iterator[tuple[str, _Levels]]:
+    for factor in rows[0].factors:
+        by_level: _Levels = defaultdict(dict)
+        for row in comparable(rows, [factor]):
+            by_level[row.factors[factor]][row.apart_from(factor)] = row
+        yield factor, by_level
+    yield "recipe", _recipes([row for row in comparable(rows, []) if row.trials[0].recipe])
+
+
+def _recipes(rows: Sequence[Row]) -> _Levels:
+    """Recipes differ in several slots at once, as two VLMs do. They are matched on the settings that were varied."""
+    models = {(row.trials[0].recipe, row.trials[0].name, row.trials[0].zero_shot) for row in rows}
+    words = Counter(recipe for recipe, *_ in models)
+    by_level: _Levels = defaultdict(dict)
+    if len(words) > 1 or sum(len({row.factors[slot] for row in rows}) > 1 for slot in SLOTS) > 1:
+        for row in rows:
+            first = row.trials[0]
+            level = first.recipe if first.recipe and words[first.recipe] == 1 else label(first, ())
+            by_level[level][tuple(row.factors[key] for key in row.varied)] = row
+    return by_level
 
 
 def comparable(rows: Sequence[Row], factors: Sequence[str]) -> list[Row]:
@@ -115,22 +137,33 @@ def estimate(
     if ends is None:
         return points, None
 
-    deviations: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(photos))
-    weights: dict[int, float] = defaultdict(float)
-    for pair, mean in zip(differences, means, strict=True):
-        for seed, sums in pair.items() if len(pair) > 1 else ():
-            deviations[seed] += (sums - mean) / (math.sqrt(len(pair) * (len(pair) - 1)) * len(differences))
-            weights[seed] += 1 / len(pair)
-    if not deviations:
+    if all(len(pair) == 1 for pair in differences):
         return points, ends
-    by_seed = np.stack(list(deviations.values()))  # [seeds,photos]
-    luck = by_seed.sum(1, keepdims=True) / total
-    interaction = photos / (photos - 1) * np.square(by_seed - luck * questions).sum() / total**2
-    # Where some pairs have fewer seeds than others, fewer count in effect.
-    seeds = sum(weights.values()) ** 2 / sum(weight**2 for weight in weights.values())
-    extra = stdtrit(seeds - 1, 0.975) ** 2 * np.square(luck).sum() - stdtrit(photos - 1, 0.975) ** 2 * interaction
+    deviations, freedom = _by_seed(differences, means)
+    luck = deviations.sum(1, keepdims=True) / total
+    interaction = photos / (photos - 1) * np.square(deviations - luck * questions).sum() / total**2
+    extra = stdtrit(freedom, 0.975) ** 2 * np.square(luck).sum() - stdtrit(photos - 1, 0.975) ** 2 * interaction
     reach = math.sqrt((ends[1] - points) ** 2 + max(extra, 0))
     return points, (points - reach, points + reach)
+
+
+def _by_seed(differences: Sequence[BySeed], means: Sequence[np.ndarray]) -> tuple[np.ndarray, float]:
+    """Deviations [seeds,photos], scaled so that their squares sum to the mean's variance, and its degrees of freedom.
+
+    Where pairs have unequal seeds, both follow from what the same sums would make of luck that is wholly shared.
+    """
+    places = {seed: place for place, seed in enumerate({seed for pair in differences for seed in pair})}
+    deviations, weights = np.zeros((len(places), len(means[0]))), np.zeros(len(places))
+    mixing = np.zeros((len(places), len(places)))
+    for pair, mean in zip(differences, means, strict=True):
+        rows, count = [places[seed] for seed in pair], len(pair)
+        weights[rows] += 1 / count / len(differences)
+        if count > 1:
+            scale = (count * (count - 1)) ** -0.5
+            deviations[rows] += scale * (np.stack(list(pair.values())) - mean)
+            mixing[np.ix_(rows, rows)] += scale * (np.eye(count) - 1 / count)
+    expected = np.square(mixing).sum()
+    return deviations * math.sqrt(np.square(weights).sum() / expected), expected**2 / np.square(mixing @ mixing).sum()
 
 
 def _comparisons(levels: Sequence[str]) -> list[tuple[str, str]]:

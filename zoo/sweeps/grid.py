@@ -12,6 +12,7 @@ from zoo.catalog import lookup
 from zoo.catalog.entry import SLOTS
 from zoo.catalog.grammar import Term, parse
 from zoo.errors import ZooError, ZooWarning
+from zoo.model.loading import is_name, recipe_for
 from zoo.network.blueprint import Blueprint, Choice
 from zoo.network.compatibility import objection
 from zoo.sweeps.patterns import expand, require_few, slots
@@ -103,7 +104,7 @@ def _variants(settings: Mapping[str, Any], grid: Mapping[str, Sequence[Any]]) ->
 def _combinations(name: str) -> list[_Combination]:
     texts = slots(name)
     if "*" not in texts:
-        blueprint = Blueprint.of(name)
+        blueprint = Blueprint.of(_as_name(name))
         if recipe := blueprint.recipe:
             return [_Combination(tuple(blueprint), lookup.label(recipe), recipe.training)]
         return [_Combination(tuple(blueprint))]
@@ -111,6 +112,18 @@ def _combinations(name: str) -> list[_Combination]:
     choices = [list(_choices(kind, text)) for kind, text in zip(SLOTS, texts, strict=True)]
     require_few(math.prod(map(len, choices)))
     return [_Combination(parts) for parts in product(*choices)]
+
+
+def _as_name(text: str) -> str:
+    """A hub id or a folder of a transformers model stands for the recipe that opens it."""
+    if is_name(text) or lookup.claims("recipe", text):
+        return text
+    if (name := recipe_for(text)) is None:
+        raise ZooError(
+            f"{text!r} is no name, and no model in transformers' layout can be read there. For a gated one, run "
+            "`hf auth login`. To start trials from a model that the zoo saved, use the setting start_from."
+        )
+    return name
 
 
 def _choices(kind: str, text: str) -> Iterator[Choice | _Unusable]:
@@ -144,7 +157,13 @@ def _exclusion(name: str) -> tuple[_View, _Key]:
     """A part matches whatever other options it has: `coattn` excludes `coattn(heads=2)` too."""
     texts = slots(name)
     if len(texts) == 1 and texts != ["*"]:
-        return None, lookup.label(lookup.find("recipe", parse(name)[0].word))
+        term = parse(name := _as_name(name))[0]
+        if not term.options:
+            return None, lookup.label(lookup.find("recipe", term.word))
+        model = _Combination(parts := tuple(Blueprint.of(name)))
+        named = ({*part.options, *(key for key in term.options if hasattr(part.spec, key))} for part in parts)
+        whole = tuple(enumerate(tuple(sorted(options)) for options in named))
+        return whole, model.seen_by(whole)
     _require_four(texts, name)
     view, key = [], []
     for slot, (kind, text) in enumerate(zip(SLOTS, texts, strict=True)):

@@ -16,7 +16,7 @@ def short_labels(texts: Iterable[str]) -> dict[str, str]:
     families: dict[str, list[str]] = defaultdict(list)
     for text in pieces:
         families[re.split("[(=]", text)[0]].append(text)
-    labels = {}
+    labels: dict[str, str] = {}
     for family in families.values():
         shared = set.intersection(*({_bare(piece) for piece in pieces[text]} for text in family))
         roomy = len(family) == 1 or max(map(len, family)) <= _SHORT

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -25,9 +26,7 @@ def page(conclusion: Conclusion, links: dict[str, str]) -> str:
         plots["Effects, with 95% intervals"] = plot(partial(_effects, effects=effects), height=height)
     if len(factors := _busiest_factors(rows)) == 2 and len(cells := _matched_cells(rows, factors)) > 1:
         count = len(next(iter(cells.values())))
-        title = (
-            f"Mean {metric} by {' and '.join(factors)}, over {count:,} matched model{'s' * (count > 1)} in each cell"
-        )
+        title = f"Mean {metric} by {' and '.join(factors)}" + f", over {count:,} matched models" * (count > 1)
         plots[title] = plot(partial(_heat_map, cells=cells, digits=conclusion.digits))
     if rows:
         plots[f"{metric.capitalize()} against cost, by rank"] = plot(partial(_cost, rows=rows))
@@ -79,7 +78,7 @@ def _heat_map(axes: Axes, cells: Mapping[tuple[str, str], Sequence[float]], digi
             axes.text(x, y, f"{mean:.{digits}f}", ha="center", va="center", color="white" if mean > dark else INK)
     axes.set_yticks(range(len(down)), list(down.values()))
     crowded = len(across) * max(map(len, across.values())) > 50
-    slant = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    slant: dict[str, Any] = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     axes.set_xticks(range(len(across)), list(across.values()), **slant)
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)

@@ -21,6 +21,7 @@ from zoo.progress import say
 from zoo.sweeps.folder import RECORD, SweepFolder
 from zoo.sweeps.grid import plan
 from zoo.sweeps.inputs import with_inputs
+from zoo.sweeps.leaderboard import label, varied_settings
 from zoo.sweeps.local_engine import LocalEngine
 from zoo.sweeps.patterns import require_few
 from zoo.sweeps.questions import Questions
@@ -57,7 +58,7 @@ def sweep(
     """Train every model that the patterns name, and compare them. Repeating the call carries on in `out`.
 
     Args:
-        patterns: Names or recipes, with `{a,b}` alternatives anywhere and `*` for a whole slot.
+        patterns: Names, recipes or transformers ids, with `{a,b}` alternatives anywhere and `*` for a whole slot.
         val: Chooses each trial's best epoch. Without it, a tenth of the photos is held out.
         test: Ranks the trials. Without it, the validation split does that too.
         seeds: How many, counted from 0; or the seeds themselves.
@@ -102,6 +103,7 @@ def sweep(
         tiny=tiny,
         pretrained=pretrained,
         settings=shared.model_dump(include={"edition", *INCIDENTAL}),
+        skip_bad=shared.skip_bad,
         metrics=(ranking.name,),
     )
     with closing(LocalEngine(job, device, workers) if ray is None else RayEngine(job, device, workers, ray)) as engine:
@@ -161,6 +163,7 @@ def _run(
     for task in engine.map([Task(ids=tuple(ids), rehearsal=True) for ids in unproven.values()]):
         if (trial := folder.trial(task.ids[0])).status == "failed":
             say(f"{trial.name} failed. {trial.reason}")
+    varied = varied_settings(folder.trials())
     # What another command holds is passed by at first, and waited for at the end: that command may be killed.
     for wait in (False, True):
         tasks = [Task(ids=(trial.id,), wait=wait) for trial in waiting()]
@@ -170,7 +173,7 @@ def _run(
                 "done": f"{figure} {trial.metrics[figure]:.4g}" if figure in trial.metrics else "done",
                 "failed": f"failed. {trial.reason}",
             }.get(trial.status, "another command has it")
-            say(f"[{count:,} of {len(tasks):,}] {trial.name}, seed {trial.seed}: {outcome}")
+            say(f"[{count:,} of {len(tasks):,}] {label(trial, varied)}, seed {trial.seed}: {outcome}")
 
 
 def _texts(patterns: str | Sequence[str]) -> list[str]:

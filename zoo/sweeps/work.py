@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from zoo.data.checks import usable
 from zoo.data.examples import Dataset
 from zoo.errors import ZooError, ZooWarning
 from zoo.evaluation.evaluating import evaluate
@@ -27,7 +28,7 @@ from zoo.training.cpu_tuning import fast_matmul
 from zoo.training.run import Run
 from zoo.training.session import run_training
 from zoo.training.settings import Settings
-from zoo.training.train import seeded_build
+from zoo.training.train import _answer_check, seeded_build
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +43,7 @@ class Job:
     pretrained: bool
     settings: dict[str, Any]
     """Those that are no part of a trial's identity."""
+    skip_bad: bool = False
     metrics: tuple[str, ...] = ()
     """What trials are scored by, beside the accuracies."""
     deadline: float = math.inf
@@ -109,7 +111,10 @@ def _train_and_score(job: Job, trial: Trial, device: str) -> Trial:
     model = seeded_build(name, settings, tiny=job.tiny, pretrained=job.pretrained, device=device)
     run = Run(model=model, folder=None, metrics={}, best_epoch=0, history=[])
     if not trial.zero_shot:
-        run = run_training(model, job.train, job.val, settings, folder, by_reference=True, deadline=job.deadline)
+        # Only here is it known which answers this head has room for. The rows that score it stay the same for all.
+        learnable = _answer_check(model, settings)
+        rows = usable(job.train, check_photo=None, need_answers=True, skip_bad=job.skip_bad, check_example=learnable)
+        run = run_training(model, rows, job.val, settings, folder, by_reference=True, deadline=job.deadline)
     counts, split = sizes(run.model), job.test or job.val
     if settings.freeze:
         counts["trainable"] -= sum(sizes(run.model.parts[slot])["trainable"] for slot in settings.freeze)
