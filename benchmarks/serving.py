@@ -181,6 +181,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=["speed", "soak"])
     parser.add_argument("--quick", action="store_true", help="A tiny model and few requests, to see that it runs.")
+    parser.add_argument("--requests", type=int, default=10_000, help="How long the soak is.")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["ZOO_CACHE"] = str(Path(scratch, "cache"))
@@ -189,7 +190,7 @@ def main() -> None:
             if options.what == "speed":
                 met = speed(cases, port, 32 if options.quick else 1000)
             else:
-                met = soak(cases, port, process, 200 if options.quick else 10_000)
+                met = soak(cases, port, process, 200 if options.quick else options.requests)
     if not (met or options.quick):
         sys.exit("The target was missed.")
 

@@ -92,17 +92,21 @@ def test_questions_queue_stay_text_and_outlast_a_reload(page, site, hold):
     is_shown(page.locator("#photo img"))
     questions = ["What is it?", MARKUP, "Why?"]
     with hold(site.models["first"]):
-        for count, question in enumerate(questions, 1):
+        for count, question in enumerate(questions[:2], 1):
             ask(page, question)
             expect(page.get_by_text("Answering…")).to_have_count(count)
-    for _ in range(2):
-        expect(page.locator(".zoo-answer")).to_have_count(12)
-        expect(page.locator(".zoo-turn h2")).to_have_text(questions[::-1])
-        assert not page.locator(".injected").count()
-        blind = page.locator(".zoo-card").last
-        expect(blind.locator(".zoo-answer .zoo-text")).to_have_text(site.models["blind"].ask(CAT, questions[0]).text)
-        expect(blind).to_contain_text("does not show where it looks")
+    expect(page.locator(".zoo-answer")).to_have_count(8)
+    with hold(site.models["second"]):
+        ask(page, questions[2])
+        expect(page.get_by_text("Answering…")).to_be_visible()
         page.reload()
+        expect(page.get_by_text("Answering…")).to_be_visible()
+    expect(page.locator(".zoo-answer")).to_have_count(12)
+    expect(page.locator(".zoo-turn h2")).to_have_text(questions[::-1])
+    assert not page.locator(".injected").count()
+    blind = page.locator(".zoo-card").last
+    expect(blind.locator(".zoo-answer .zoo-text")).to_have_text(site.models["blind"].ask(CAT, questions[0]).text)
+    expect(blind).to_contain_text("does not show where it looks")
     assert "zoo-turn" not in call(site, None, "Another visitor")
 
 
@@ -186,6 +190,8 @@ def call(site, photo, question="Which hue?"):
 def test_the_key_and_the_limit_cover_the_page(site):
     for path in ("/", "/config", "/gradio_api/info", "/gradio_api/file=a"):
         assert site.http.get(path, auth=("", "wrong")).status_code == 401
+    from_elsewhere = site.http.get("/config", headers={"Host": "zoo.test", "Origin": "http://other.test"})
+    assert from_elsewhere.is_success and "access-control-allow-origin" not in from_elsewhere.headers
     for size, status in ((2**20 - 1, 200), (2**20 + 1, 413), (2**21, 413)):
         assert site.http.post("/gradio_api/upload", files={"files": ("a.png", bytes(size))}).status_code == status
     small, large = (base64.b64encode(CAT.read_bytes().ljust(size)).decode() for size in (0, 3_500_000))
@@ -207,3 +213,9 @@ def test_the_page_serves_its_own_files_alone_and_fetches_no_url(site, folder):
         decoy.setblocking(False)
         with pytest.raises(BlockingIOError):
             decoy.accept()
+
+
+def test_a_model_that_fails_says_so_in_its_card_and_the_others_answer(site, monkeypatch):
+    monkeypatch.setattr(site.models["first"], "ask_many", lambda *pairs, **options: 1 / 0)
+    shown = call(site, {"url": "data:;base64," + base64.b64encode(CAT.read_bytes()).decode()}).rpartition("event:")[2]
+    assert shown.count("zoo-answer") == 3 and "The server failed" in shown

@@ -96,7 +96,7 @@ def _usage(model: Model, question: str, answer: str) -> dict[str, int]:
 def _chunks(completion: dict[str, Any], *, usage: bool) -> list[dict[str, Any]]:
     choice = dict(completion["choices"][0])
     message = choice.pop("message")
-    empty = completion | {"object": "chat.completion.chunk", "choices": [], "usage": None}
+    empty: dict[str, Any] = completion | {"object": "chat.completion.chunk", "choices": [], "usage": None}
     return [
         empty | {"choices": [choice | {"delta": message, "finish_reason": None}]},
         empty | {"choices": [choice | {"delta": {}}]},

@@ -23,7 +23,9 @@ class RequireKey:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["path"] == "/health" or self._accepts(Headers(scope=scope)):
-            await self.app(scope, receive, send)
+            # Gradio lets any origin read its replies, and a browser sends a remembered password for any site.
+            headers = [header for header in scope.get("headers", ()) if header[0] != b"origin"]
+            await self.app({**scope, "headers": headers}, receive, send)
             return
         message = "Send the server's API key as `Authorization: Bearer KEY`, or as the password with any user name."
         challenge = {"WWW-Authenticate": 'Basic realm="vqa-zoo", charset="UTF-8"'}

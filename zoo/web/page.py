@@ -1,5 +1,6 @@
 """The page's layout, and what each control does."""
 
+import asyncio
 import json
 from collections.abc import AsyncIterator
 from typing import Any
@@ -13,7 +14,7 @@ from zoo.errors import ZooError
 from zoo.web.errors import Refusal, as_refusal
 from zoo.web.page_files import PageFiles
 from zoo.web.service import Service
-from zoo.web.turns import History, Question, notice
+from zoo.web.turns import MOST_VISITORS, History, Question, notice
 
 _TITLE = '<div class="zoo-title"><h1>vqa-zoo</h1><p>Ask about a photo, and see where each model looked.</p></div>'
 _WELCOME = "Upload a photo or pick a sample, then ask."
@@ -31,17 +32,24 @@ def build_page(service: Service, files: PageFiles) -> Any:
     def explain(error: Exception, request: gr.Request) -> str:
         return notice(as_refusal(error).detail) + history.html(_visitor(request))
 
+    async def follow(request: gr.Request, tasks: list[asyncio.Task[str]]) -> AsyncIterator[str]:
+        yield show(request)
+        for task in tasks:
+            await asyncio.shield(task)
+            yield show(request)
+
+    async def restore(request: gr.Request) -> AsyncIterator[str]:
+        async for html in follow(request, history.unanswered(_visitor(request))):
+            yield html
+
     async def ask(path: dict[str, Any] | None, question: str, request: gr.Request) -> AsyncIterator[str]:
         try:
-            with history.adding(_visitor(request)) as turn:
-                asked = await run_in_threadpool(lambda: Question(files.photo(path), str(question or "")))
-                turn.html = asked.html()
-                yield show(request)
-                turn.html = await asked.answered(service.workers)
+            asked = await run_in_threadpool(lambda: Question(files.photo(path), str(question or "")))
         except (ZooError, Refusal) as error:
             yield explain(error, request)
-        else:
-            yield show(request)
+            return
+        async for html in follow(request, [history.add(_visitor(request), asked, service.workers)]):
+            yield html
 
     def check(path: dict[str, Any] | None, request: gr.Request) -> tuple[Any, str]:
         try:
@@ -70,7 +78,8 @@ def build_page(service: Service, files: PageFiles) -> Any:
         )
         asking.then(None, js=_REVEAL)
         photo.upload(check, photo, [photo, shown], api_visibility="private", **options)
-        page.load(show, None, shown, api_visibility="private", **options)
+        page.load(restore, None, shown, api_visibility="private", **options)
+    page.state_session_capacity = MOST_VISITORS
     return page
 
 

@@ -1,14 +1,15 @@
 """One question put to every model, as HTML in which users' and models' text stays text."""
 
 import asyncio
+import traceback
 from collections import OrderedDict
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fastapi.concurrency import run_in_threadpool
 
+from zoo.data.examples import MAX_CHARACTERS
 from zoo.errors import ZooError
 from zoo.evaluation.markup import render
 from zoo.inference import drawing
@@ -19,7 +20,7 @@ from zoo.web.errors import Refusal, as_refusal
 from zoo.web.sampling import PREVIEW, thumbnail
 
 MOST_TURNS = 10
-_MOST_VISITORS = 100
+MOST_VISITORS = 100
 _TOP = 4
 _TEMPLATES = Path(__file__).parent
 
@@ -35,41 +36,12 @@ class _Card:
     problem: str = ""
 
 
-@dataclass(eq=False)
-class Turn:
-    """Only its HTML outlasts the request, so a history holds no photos."""
-
-    html: str = ""
-
-
-class History:
-    """The last turns of the last visitors, newest first."""
-
-    def __init__(self) -> None:
-        self._turns: OrderedDict[str, list[Turn]] = OrderedDict()
-
-    def html(self, visitor: str) -> str:
-        return "".join(turn.html for turn in self._turns.get(visitor, ()))
-
-    @contextmanager
-    def adding(self, visitor: str) -> Iterator[Turn]:
-        """A turn takes its place when it is asked, whenever it is answered. One that fails is removed."""
-        turns = self._turns[visitor] = self._turns.pop(visitor, [])
-        if len(self._turns) > _MOST_VISITORS:
-            self._turns.popitem(last=False)
-        turns.insert(0, turn := Turn())
-        try:
-            yield turn
-        except BaseException:
-            turns[:] = [each for each in turns if each is not turn]
-            raise
-        del turns[MOST_TURNS:]
-
-
 class Question:
     def __init__(self, photo: Photo, text: str) -> None:
         if not text.strip():
             raise ZooError("Type a question first.")
+        if len(text) > MAX_CHARACTERS:
+            raise ZooError(f"A question may have {MAX_CHARACTERS:,} characters.")
         self.photo, self.text = photo, text
         self.preview = Photo(thumbnail(photo, PREVIEW))  # drawn on, so that a large photo is decoded once
         self.icon = drawing.as_data_uri(thumbnail(self.preview, 96))
@@ -83,16 +55,38 @@ class Question:
 
     async def _card(self, label: str, worker: Worker, *, narrow: bool) -> _Card:
         card = _Card(label=label, trained=worker.model.trained)
-        try:
-            [answer] = await worker.ask(self.photo, [self.text], top=_TOP, attention=True)
-        except (ZooError, Refusal) as error:  # the other models may still answer
-            return replace(card, problem=as_refusal(error).detail)
-        if answer.attention is None:
-            return replace(card, answer=answer)
         # The browser shrinks the picture to its card, and the words under smaller panels stay legible.
         layout = {"columns": 3, "side": 220} if narrow else {}
-        sheet = await run_in_threadpool(drawing.panels, replace(answer.attention, photo=self.preview), **layout)
+        try:
+            [answer] = await worker.ask(self.photo, [self.text], top=_TOP, attention=True)
+            if answer.attention is None:
+                return replace(card, answer=answer)
+            sheet = await run_in_threadpool(drawing.panels, replace(answer.attention, photo=self.preview), **layout)
+        except Exception as error:  # the other models may still answer
+            if not isinstance(error, ZooError | Refusal):
+                traceback.print_exc()
+            return replace(card, problem=as_refusal(error).detail)
         return replace(card, answer=answer, picture=drawing.as_data_uri(sheet))
+
+
+class History:
+    """The last turns of the last visitors, newest first. A turn is answered even if its visitor reloads the page."""
+
+    def __init__(self) -> None:
+        self._turns: OrderedDict[str, list[tuple[str, asyncio.Task[str]]]] = OrderedDict()
+
+    def add(self, visitor: str, question: Question, workers: Mapping[str, Worker]) -> asyncio.Task[str]:
+        answering = asyncio.create_task(question.answered(workers))
+        self._turns[visitor] = [(question.html(), answering), *self._turns.pop(visitor, ())][:MOST_TURNS]
+        if len(self._turns) > MOST_VISITORS:
+            self._turns.popitem(last=False)
+        return answering
+
+    def html(self, visitor: str) -> str:
+        return "".join(task.result() if task.done() else waiting for waiting, task in self._turns.get(visitor, ()))
+
+    def unanswered(self, visitor: str) -> list[asyncio.Task[str]]:
+        return [task for _, task in reversed(self._turns.get(visitor, ())) if not task.done()]
 
 
 def notice(message: str, *, problem: bool = True) -> str:
