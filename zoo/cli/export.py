@@ -1,0 +1,48 @@
+"""`zoo export`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import zoo
+from zoo.cli.options import Columns, Device, Encoding, FormatName, Images, Json
+from zoo.cli.output import show, show_json
+from zoo.files import read_record
+
+app = typer.Typer()
+_CHECKS = {"made_up": "made-up questions", "data": "of your questions", "int8": "of your questions in int8"}
+
+
+@app.command()
+def export(
+    model: Annotated[str, Argument(help="A saved model, a run, a hub id or a trained recipe.")],
+    to: Annotated[str, Option(metavar="onnx|transformers", help="One graph, or the layout of a VLM, BLIP or ViLT.")],
+    out: Annotated[Path, Option(metavar="DIR", help="A new or empty folder, or an earlier export.")],
+    data: Annotated[Path | None, Option(metavar="FILE", help="Compare it with the model on these questions.")] = None,
+    limit: Annotated[int, Option(metavar="N", min=1, help="The most questions of --data to compare on.")] = 500,
+    int8: Annotated[bool, Option("--int8", help="Write model.int8.onnx too. It needs --data.")] = False,
+    adapter: Annotated[bool, Option("--adapter", help="Write the LoRA adapter alone, for PEFT.")] = False,
+    images: Images = None,
+    columns: Columns = None,
+    encoding: Encoding = None,
+    format: FormatName = None,
+    device: Device = "auto",
+    json: Json = False,
+) -> None:
+    """Write a model that runs without the zoo, and check that it gives the same answers."""
+    from zoo.exporting.exporting import FORMAT, RECORD
+    from zoo.model.loading import load_or_build
+
+    rows = data and zoo.read(data, images=images, columns=columns, encoding=encoding, format=format)
+    options: dict[str, Any] = {"to": to, "data": rows, "limit": limit, "int8": int8, "adapter": adapter}
+    folder = load_or_build(model, device=device).export(out, **options)
+    record = read_record(folder / RECORD, FORMAT)
+    if json:
+        show_json({"folder": str(folder), "name": record["name"], "to": to, "checks": record["checks"]})
+        return
+    for kind, check in record["checks"].items():
+        same, count = check["same_answers"], check["questions"]
+        show(f"The same answer as the model on {same:,} of {count:,} {_CHECKS[kind]} ({same / count:.1%}).")
+    show(f"The export is in {folder}. Its README.md shows how to run it.")

@@ -1,0 +1,1 @@
+"""Leaving the zoo: as an ONNX graph, or in transformers' own layout."""
