@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test bench lint reference
+.PHONY: demo test test-gpu bench lint reference
 
 demo: .venv/.user
 	$(BIN)/zoo demo
 
 test: .venv/.dev
 	$(BIN)/pytest -n 2 --dist loadfile
+
+DEVICE ?= cuda
+test-gpu: .venv/.dev
+	ZOO_TEST_DEVICE=$(DEVICE) $(BIN)/pytest tests/test_device.py
 
 bench: .venv/.user
 	$(BIN)/python benchmarks/speed.py $(ARGS)

@@ -20,7 +20,7 @@ from workload import ANSWER_TOKENS, write_gpt2, write_split
 
 import zoo
 from zoo.network.devices import pick_device
-from zoo.training.cpu_tuning import reusing_memory
+from zoo.training.cpu_tuning import fast_matmul, reusing_memory
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,14 @@ class Sizes:
 
 CPU = Sizes(batch=128, samples=1280, stock_steps=2, thesis_steps=4, answers=640, singles=20)
 GPU = Sizes(batch=1024, samples=51_200, stock_steps=30, thesis_steps=100, answers=20_480, singles=100)
+PARTS = ("baselines", "features", "training", "answers")
+RATIOS = {
+    "training, times the thesis's": ("zoo: samples/s", "thesis: samples/s"),
+    "training, times stock": ("zoo: samples/s", "stock: samples/s"),
+    "batched answers, times the thesis's": ("zoo: answers/s", "thesis: answers/s"),
+    "one question, times as fast as stock": ("stock: one question, ms", "zoo: one question, ms"),
+}
+Report = Callable[[str, float], None]
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -50,7 +58,7 @@ def matrix_rate(device: torch.device) -> float:
     """FLOP/s of a large matrix product, in the precision that the zoo trains in by default."""
     size, dtype = (8192, torch.bfloat16) if device.type == "cuda" else (2048, torch.float32)
     square = torch.randn(size, size, dtype=dtype, device=device)
-    with reusing_memory():
+    with reusing_memory(), fast_matmul(device):
         times = [seconds(lambda: F.linear(square, square)) for _ in range(8)]
     return 2 * size**3 / min(times)
 
@@ -63,56 +71,69 @@ def needed_flops(data: zoo.Dataset) -> float:
     return 6 * (read * layers + scored * head) + 4 * regions
 
 
-def measure_baselines(gpt2: Path, data: zoo.Dataset, sizes: Sizes, device: torch.device) -> dict[str, list[float]]:
-    """Samples a second, answers a second, and seconds for one question. Each is timed after a warm-up."""
-    model, found = baselines.Plain(gpt2, device), {}
+def report(found: dict[str, float], name: str, value: float) -> None:
+    found[name] = value
+    print(f"{name:42}{value:12,.1f}", flush=True)
+
+
+def measure_baselines(gpt2: Path, data: zoo.Dataset, sizes: Sizes, device: torch.device, say: Report) -> None:
+    """Each is timed after a warm-up."""
+    model = baselines.Plain(gpt2, device)
     for name, batch, count in (("thesis", 20, sizes.thesis_steps), ("stock", sizes.batch, sizes.stock_steps)):
         steps = baselines.train(model, data, stock=name == "stock", batch_size=batch)
         next(steps)
-        found[name] = [batch * count / seconds(partial(list, islice(steps, count)))]
+        say(f"{name}: samples/s", batch * count / seconds(partial(list, islice(steps, count))))
         steps.close()
     model.eval().zero_grad()
 
     few, many = data[: sizes.singles + 1], data[: sizes.batch * sizes.stock_steps]
     times = [seconds(partial(baselines.thesis_answer, model, each)) for each in few]
-    found["thesis"].append(1 / statistics.fmean(times[1:]))
+    say("thesis: answers/s", 1 / statistics.fmean(times[1:]))
     baselines.stock_answer_all(model, few, sizes.batch)
-    found["stock"].append(len(many) / seconds(lambda: baselines.stock_answer_all(model, many, sizes.batch)))
+    say("stock: answers/s", len(many) / seconds(lambda: baselines.stock_answer_all(model, many, sizes.batch)))
     with torch.no_grad():
         maps = model.see(baselines.pixels_of(data[0])[None])
 
     def ask(example: zoo.Example) -> None:
         baselines.stock_answers(model, maps, [baselines.prompt_of(model.tokenizer, example)])
 
-    found["stock"].append(statistics.median(seconds(partial(ask, each)) for each in few))
-    return found
+    say("stock: one question, ms", 1000 * statistics.median(seconds(partial(ask, each)) for each in few))
 
 
-def measure_zoo(model: zoo.Model, data: zoo.Dataset, val: zoo.Dataset, sizes: Sizes, **settings: Any) -> list[float]:
+def measure_training(model: zoo.Model, data: zoo.Dataset, val: zoo.Dataset, say: Report, **settings: Any) -> None:
     runs: list[zoo.Run] = []
-    whole = seconds(lambda: runs.append(zoo.train(model, data, val=val, epochs=2, batch_size=sizes.batch, **settings)))
+    whole = seconds(lambda: runs.append(zoo.train(model, data, val=val, epochs=2, **settings)))
     first, second = (epoch["seconds"] for epoch in runs[0].history)
-    print(f"  once: warming up and any compiling {first - second:.1f} s")
-    print(f"  once: checks, validation and saving, for two epochs {whole - first - second:.1f} s")
+    say("zoo: warming up and any compiling, s", first - second)
+    say("zoo: checks, validation and saving, s", whole - first - second)
+    say("zoo: samples/s", len(data) / second)
 
-    options = {"max_tokens": ANSWER_TOKENS, "precision": settings.get("precision", "auto")}
+
+def measure_answers(model: zoo.Model, data: zoo.Dataset, sizes: Sizes, say: Report, precision: Any) -> None:
+    model.trained = True
+    ask = partial(model.ask_many, max_tokens=ANSWER_TOKENS, precision=precision, batch_size=sizes.batch)
     pairs = [(each.photo, each.question) for each in data[: sizes.answers]]
-    model.ask_many(pairs[:32], **options)
-    batched = len(pairs) / seconds(lambda: model.ask_many(pairs, batch_size=sizes.batch, **options))
-    singles = [seconds(partial(model.ask_many, [pair], **options)) for pair in pairs[: sizes.singles + 1]]
-    return [len(data) / second, batched, statistics.median(singles)]
+    ask(pairs[:32])
+    say("zoo: answers/s", len(pairs) / seconds(partial(ask, pairs)))
+    with fast_matmul(model.device):
+        say("zoo: answers/s, as the commands run", len(pairs) / seconds(partial(ask, pairs)))
+    singles = [seconds(partial(ask, [pair])) for pair in pairs[: sizes.singles + 1]]
+    say("zoo: one question, ms", 1000 * statistics.median(singles))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--device", default="auto")
     parser.add_argument("--compile", action="store_true", help="train the zoo's model through torch.compile")
-    parser.add_argument("--bf16", action="store_true", help="also time the zoo with precision=bf16")
+    parser.add_argument("--bf16", action="store_true", help="run the zoo in bf16, its encoder included")
     arguments = parser.parse_args()
-    device = pick_device(arguments.device)
+    device, precision = pick_device(arguments.device), "bf16" if arguments.bf16 else "auto"
     sizes = GPU if device.type == "cuda" else CPU
     hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else f"{torch.get_num_threads()} threads"
-    print(f"torch {torch.__version__} on {device.type}, {hardware}")
+    print(f"torch {torch.__version__} on {device.type}, {hardware}", flush=True)
+    found: dict[str, float] = {}
+    say = partial(report, found)
 
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["ZOO_CACHE"] = scratch
@@ -120,30 +141,29 @@ def main() -> None:
         data, val = write_split(Path(scratch, "train"), sizes.samples, 0), write_split(Path(scratch, "val"), 10, 1)
         # A shared machine's rate wanders, and one low reading would flatter the zoo, so the best of three counts.
         rates = [matrix_rate(device)]
-        found = measure_baselines(gpt2, data, sizes, device)
-        gc.collect()
-
-        model = zoo.build(f'vgg11+gpt2(model="{gpt2}")+coattn+genhead', pretrained=False, device=device)
+        if "baselines" in arguments.only:
+            measure_baselines(gpt2, data, sizes, device, say)
+            gc.collect()
+        if set(arguments.only) == {"baselines"}:
+            return
+        encoder = "vgg11(precision=bf16)" if arguments.bf16 else "vgg11"
+        model = zoo.build(f'{encoder}+gpt2(model="{gpt2}")+coattn+genhead', pretrained=False, device=device)
         photos = [*data.photos(), *val.photos()]
-        print(f"  once: features of {len(photos):,} photos {seconds(lambda: model.cache_photos(photos)):.1f} s")
-        rates.append(matrix_rate(device))
-        found["zoo"] = measure_zoo(model, data, val, sizes, compile=arguments.compile)
-        rates.append(matrix_rate(device))
-        if arguments.bf16:
-            found["zoo, bf16"] = measure_zoo(model, data, val, sizes, compile=arguments.compile, precision="bf16")
+        say("zoo: photos encoded/s", len(photos) / seconds(lambda: model.cache_photos(photos)))
+        if "training" in arguments.only:
+            rates.append(matrix_rate(device))
+            settings = {"batch_size": sizes.batch, "compile": arguments.compile, "precision": precision}
+            measure_training(model, data, val, say, **settings)
+            rates.append(matrix_rate(device))
+            say("best matrix rate, GFLOP/s", max(rates) / 1e9)
+            say("limit: samples/s", max(rates) / needed_flops(data))
+            say("training, % of the limit", 100 * found["zoo: samples/s"] / found["limit: samples/s"])
+        if "answers" in arguments.only:
+            measure_answers(model, data, sizes, say, precision)
 
-    print(f"\n{'':10}{'samples/s':>12}{'answers/s':>12}{'one question':>15}")
-    for name, (training, answering, *single) in found.items():
-        print(f"{name:10}{training:12,.1f}{answering:12,.1f}" + "".join(f"{1000 * each:12.1f} ms" for each in single))
-    thesis, stock, ours = found["thesis"], found["stock"], found["zoo"]
-    rate, flops = max(rates), needed_flops(data)
-    print("\nGFLOP/s at the start, before the zoo and after it:", *(f"{each / 1e9:,.0f}" for each in rates))
-    print(f"limit: {rate / 1e9:,.0f} GFLOP/s over {flops / 1e9:.2f} GFLOP a sample = {rate / flops:,.1f} samples/s")
-    print(f"training, against thesis        {ours[0] / thesis[0]:6.1f}×")
-    print(f"training, against stock         {ours[0] / stock[0]:6.1f}×")
-    print(f"training, share of the limit    {ours[0] * flops / rate:7.0%}")
-    print(f"batched answers, against thesis {ours[1] / thesis[1]:6.1f}×")
-    print(f"one question, against stock     {stock[2] / ours[2]:6.2f}×")
+    for name, (over, under) in RATIOS.items():
+        if over in found and under in found:
+            say(name, found[over] / found[under])
 
 
 if __name__ == "__main__":

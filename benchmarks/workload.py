@@ -16,13 +16,13 @@ ANSWER_TOKENS = 3
 LONGEST = 24
 
 
-def write_gpt2(folder: Path) -> Path:
+def write_gpt2(folder: Path, **sizes: int) -> Path:
     """GPT-2's configuration, and a tokenizer of its size in which each word is one token."""
     vocabulary = {f"w{number}": number for number in range(WORDS)} | {"<|endoftext|>": WORDS}
     core = Tokenizer(models.WordLevel(vocabulary, unk_token="<|endoftext|>"))
     core.pre_tokenizer = pre_tokenizers.Whitespace()
     PreTrainedTokenizerFast(tokenizer_object=core, eos_token="<|endoftext|>").save_pretrained(folder)
-    GPT2Config().save_pretrained(folder)
+    GPT2Config(**sizes).save_pretrained(folder)
     return folder
 
 

@@ -5,6 +5,8 @@ import pytest
 
 # Test processes run side by side, one to a core, and nothing phones home.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+if not os.environ.get("ZOO_TEST_DEVICE"):  # only `make test-gpu` sets it
+    os.environ.update(ZOO_DEVICE="cpu", CUDA_VISIBLE_DEVICES="")
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
@@ -38,3 +40,14 @@ def cli(capsys, monkeypatch):
         return (stop.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def online():
+    """For a test that downloads from the hub."""
+    from huggingface_hub import hf_hub_download
+
+    try:
+        hf_hub_download("openai-community/gpt2", "config.json", force_download=True)
+    except Exception:
+        pytest.skip("the hub cannot be reached")

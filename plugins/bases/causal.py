@@ -62,7 +62,7 @@ class CausalText(zoo.Continuation):
         prompt = self.prompt(question, regions)
         size, ends = prompt.mask.shape[1], prompt.mask.sum(1, keepdim=True)
         added = size - question.mask.shape[1]
-        longest = added + max(map(sum, zip(question.lengths, answer.lengths, strict=True))) - 1
+        longest = added + question.longest_with(answer) - 1
         places = torch.arange(longest, device=ends.device)
         both = torch.cat([prompt.embeddings, self.network.get_input_embeddings()(answer.ids)], dim=1)
         output = self._read(_gather(both, torch.where(places < ends, places, places - ends + size)), wants)
@@ -93,7 +93,8 @@ class CausalText(zoo.Continuation):
         return layer
 
     def final_logits(self, logits: Tensor) -> Tensor:
-        self.logit_rule = self.logit_rule or LogitRule.of(self.network)
+        if self.logit_rule is None:
+            self.logit_rule = LogitRule.of(self.network)
         return self.logit_rule(logits)
 
     def freeze_unread_output(self) -> None:

@@ -16,6 +16,7 @@ class CoAttention(zoo.Fusion):
     With several heads there is one α for each, and their sums are joined before the last layer.
     """
 
+    traits = zoo.Traits(reads_regions=True, static=True)
     tiny = {"dim": 24}
 
     class Spec(zoo.Fusion.Spec):

@@ -16,6 +16,7 @@ class DotAttention(zoo.Fusion):
     out = LN([asked ⊙ seen; asked])
     """
 
+    traits = zoo.Traits(reads_regions=True, static=True)
     tiny = {"dim": 48, "key": 8, "dropout": 0.0}
 
     class Spec(zoo.Fusion.Spec):

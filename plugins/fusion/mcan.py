@@ -30,7 +30,7 @@ class ModularCoAttention(zoo.Fusion):
     The paper has no query. All else is done once for a question, whatever the number of its queries.
     """
 
-    traits = zoo.Traits(reads_regions=True, reads_question=True)
+    traits = zoo.Traits(reads_regions=True, reads_question=True, static=True)
     tiny = {"dim": 24, "heads": 2, "layers": 1, "dropout": 0.0}
 
     class Spec(zoo.Fusion.Spec):

@@ -8,7 +8,7 @@ import zoo
 class PassThrough(zoo.Fusion):
     """Gives the queries back."""
 
-    traits = zoo.Traits()
+    traits = zoo.Traits(static=True)
 
     def __init__(self, spec: zoo.Fusion.Spec, wiring: zoo.Wiring) -> None:
         super().__init__(spec, wiring)

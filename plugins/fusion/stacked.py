@@ -13,6 +13,7 @@ from zoo_plugins.layers.rescaling import Rescale, unit_length, unit_scale
 class Stacked(zoo.Fusion):
     """Glimpses side by side, or with `hops`, one after another."""
 
+    traits = zoo.Traits(reads_regions=True, static=True)
     tiny = {"dim": 24, "dropout": 0.0}
 
     class Spec(zoo.Fusion.Spec):

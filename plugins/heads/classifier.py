@@ -22,6 +22,7 @@ class Classifier(zoo.ScoringHead):
     binary cross-entropy against the accuracy that answer a would earn, summed over the answers.
     """
 
+    traits = zoo.Traits(static=True)
     tiny = {"hidden": 48, "dropout": 0.0, "input_dropout": 0.0}
 
     class Spec(zoo.AnswerHead.Spec):

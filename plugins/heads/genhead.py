@@ -26,7 +26,8 @@ class GenHead(zoo.GenerativeHead):
 
     @classmethod
     def traits_of(cls, spec: Any) -> zoo.Traits:
-        return zoo.Traits(needs_continuation=True, queries="states", question_loss=spec.question_loss)
+        asks = spec.question_loss
+        return zoo.Traits(needs_continuation=True, queries="states", question_loss=asks, static=not asks)
 
     def __init__(self, spec: Spec, wiring: zoo.Wiring) -> None:
         super().__init__(spec, wiring)
@@ -79,24 +80,24 @@ class GenHead(zoo.GenerativeHead):
         return self._step(context, states[:, 0], cache)
 
     def _loss(self, context: zoo.Context, states: Tensor, tokens: zoo.Tokens) -> zoo.Loss:
-        # One row for each real token, so that nothing is fused or scored for padding.
-        joined, _ = self._join(zoo.select_rows(context, tokens.rows), tokens.real(states))
+        # Fused row by row, so that no token needs a copy of its photo's regions. Only real tokens are scored.
+        states = states.masked_fill(~tokens.mask[..., None], 0)
+        joined = self._join(tokens.real(states), tokens.real(context.fuse(states).states))
         return zoo.token_loss(joined, self._layer(), tokens, self.writer.final_logits)
 
     def _step(self, context: zoo.Context, states: Tensor, cache: Any) -> zoo.Step:
-        joined, attention = self._join(context, states)
-        layer = self._layer()
+        fused, layer = context.fuse(states[:, None]), self._layer()
+        joined = self._join(states, fused.states[:, 0])
+        attention = fused.attention[:, 0].mean(1) if self.wiring.fuses and fused.attention is not None else None
         logits = self.writer.final_logits(layer(joined.to(layer.weight.dtype)))
         return zoo.Step(logits=logits, state=(context, cache), attention=attention)
 
-    def _join(self, context: zoo.Context, states: Tensor) -> tuple[Tensor, Tensor | None]:
-        """What the output layer reads for states [B,H], and where they looked [B,R]."""
-        fused = context.fuse(states[:, None])
-        found = self.project(fused.states[:, 0])
+    def _join(self, states: Tensor, fused: Tensor) -> Tensor:
+        """What the output layer reads."""
+        found: Tensor = self.project(fused)
         if not self.wiring.fuses:
-            return found, None
-        joined = states + found if self.spec.tied else torch.cat([states, found], dim=-1)
-        return joined, None if fused.attention is None else fused.attention[:, 0].mean(1)
+            return found
+        return states + found if self.spec.tied else torch.cat([states, found], dim=-1)
 
     def _layer(self) -> nn.Linear:
         layer = self.output or self.writer.output_layer()

@@ -15,6 +15,8 @@ from zoo_plugins.tokenization.wordpieces import TINY_SIZES
 class Encoder(EncoderText):
     """The pooled vector is the mean of the last layer's states, as in Sentence-BERT, or the first token's state."""
 
+    traits = zoo.Traits(static=True)
+
     class Spec(EncoderText.Spec):
         model: str = Field(default="sentence-transformers/all-MiniLM-L6-v2", description="A hub id or a local folder.")
         pool: Literal["mean", "first"] = Field(default="mean", description="Which states give the pooled vector.")

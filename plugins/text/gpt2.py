@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from pydantic import Field
+from torch import Tensor
 from transformers import GPT2Config, GPT2LMHeadModel
 
 import zoo
@@ -27,6 +28,7 @@ _GOING_ON = [",", " and"]
 class Gpt2(CausalText):
     """Reads `<bos> question <sep>`, and continues with `answer <eos>`."""
 
+    traits = zoo.Traits(causal=True, continues=True, static=True)
     logit_rule = LogitRule()
 
     class Spec(CausalText.Spec):
@@ -67,10 +69,16 @@ class Gpt2(CausalText):
             add_adapters(self.network, spec.lora)
             adapt_tokens(self.network, tokenizer.convert_tokens_to_ids(list(_SPECIAL_TOKENS)))
 
+    def _read(self, embeddings: Tensor, wants: zoo.Wants) -> Any:
+        # Left to make its own mask, transformers reads the positions back from the device to look for packed texts.
+        causal = torch.ones(1, 1, *[embeddings.shape[1]] * 2, dtype=torch.bool, device=embeddings.device).tril()
+        options = {"use_cache": wants.cache, "output_hidden_states": wants.layers > 0}
+        return self.network.base_model(inputs_embeds=embeddings, attention_mask=causal, **options)
+
     def _add_special_tokens(self, tokenizer: Any) -> None:
         table = self.network.resize_token_embeddings(len(tokenizer), mean_resizing=False).weight
 
-        def mean(texts: Sequence[str]) -> torch.Tensor:
+        def mean(texts: Sequence[str]) -> Tensor:
             ids = [token for text in texts for token in tokenizer.encode(text, add_special_tokens=False)]
             return torch.mean(table[ids], dim=0)
 

@@ -9,7 +9,7 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 import zoo
 from zoo_plugins.bases.word_model import WordModel
-from zoo_plugins.layers.recurrent import run_rnn
+from zoo_plugins.layers.recurrent import Unrolled, run_rnn
 
 State = tuple[Tensor, ...]  # the hidden states, then an LSTM's cells; each [B, layers × directions, dim]
 
@@ -40,7 +40,7 @@ class Recurrent(WordModel, zoo.Continuation):
 
     @classmethod
     def traits_of(cls, spec: Any) -> zoo.Traits:
-        return zoo.Traits(causal=not spec.bidirectional, continues=not spec.bidirectional)
+        return zoo.Traits(causal=not spec.bidirectional, continues=not spec.bidirectional, static=True)
 
     def __init__(self, spec: Spec, wiring: zoo.Wiring) -> None:
         super().__init__(spec, wiring)
@@ -53,14 +53,23 @@ class Recurrent(WordModel, zoo.Continuation):
             dropout=spec.dropout if spec.layers > 1 else 0.0,
             bidirectional=spec.bidirectional,
         )
+        self.unrolled = Unrolled(self.network)
         self.directions = 2 if spec.bidirectional else 1
         self.width = spec.dim * self.directions
         self.pooled_width = self.width * {"layers": spec.layers, "all": 2 * spec.layers}.get(spec.pool, 1)
 
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        self.unrolled = Unrolled(self.network)  # afresh, since moving a module may replace its weights
+        return self
+
     def forward(self, question: zoo.Tokens, regions: zoo.Regions, wants: zoo.Wants) -> zoo.Text:
-        packed = pack_padded_sequence(self._embed(question.ids), question.lengths, True, enforce_sorted=False)
-        outputs, state = self._run(packed)
-        states, _ = pad_packed_sequence(outputs, batch_first=True, total_length=question.ids.shape[1])
+        embedded = self._embed(question.ids)
+        if question.static or torch.compiler.is_dynamo_compiling():  # packing gives shapes that follow the lengths
+            states, state = _by_row(*self.unrolled(embedded, mask=question.mask))
+        else:
+            outputs, state = self._run(pack_padded_sequence(embedded, question.lengths, True, enforce_sorted=False))
+            states, _ = pad_packed_sequence(outputs, batch_first=True, total_length=question.ids.shape[1])
         cache = state if wants.cache else None
         return zoo.Text(states=states, mask=question.mask, pooled=self._pool(state), regions=regions, cache=cache)
 
@@ -78,8 +87,8 @@ class Recurrent(WordModel, zoo.Continuation):
         return self.with_glove(embedded.tanh() if self.spec.tanh else embedded, ids)
 
     def _run(self, inputs: Any, before: Any = None) -> tuple[Any, State]:
-        outputs, after = run_rnn(self.network, inputs, before)
-        return outputs, tuple(each.transpose(0, 1) for each in (after if isinstance(after, tuple) else [after]))
+        compiling = torch.compiler.is_dynamo_compiling()
+        return _by_row(*(self.unrolled(inputs, before) if compiling else run_rnn(self.network, inputs, before)))
 
     def _pool(self, state: State) -> Tensor:
         if self.spec.pool == "all":
@@ -87,3 +96,7 @@ class Recurrent(WordModel, zoo.Continuation):
         if self.spec.pool == "layers":
             return state[0].flatten(1)
         return state[1 if self.spec.pool == "cell" else 0][:, -self.directions :].flatten(1)
+
+
+def _by_row(outputs: Any, after: Any) -> tuple[Any, State]:
+    return outputs, tuple(each.transpose(0, 1) for each in (after if isinstance(after, tuple) else [after]))

@@ -1,6 +1,6 @@
 """A pretrained tokenizer behind the zoo's interface."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +41,15 @@ class Subwords(zoo.Tokenizer):
             offsets=nowhere * len(self.before) + pieces["offset_mapping"][: self.limit] + nowhere * len(self.after),
             cut=len(pieces["input_ids"]) > self.limit,
         )
+
+    def question_ids(self, questions: Sequence[str]) -> Iterable[tuple[Sequence[int], bool]]:
+        if not all(questions):
+            return super().question_ids(questions)
+        self._split("")  # which sets the backend to split special tokens, and neither to pad nor to cut
+        rows = (
+            each.ids for each in self.tokenizer.backend_tokenizer.encode_batch_fast(questions, add_special_tokens=False)
+        )
+        return [(self.before + ids[: self.limit] + self.after, len(ids) > self.limit) for ids in rows]
 
     def encode_answer(self, answer: str) -> list[int]:
         return list(self._split(self.lead + answer)["input_ids"])

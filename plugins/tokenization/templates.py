@@ -56,6 +56,8 @@ class Templated(Subwords):
         offsets = [(0, 0)] * len(self.before) + offsets + [(0, 0)] * len(self.after)
         return zoo.Encoded(ids=ids or self.stops[:1], offsets=offsets or [(0, 0)], cut=cut)
 
+    question_ids = zoo.Tokenizer.question_ids
+
     def save(self, folder: Path) -> None:
         super().save(folder)
         # Some chat formats hold the day's date, and a trained model must keep the prompt that it learnt with.

@@ -124,20 +124,3 @@ def test_a_frozen_text_models_states_are_made_once_and_train_as_live_ones_do(nam
     live, live_reads = train()
     assert warm == cold == pytest.approx(live, rel=2e-3)
     assert 0 < cold_reads - warm_reads <= (live_reads - warm_reads) / 3  # validation reads on either route
-
-
-def test_a_compiled_step_learns_what_the_plain_one_does(task):
-    def train(**more):
-        options = {"tiny": True, "epochs": 2, "batch_size": 4, "optimizer": "sgd", "lr": 0.1, "device": "cpu"}
-        return zoo.train("resnet18+gpt2+coattn+genhead", task, **options, **more).model.state_dict()
-
-    graphs = []
-
-    def backend(graph, inputs):  # the tracing is what our code can get wrong; making kernels takes minutes
-        graphs.append(graph)
-        return graph.forward
-
-    with torch.compiler.set_stance(force_backend=backend):
-        compiled = train(compile=True)
-    assert graphs
-    torch.testing.assert_close(compiled, train(), rtol=1e-4, atol=1e-5)

@@ -77,7 +77,10 @@ class Collator:
         return self._answers[answer]
 
     def length(self, example: Example) -> int:
-        return len(self.question(example.question)) + len(self.answer(example.answer))
+        return sum(self.lengths(example))
+
+    def lengths(self, example: Example) -> tuple[int, int]:
+        return len(self.question(example.question)), len(self.answer(example.answer))
 
     def count_cuts(self, examples: Sequence[Example]) -> int:
         """How many of these questions are too long for the text model; warns if any is."""
@@ -88,9 +91,9 @@ class Collator:
     def _tokenise(self, questions: list[str]) -> None:
         for start in range(0, len(questions), _CHUNK):
             chunk = questions[start : start + _CHUNK]
-            for question, encoded in zip(chunk, self.tokenizer.encode_questions([*map(str.strip, chunk)]), strict=True):
-                self._questions[question] = tuple(encoded.ids)
-                if encoded.cut:
+            for question, (ids, cut) in zip(chunk, self.tokenizer.question_ids([*map(str.strip, chunk)]), strict=True):
+                self._questions[question] = tuple(ids)
+                if cut:
                     self.cut.add(question)
 
     def _choices(self, examples: Sequence[Example]) -> Tensor | None:

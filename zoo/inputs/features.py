@@ -10,12 +10,14 @@ from torch.utils.data import get_worker_info
 
 from zoo.inputs.feature_cache import FeatureCache
 from zoo.inputs.fingerprint import is_fixed
+from zoo.network.batch import ResidentRows
 from zoo.network.network import Network
 from zoo.parts.photo import Photo
 from zoo.parts.regions import Regions
-from zoo.parts.rows import move, to_device
+from zoo.parts.rows import move
 
 _SLAB = 256
+_RESIDENT_ON_CPU = 2**29
 
 
 def content_digests(photos: Iterable[Photo]) -> dict[str, str]:
@@ -61,10 +63,10 @@ class PhotoFeed:
         self.places = {photo.key: place for place, photo in enumerate(self.photos)}
         self.resident: Regions | None = None
 
-    def fetch(self, photos: Sequence[Photo]) -> Regions | list[Any]:
+    def fetch(self, photos: Sequence[Photo]) -> Regions | ResidentRows | list[Any]:
         if self.resident is not None:
-            rows = to_device(torch.tensor([self.places[photo.key] for photo in photos]), self.device)
-            return replace(self.resident.select_rows(rows))  # a record of its own, which shares nothing with the rest
+            rows = ResidentRows(self.resident, torch.tensor([self.places[photo.key] for photo in photos]))
+            return rows.moved(self.device) if self.device.type == "cpu" else rows
         if self.cache is not None:
             return self.cache.read([(self.digests[photo.key], photo) for photo in photos], self.device)
         if not self.encoder.traits_of(self.encoder.spec).needs_pixels:
@@ -72,8 +74,10 @@ class PhotoFeed:
         with ThreadPoolExecutor() as pool:
             return list(pool.map(self.encoder.preprocess, photos))
 
-    def keep_on_device(self, budget: int) -> None:
+    def keep_on_device(self, budget: int | None = None) -> None:
         """Hold all the features on the device, if they take under `budget` bytes and all have one shape."""
+        if budget is None:
+            budget = torch.cuda.mem_get_info(self.device)[0] // 3 if self.device.type == "cuda" else _RESIDENT_ON_CPU
         photos, slabs = self.photos, []
         for start in range(0, len(photos) if self.cache else 0, _SLAB):
             slabs.append(slab := cast(Regions, move(self.fetch(photos[start : start + _SLAB]), self.device)))

@@ -121,7 +121,11 @@ class Model(Network):
         if not self.trained:
             message = f"{self.name} is untrained, so its answers mean nothing. Train it with zoo.train."
             warnings.warn(message, ZooWarning, stacklevel=2)
-        answers = answer(self, examples, self._collator(examples), request)
+        collator = self._collator(examples)
+        # Batches are by length, so each of a photo's questions would otherwise read its features again.
+        if len(examples) > max(batch_size, len(collator.feed.photos)) and not self.blueprint.text.traits.reads_regions:
+            collator.feed.keep_on_device()
+        answers = answer(self, examples, collator, request)
         warn_of_cuts(sum(each.question_cut for each in answers), len(answers))
         return answers
 

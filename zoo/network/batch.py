@@ -1,6 +1,6 @@
 """What the network takes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -9,7 +9,7 @@ from torch import Tensor
 from zoo.parts.keyed import Keyed, from_mapping
 from zoo.parts.records import Targets
 from zoo.parts.regions import Regions
-from zoo.parts.rows import move
+from zoo.parts.rows import move, to_device
 from zoo.parts.tokens import Tokens
 
 
@@ -22,13 +22,24 @@ class TextStates:
     answer: Tensor | None = None
 
 
+@dataclass(frozen=True, eq=False)
+class ResidentRows:
+    """Some photos of those whose features stay on a GPU. They are picked out by the thread that runs the step."""
+
+    regions: Regions
+    rows: Tensor
+
+    def moved(self, device: torch.device) -> Regions:
+        return replace(self.regions.select_rows(to_device(self.rows, device)))  # a record that shares nothing
+
+
 @from_mapping
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Batch(Keyed):
     """What `Model.collate` gives. Its fields are private."""
 
     question: Tokens
-    photos: Regions | list[Any]
+    photos: Regions | ResidentRows | list[Any]
     """Each photo once: its cached features, or what the encoder's `preprocess` gave."""
     photo_of_row: Tensor
     targets: Targets | None = None
@@ -37,4 +48,4 @@ class Batch(Keyed):
     """[B,C]: places in a scoring head's list, with the right choice first and -1 for padding."""
 
     def to(self, device: torch.device | str, non_blocking: bool = True) -> "Batch":
-        return move(self, torch.device(device))
+        return self if self.photo_of_row.device == torch.device(device) else move(self, torch.device(device))

@@ -12,7 +12,8 @@ _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 def pick_device(device: str | torch.device = "auto") -> torch.device:
-    """CUDA, MPS or the CPU, whichever is there first; or the one that the user names. Under torchrun, a GPU each."""
+    """The one named here or in ZOO_DEVICE; or else CUDA, MPS or the CPU. Under torchrun, a GPU for each process."""
+    device = os.environ.get("ZOO_DEVICE") or device if device == "auto" else device
     if str(device) in ("auto", "cuda") and torch.cuda.is_available():
         return torch.device("cuda", int(os.environ.get("LOCAL_RANK", torch.cuda.current_device())))
     if device == "auto":

@@ -59,5 +59,7 @@ def token_loss(
     else:
         pieces = zip(states.split(chunk), labels.split(chunk), strict=True)
         losses = torch.cat([checkpoint(cross_entropy, *piece, use_reentrant=False) for piece in pieces])
+    if tokens.static:
+        losses = losses.masked_fill(~tokens.real(tokens.mask), 0)
     totals = losses.new_zeros(len(tokens.ids)).index_add(0, tokens.rows, losses)
     return Loss(totals=totals, counts=tokens.mask.sum(1))

@@ -35,6 +35,8 @@ class Traits:
     """Whether a head's queries are as wide as the pooled vector, or as the text's states."""
     layers: int = 0
     """How many of the text model's last layers a head reads."""
+    static: bool = False
+    """A text model, fusion or head whose shapes follow from its inputs' alone, and that reads no value in training."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -120,4 +122,8 @@ class Part(nn.Module, ABC):
 
     def train(self, mode: bool = True) -> Self:
         # A frozen part must not move its batch-norm statistics, or drop anything out.
-        return super().train(mode and not self.frozen)
+        super().train(mode and not self.frozen)
+        for module in self.modules() if self.frozen else ():
+            if isinstance(module, nn.RNNBase) and not module.dropout:  # cuDNN passes no gradient through it otherwise
+                module.train(mode)
+        return self

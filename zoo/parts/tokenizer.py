@@ -1,7 +1,7 @@
 """The interface between text and token ids."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -42,9 +42,9 @@ class Tokenizer(ABC):
     def decode(self, ids: Sequence[int]) -> str:
         """The inverse of `encode_answer`."""
 
-    def encode_questions(self, questions: Sequence[str]) -> list[Encoded]:
-        """`encode_question` of each. Override it only for speed."""
-        return list(map(self.encode_question, questions))
+    def question_ids(self, questions: Sequence[str]) -> Iterable[tuple[Sequence[int], bool]]:
+        """The `ids` and `cut` that `encode_question` gives for each. Override it only for speed."""
+        return ((each.ids, each.cut) for each in map(self.encode_question, questions))
 
     def decode_many(self, answers: Sequence[Sequence[int]]) -> list[str]:
         """`decode` of each. Answers repeat, so each is decoded once."""

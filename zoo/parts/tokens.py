@@ -1,11 +1,13 @@
 """A batch of token ids."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from zoo.parts.rows import to_device
@@ -20,33 +22,56 @@ class Tokens:
     mask: Tensor
     """[B,T], true where real."""
 
+    # Counted on the host, since asking a GPU would stall the step. Not arguments, so `dataclasses.replace` drops them.
+    _lengths: list[int] | None = field(default=None, init=False, repr=False)
+    _places: Tensor | None = field(default=None, init=False, repr=False)
+    _longest: int | None = field(default=None, init=False, repr=False)
+
     @classmethod
     def pad(cls, rows: Sequence[Sequence[int]]) -> "Tokens":
-        lengths = np.array([len(row) for row in rows])
-        mask = np.arange(lengths.max()) < lengths[:, None]
-        ids = np.zeros(mask.shape, dtype=np.int64)
-        ids[mask] = [token for row in rows for token in row]
-        return cls(ids=torch.from_numpy(ids), mask=torch.from_numpy(mask))
+        lengths = list(map(len, rows))
+        mask = np.arange(max(lengths)) < np.array(lengths)[:, None]
+        ids, places = np.zeros(mask.shape, dtype=np.int64), np.flatnonzero(mask)
+        ids.flat[places] = list(chain.from_iterable(rows))
+        tokens = cls(ids=torch.from_numpy(ids), mask=torch.from_numpy(mask))
+        return tokens._knowing(_lengths=lengths, _places=torch.from_numpy(places))
 
-    @cached_property
+    @property
     def lengths(self) -> list[int]:
-        return self.mask.sum(1).tolist()
+        """Not for a part that declares `Traits(static=True)`."""
+        return self.mask.sum(1).tolist() if self._lengths is None else self._lengths
+
+    @property
+    def static(self) -> bool:
+        """Whether it is padded to a bucket. `real` and `rows` then end with some padding, to keep M the same."""
+        return self._longest is not None
 
     @property
     def rows(self) -> Tensor:
         """[M]: the row of each real token."""
-        return self._places // self.mask.shape[1]
+        return self._real_places() // self.mask.shape[1]
 
     def real(self, values: Tensor) -> Tensor:
         """[B,T,...] to [M,...]: the values at the real tokens."""
-        return values.flatten(0, 1).index_select(0, self._places)
+        return values.flatten(0, 1).index_select(0, self._real_places())
+
+    def longest_with(self, other: "Tokens") -> int:
+        """The most tokens that one row has here and in `other` together; in a bucket, its bound on that."""
+        return self._longest or max(own + more for own, more in zip(self.lengths, other.lengths, strict=True))
+
+    def bucketed(self, width: int, count: int, longest: int) -> "Tokens":
+        ids, mask = (F.pad(each, (0, width - each.shape[1])) for each in (self.ids, self.mask))
+        places = (~mask).flatten().byte().argsort(stable=True)[:count].clone()
+        return Tokens(ids=ids, mask=mask)._knowing(_places=places, _longest=longest)
 
     def moved(self, device: torch.device) -> "Tokens":
         moved = Tokens(ids=to_device(self.ids, device), mask=to_device(self.mask, device))
-        # Counted while still on the CPU: asking a GPU for them would stall the training step.
-        vars(moved).update(lengths=self.lengths, _places=to_device(self._places, device))
-        return moved
+        lengths = None if self.static else self.lengths
+        return moved._knowing(_lengths=lengths, _places=to_device(self._real_places(), device), _longest=self._longest)
 
-    @cached_property
-    def _places(self) -> Tensor:
-        return self.mask.flatten().nonzero().squeeze(1)
+    def _real_places(self) -> Tensor:
+        return self.mask.flatten().nonzero().squeeze(1) if self._places is None else self._places
+
+    def _knowing(self, **counts: Any) -> "Tokens":
+        vars(self).update(counts)
+        return self

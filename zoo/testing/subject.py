@@ -39,7 +39,7 @@ _COLOURS = ((220, 30, 30), (30, 200, 40), (30, 40, 220), (235, 225, 60))
 
 class Subject:
     def __init__(self, part: str | type, kind: str | None = None, device: str = "auto") -> None:
-        self.device = pick_device("cpu" if device == "auto" and not torch.cuda.is_available() else device)
+        self.device = pick_device("cpu" if device == "auto" and pick_device().type != "cuda" else device)
         registry = Registry(KIT)
         for host in HOSTS:
             registry.add(host.kind, f"host-{host.__name__}", host)

@@ -11,12 +11,13 @@ from statistics import fmean
 from typing import Any
 
 import torch
-from accelerate import Accelerator
+from accelerate import PartialState
 from accelerate.utils import gather_object
 
 from zoo.data.examples import Example
 from zoo.errors import ZooError
 from zoo.inference.calibration import Calibration
+from zoo.inputs.buckets import Buckets, Shape
 from zoo.inputs.collator import Collator
 from zoo.model.model import Model
 from zoo.network.batch import Batch
@@ -31,6 +32,7 @@ from zoo.training.sampler import epoch_steps
 from zoo.training.schedule import schedule
 from zoo.training.settings import Settings
 from zoo.training.stopping import kept_epoch, out_of_patience
+from zoo.training.trackers import Log
 from zoo.training.validation import Validation
 
 _SAVING_SHARE = 0.02
@@ -49,7 +51,7 @@ class Loop:
     validation: Validation
     collator: Collator
     settings: Settings
-    accelerator: Accelerator
+    log: Log
     optimiser: Optimiser
     folder: RunFolder
     checkpoints: Checkpoints
@@ -63,7 +65,10 @@ class Loop:
         self.epochs = epoch_count(self.model, self.settings, len(self.rows))
         self.total = self.epochs * self.steps_per_epoch
         self.log_every = max(1, min(50, self.total // 100))
-        self.leads = self.accelerator.is_main_process
+        self.processes = PartialState()
+        self.leads = self.processes.is_main_process
+        self.batch_size = math.ceil(self.settings.batch_size / self.processes.num_processes)
+        self.buckets = self._buckets() if self.optimiser.static else None
         self.progress = self.checkpoints.resume()
         self.schedule = schedule(self.optimiser.inner, self.settings, total=self.total, done=self.progress.step)
         self.saved_at, self.save_seconds = time.monotonic(), 0.0
@@ -78,7 +83,7 @@ class Loop:
                     self._end_epoch()
             return self.progress
         except (RuntimeError, MemoryError) as error:
-            if not is_out_of_memory(error) or self.accelerator.num_processes > 1:
+            if not is_out_of_memory(error) or self.processes.num_processes > 1:
                 raise
         # Outside the handler, whose traceback would keep the failed step's tensors alive.
         raise memory.does_not_fit(self.settings, self._try_longest)
@@ -94,21 +99,21 @@ class Loop:
         # torch.manual_seed visits every backend, which takes as long as a tenth of a small step.
         seed = torch.default_generator.manual_seed if self.model.device.type == "cpu" else torch.manual_seed
         self.model.train().trained = True
-        self.optimiser.model.train()  # a compiled copy has flags of its own
+        self.optimiser.model.train()  # a wrapper has a flag of its own
         clock = time.monotonic()
         self.collator.cache_text(row for step in steps for row in step)
         for number, (share, batches) in enumerate(self._prefetch(steps), 1):
             # Seeded by step, so that resuming needs no generator's state.
-            seed(hash((self.settings.seed, progress.step, self.accelerator.process_index)))
+            seed(hash((self.settings.seed, progress.step, self.processes.process_index)))
             unread.append((share, self.optimiser.step(batches, idle=not share)))
-            rate = max(self.schedule.get_last_lr())
+            rate = max(map(float, self.schedule.get_last_lr()))
             self.schedule.step()
             progress.step += 1
             advance(1)
             if time.monotonic() > self.deadline:
                 raise ZooError(f"It ran out of time at step {progress.step:,} of {self.total:,}.")
             if progress.step % self.log_every == 0 or number == len(steps):
-                self._read_losses(unread, float(rate))
+                self._read_losses(unread, rate)
                 progress.seconds += time.monotonic() - clock
                 if number < len(steps) and time.monotonic() - self.saved_at >= 60 * self.settings.checkpoint_minutes:
                     self._checkpoint()
@@ -116,13 +121,11 @@ class Loop:
 
     def _prefetch(self, steps: list[list[Example]]) -> Iterator[tuple[list[Example], list[Batch]]]:
         """This process's share of each step, with the next one collated meanwhile."""
-        processes, rank = self.accelerator.num_processes, self.accelerator.process_index
-        size = math.ceil(self.settings.batch_size / processes)
 
         def collate(step: list[Example]) -> tuple[list[Example], list[Batch]]:
-            share = step[rank::processes]
-            rows = share or step[:1]
-            return share, [self.collator(rows[start : start + size]) for start in range(0, len(rows), size)]
+            share = self._share(step)
+            batches = map(self.collator, self._batches(share or step[:1]))
+            return share, list(map(self.buckets.pad, batches) if self.buckets else batches)
 
         with ThreadPoolExecutor(1) as pool:
             coming = pool.submit(collate, steps[0])
@@ -130,6 +133,20 @@ class Loop:
                 ready, coming = coming.result(), pool.submit(collate, step)
                 yield ready
             yield coming.result()
+
+    def _share(self, step: list[Example]) -> list[Example]:
+        return step[self.processes.process_index :: self.processes.num_processes]
+
+    def _batches(self, rows: list[Example]) -> list[list[Example]]:
+        return [rows[start : start + self.batch_size] for start in range(0, len(rows), self.batch_size)]
+
+    def _buckets(self) -> Buckets:
+        """From the first epoch's batches."""
+        steps = epoch_steps(self.rows, self.collator.length, self.settings, 0)
+        batches = (rows for step in steps for rows in self._batches(self._share(step)) if len(rows) == self.batch_size)
+        return Buckets(
+            [Shape.of(*zip(*map(self.collator.lengths, rows), strict=True)) for rows in batches], self.batch_size
+        )
 
     def _read_losses(self, unread: list[tuple[list[Example], StepLosses]], rate: float) -> None:
         """The one place that waits for the device. It comes before every checkpoint, so none holds a bad step."""
@@ -143,7 +160,7 @@ class Loop:
         self.progress.losses += means["loss"]
         line = {name: fmean(each) for name, each in means.items()} | {"lr": rate}
         self.progress.log.append({"step": self.progress.step, **line})
-        self.accelerator.log(line, step=self.progress.step)
+        self.log(line, self.progress.step)
         unread.clear()
 
     def _end_epoch(self) -> None:
@@ -155,7 +172,7 @@ class Loop:
         self.model.calibration = Calibration(**line["calibration"]) if "calibration" in line else self.calibration
         progress.log.append(line)
         progress.losses, progress.seconds = [], 0.0
-        self.accelerator.log({f"validation/{key}": each for key, each in line["metrics"].items()}, step=progress.step)
+        self.log({f"validation/{key}": each for key, each in line["metrics"].items()}, progress.step)
         if not self.leads:
             return
         kept = kept_epoch(progress.epochs, self.settings) is line

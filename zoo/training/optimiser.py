@@ -7,19 +7,21 @@ from functools import partial
 from typing import Any
 
 import torch
-from accelerate import Accelerator
-from accelerate.utils import compile_regions
+from accelerate import PartialState
+from accelerate.utils import reduce
 from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
 from zoo.errors import ZooError
 from zoo.model.model import Model
 from zoo.network.batch import Batch
 from zoo.network.devices import autocast, pick_dtype
+from zoo.training.compiling import Compiled, compiled, why_eager
 from zoo.training.settings import Settings
 
 _OPTIMISERS: dict[str, Any] = {
-    "adamw": partial(torch.optim.AdamW, fused=True),
-    "adam": partial(torch.optim.Adam, fused=True),
+    "adamw": torch.optim.AdamW,
+    "adam": torch.optim.Adam,
     "adamax": torch.optim.Adamax,
     "rmsprop": torch.optim.RMSprop,
     "sgd": partial(torch.optim.SGD, momentum=0.9),
@@ -33,39 +35,42 @@ StepLosses = tuple[Tensor, dict[str, Tensor]]
 class Optimiser:
     """However a step's rows are split into batches and processes, its gradient is that of their mean loss."""
 
-    def __init__(self, model: Model, settings: Settings, accelerator: Accelerator) -> None:
-        self.settings, self.accelerator, self.device = settings, accelerator, model.device
+    def __init__(self, model: Model, settings: Settings) -> None:
+        self.settings, self.processes, self.device = settings, PartialState().num_processes, model.device
         self.weights = [weight for weight in model.parameters() if weight.requires_grad]
         if not self.weights:
             raise ZooError(f"Every weight of {model.name} is frozen, so there is nothing to train.")
-        self.inner = _OPTIMISERS[settings.optimizer](_groups(model, self.weights, settings))
         self.copies = _pretrained_copies(model) if settings.edition > 1 else []
         half = pick_dtype(model.device, settings.precision) == torch.float16
         # From torch's usual scale of 2**16, a short run would skip its first steps.
         self.scaler = torch.amp.GradScaler(model.device.type, init_scale=2**10, enabled=half)
-        # A compiled copy shares the weights, and leaves answering and saving the plain model.
-        self.model: Any = compile_regions(model, dynamic=True) if settings.compile else model
-        if accelerator.num_processes > 1:
-            self.model = accelerator.prepare_model(self.model)
+        self.static = settings.compile and why_eager(model) is None
+        traced = self.static and not half  # the scaler asks the host whether to skip a step
+        self.inner = _optimiser(_groups(model, self.weights, settings), settings, self.device, traced=traced)
+        self.update = compiled(self._update, self.device, fullgraph=False) if traced else self._update
+        self.model: Any = Compiled(model) if self.static else model
+        if self.processes > 1:
+            # A head may leave some of a text model unread, as a classifier does LXMERT's last region layers.
+            self.model = DistributedDataParallel(self.model, find_unused_parameters=True)
 
     def step(self, batches: Sequence[Batch], *, idle: bool = False) -> StepLosses:
         """An idle process has no rows of its own in this step: it runs a batch only to keep pace with the others."""
         rows: dict[str, list[Tensor]] = defaultdict(list)
+        if self.static:
+            torch.compiler.cudagraph_mark_step_begin()
         for batch in batches:
-            with nullcontext() if batch is batches[-1] else self.accelerator.no_sync(self.model):
+            with self.model.no_sync() if self.processes > 1 and batch is not batches[-1] else nullcontext():
                 with autocast(self.device, self.settings.precision):
                     loss = self.model(batch)
                 self.scaler.scale(loss.totals.float().sum() * (not idle) / self.settings.rows_per_step).backward()
             terms = {f"loss/{name}": values for name, values in loss.terms.items()}
             for name, values in {"counts": loss.counts, "loss": loss.totals, **terms}.items():
                 rows[name].append(values.detach().float() * (not idle))
-        count, *sums = self.accelerator.reduce(torch.stack([torch.cat(each).sum() for each in rows.values()]), "sum")
-        self.scaler.unscale_(self.inner)
-        self._rescale(self.settings.rows_per_step * self.accelerator.num_processes / count)
+        count, *sums = reduce(torch.stack([torch.cat(each).sum() for each in rows.values()]), "sum")
         with self._slowing_copies():
-            self.scaler.step(self.inner)
-        self.scaler.update()
-        self.inner.zero_grad()
+            self.update(self.settings.rows_per_step * self.processes / count)
+        # Gradients that a graph accumulates into must stay where they are.
+        self.inner.zero_grad(set_to_none=not (self.static and self.settings.accumulate > 1))
         return torch.cat(rows["loss"]), {name: total / count for name, total in zip(list(rows)[1:], sums, strict=True)}
 
     def state(self) -> dict[str, Any]:
@@ -76,6 +81,12 @@ class Optimiser:
         self.inner.load_state_dict({**self.inner.state_dict(), "state": state["optimiser"]["state"]})
         if state["scaler"]:
             self.scaler.load_state_dict(state["scaler"])
+
+    def _update(self, factor: Tensor) -> None:
+        self.scaler.unscale_(self.inner)
+        self._rescale(factor)
+        self.scaler.step(self.inner)
+        self.scaler.update()
 
     @contextmanager
     def _slowing_copies(self) -> Iterator[None]:
@@ -93,6 +104,14 @@ class Optimiser:
             factor = factor * (self.settings.clip / (norm + 1e-6)).clamp(max=1)
         for gradient in gradients:
             gradient.mul_(factor)
+
+
+def _optimiser(groups: list[dict[str, Any]], settings: Settings, device: torch.device, *, traced: bool) -> Any:
+    options = {"fused": True} if settings.optimizer in ("adamw", "adam") and not traced else {}
+    if traced:  # a rate that is a number would be compiled in, again at each step
+        groups = [group | {"lr": torch.tensor(group["lr"])} for group in groups]
+        options = {"capturable": True} if device.type == "cuda" and settings.optimizer != "sgd" else {}
+    return _OPTIMISERS[settings.optimizer](groups, **options)
 
 
 def _pretrained_copies(model: Model) -> list[Tensor]:

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from accelerate import Accelerator, DistributedDataParallelKwargs
-from accelerate.tracking import get_available_trackers
+from accelerate import PartialState
 from accelerate.utils import broadcast_object_list
 
 from zoo.data.examples import Dataset
@@ -21,7 +20,10 @@ from zoo.inputs.prompts import PLAIN
 from zoo.inputs.text_cache import TextCache
 from zoo.model.loading import load
 from zoo.model.model import Model
+from zoo.parts.words import split_words_by
+from zoo.progress import say
 from zoo.training.checkpoints import Checkpoints
+from zoo.training.compiling import why_eager
 from zoo.training.cpu_tuning import bulk_dropout, fast_matmul, reusing_memory
 from zoo.training.identity import run_identity
 from zoo.training.loop import Loop
@@ -31,10 +33,8 @@ from zoo.training.run import Run, RunFolder
 from zoo.training.sampler import with_targets
 from zoo.training.settings import Settings
 from zoo.training.stopping import kept_epoch
+from zoo.training.trackers import require_trackers, tracking
 from zoo.training.validation import Validation
-
-_RESIDENT_ON_CPU = 2**29
-"""The most bytes of features that are held in the host's memory."""
 
 
 def run_training(
@@ -56,47 +56,52 @@ def run_training(
     validation = Validation(val, settings)
     photos = [*data.photos(), *val.photos()]
     digests = content_digests(photos) if model.blueprint.image.traits.needs_pixels else {}
-    accelerator, folder = _accelerator(model, settings, out), RunFolder(out)
+    require_trackers(settings)
+    folder = RunFolder(out)
+    processes = PartialState(cpu=model.device.type == "cpu" and int(os.environ.get("WORLD_SIZE", 1)) > 1)
     with ExitStack() as stack:
         stack.enter_context(torch.random.fork_rng([model.device] if model.device.type == "cuda" else []))
         stack.enter_context(_frozen(model, settings))
         if settings.gradient_checkpointing:
             stack.enter_context(_recomputing(model))
-        stack.enter_context(_claimed(folder, run_identity(model, data, val, digests, settings), accelerator))
+        stack.enter_context(_claimed(folder, run_identity(model, data, val, digests, settings), processes))
         if (result := folder.result()) is not None:
             return Run(model=load(out, device=model.device), folder=out, **result)
 
         if model.device.type == "cpu":
             stack.enter_context(reusing_memory())
+        if settings.compile and (reason := why_eager(model)):
+            say(f"This run is not compiled, since {reason}.")
+            settings = settings.model_copy(update={"compile": False})
         if model.device.type == "cpu" and not settings.compile:
             stack.enter_context(bulk_dropout(model))
             stack.enter_context(nullcontext() if model.head.wiring.tiny else fast_matmul(model.device))
         torch.manual_seed(settings.seed)
         model.prompt = settings.prompt or model.prompt or (PLAIN if model.chat else None)
         rows, questions = with_targets(model.pose(data), settings), model.pose(val)
+        split_words_by(settings.edition, model.text.tokenizer)
         model.grow(rows)
         model.remember(Dataset(with_targets(data, settings)))
+        if processes.num_processes > 1:  # each encodes its share, so that none waits long enough to time out
+            model.features.feed(model, photos[processes.process_index :: processes.num_processes], digests)
+            processes.wait_for_everyone()
         feed = model.features.feed(model, photos, digests)
-        cuda = model.device.type == "cuda"
-        feed.keep_on_device(budget=torch.cuda.mem_get_info(model.device)[0] // 3 if cuda else _RESIDENT_ON_CPU)
+        feed.keep_on_device()
         collator = Collator(model, feed, TextCache.of(model, settings.precision))
         cuts = collator.count_cuts([*model.pose(data), *questions])
         collator.cache_text([*rows, *(() if collator.continued else questions)])
         model.standardise(rows, collator)
         if model.device.type == "cpu":
             require_room(model, settings, collator, rows)
-        optimiser = Optimiser(model, settings, accelerator)
+        optimiser = Optimiser(model, settings)
         checkpoints = Checkpoints(folder, model, optimiser, by_reference=by_reference)
-        if settings.trackers:
-            accelerator.init_trackers(out.resolve().name, {"model": model.name, "seed": settings.seed})
-            stack.callback(lambda: [tracker.finish() for tracker in accelerator.trackers])
         progress = Loop(
             model=model,
             rows=rows,
             validation=validation,
             collator=collator,
             settings=settings,
-            accelerator=accelerator,
+            log=stack.enter_context(tracking(settings, model.name, out)),
             optimiser=optimiser,
             folder=folder,
             checkpoints=checkpoints,
@@ -106,36 +111,21 @@ def run_training(
 
         best = kept_epoch(progress.epochs, settings)
         result = {"metrics": metrics or best["metrics"], "best_epoch": best["epoch"], "history": progress.epochs}
-        accelerator.wait_for_everyone()
+        processes.wait_for_everyone()
         if best is not progress.epochs[-1]:
             checkpoints.restore_best()
         model.calibration = Calibration(**best["calibration"]) if "calibration" in best else calibration
-        if accelerator.is_main_process:
+        if processes.is_main_process:
             folder.finish(result, questions_cut=cuts)
     return Run(model=model.eval(), folder=out, **result)
 
 
-def _accelerator(model: Model, settings: Settings, out: Path) -> Accelerator:
-    if missing := set(settings.trackers) - {str(each) for each in get_available_trackers()}:
-        raise ZooError(f"These trackers are not installed, or accelerate has none so called: {', '.join(missing)}.")
-    # Its state is one for the whole process, so device and precision are left to us: two runs may differ in them.
-    return Accelerator(
-        device_placement=False,
-        mixed_precision="no",
-        cpu=model.device.type == "cpu" and int(os.environ.get("WORLD_SIZE", 1)) > 1,
-        log_with=list(settings.trackers) or None,
-        project_dir=out,
-        # A head may leave some of a text model unread, as a classifier does LXMERT's last region layers.
-        kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
-    )
-
-
 @contextmanager
-def _claimed(folder: RunFolder, identity: Mapping[str, Any], accelerator: Accelerator) -> Iterator[None]:
+def _claimed(folder: RunFolder, identity: Mapping[str, Any], processes: PartialState) -> Iterator[None]:
     """The main process claims the folder, and all hear of a refusal."""
     with ExitStack() as stack:
         refusal: list[str | None] = [None]
-        if accelerator.is_main_process:
+        if processes.is_main_process:
             try:
                 stack.enter_context(folder.claim(identity))
             except ZooError as error:

@@ -70,7 +70,7 @@ class Settings(BaseModel):
         default="auto", description="auto is mixed precision on CUDA, and fp32 elsewhere."
     )
     skip_bad: bool = Field(default=False, description="Leave out rows with problems, instead of stopping.")
-    compile: bool = Field(default=False, description="Run the model through torch.compile. Meant for GPUs.")
+    compile: bool = Field(default=False, description="Pad batches to a few shapes, and compile the step for each.")
     gradient_checkpointing: bool = Field(
         default=False, description="Recompute a transformer's activations for the gradient: less memory, more time."
     )

@@ -1,0 +1,93 @@
+"""A VLM against transformers' own `generate`: the same answers, and how much sooner from a cold cache."""
+
+import argparse
+import os
+import tempfile
+import time
+from collections import defaultdict
+from typing import Any
+
+import psutil
+import torch
+from transformers import AutoModelForImageTextToText, AutoProcessor
+
+import zoo
+
+PROMPT, TOKENS = "{question} Give a very brief answer.", 20
+TILE = 512
+
+
+def questions(data: zoo.Dataset, photos: int, each: int) -> list[zoo.Example]:
+    by_photo = defaultdict(list)
+    for example in data:
+        by_photo[example.photo.key].append(example)
+    return [
+        example
+        for rows in [rows for rows in by_photo.values() if len(rows) >= each][:photos]
+        for example in rows[:each]
+    ]
+
+
+def generate(network: Any, processor: Any, rows: list[zoo.Example], side: int) -> list[str]:
+    text = [
+        [
+            {
+                "role": "user",
+                "content": [{"type": "image"}, {"type": "text", "text": PROMPT.format(question=row.question)}],
+            }
+        ]
+        for row in rows
+    ]
+    tiling = {"size": {"longest_edge": side * TILE}} if side > 1 else {"do_image_splitting": False}
+    inputs = processor(
+        images=[[row.photo.image()] for row in rows],
+        text=processor.apply_chat_template(text, add_generation_prompt=True),
+        return_tensors="pt",
+        padding=True,
+        padding_side="left",
+        **tiling,
+    )
+    output = network.generate(**inputs, max_new_tokens=TOKENS, do_sample=False)
+    return [
+        each.strip()
+        for each in processor.batch_decode(output[:, inputs.input_ids.shape[1] :], skip_special_tokens=True)
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("file")
+    parser.add_argument("--model", default="HuggingFaceTB/SmolVLM2-256M-Video-Instruct", help="one of SmolVLM's kind")
+    parser.add_argument("--photos", type=int, default=3)
+    parser.add_argument("--each", type=int, default=8, help="questions a photo")
+    parser.add_argument("--side", type=int, default=1, help="tiles a side; 1 is no tiling")
+    parser.add_argument("--batched", action="store_true", help="time transformers in batches of eight too")
+    arguments = parser.parse_args()
+    rows, side = questions(zoo.read(arguments.file), arguments.photos, arguments.each), arguments.side
+
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["ZOO_CACHE"] = scratch
+        model = zoo.load(f"vlm(model={arguments.model},tokens={64 * (side**2 + (side > 1))})", device="cpu")
+        start = time.perf_counter()
+        ours = [each.text for each in model.ask_many(rows, prompt=PROMPT, max_tokens=TOKENS)]
+        own = time.perf_counter() - start
+        print(
+            f"the zoo: {own:.1f} s for {len(rows)} questions, {psutil.Process().memory_info().rss / 1e9:.2f} GB held",
+            flush=True,
+        )
+    network = AutoModelForImageTextToText.from_pretrained(arguments.model, dtype=torch.float32)
+    processor = AutoProcessor.from_pretrained(arguments.model)
+    for size in (1, 8)[: 1 + arguments.batched]:
+        start = time.perf_counter()
+        theirs = [
+            text for n in range(0, len(rows), size) for text in generate(network, processor, rows[n : n + size], side)
+        ]
+        taken, same = time.perf_counter() - start, sum(map(str.__eq__, ours, theirs))
+        print(
+            f"transformers, {size} at a time: {taken:.1f} s, {taken / own:.2f} times as long; {same} answers the same",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()
