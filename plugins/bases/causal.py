@@ -140,4 +140,4 @@ class CausalText(zoo.Continuation):
 
 def _gather(values: Tensor, places: Tensor) -> Tensor:
     """values [B,S,H] at places [B,N]. A place past the end is padding, and may hold anything."""
-    return values.take_along_dim(places.clamp(max=values.shape[1] - 1)[..., None], dim=1)
+    return values.gather(1, places.clamp(max=values.shape[1] - 1)[..., None].expand(-1, -1, values.shape[2]))

@@ -60,7 +60,7 @@ class BilinearAttention(zoo.Fusion):
         weighted = self.word_key(words)[:, None] * self.score.normalised()[:, None]  # [B,G,T,3·dim]
         scores = weighted.flatten(1, 2) @ regions.project(self.region_key).mT
         pairs = text.mask[:, :, None] & regions.mask[:, None]  # [B,T,R]
-        maps = zoo.masked_softmax(scores.view(len(pairs), self.spec.glimpses, -1), pairs.flatten(1))
+        maps = zoo.masked_softmax(scores.view(pairs.shape[0], self.spec.glimpses, -1), pairs.flatten(1))
         maps = maps.unflatten(2, pairs.shape[1:])  # [B,G,T,R]
         layers = zip(maps.unbind(1), self.word_values, self.region_values, self.outputs, strict=True)
         for pair_map, word_value, region_value, output in layers:

@@ -9,6 +9,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 import zoo
+from zoo_plugins.layers.onnx_rnn import onnx_rnn
 from zoo_plugins.layers.recurrent import run_rnn
 from zoo_plugins.layers.widths import adapter
 
@@ -53,7 +54,7 @@ class HierarchicalCoAttention(zoo.Fusion):
 
     def forward(self, queries: Tensor, text: zoo.Text) -> zoo.Fused:
         values, keys = text.regions.project(self._photo).tensor_split([self.spec.dim], dim=-1)
-        guide = values.new_zeros(len(values), 1, self.spec.dim) if self.guide is None else self.guide(queries)
+        guide = values.new_zeros(values.shape[0], 1, self.spec.dim) if self.guide is None else self.guide(queries)
         below: list[Tensor] = []
         maps = []
         for level, join, words, own in zip(self.levels, self.joins, self._read(text), keys.chunk(3, -1), strict=True):
@@ -75,7 +76,10 @@ class HierarchicalCoAttention(zoo.Fusion):
         margins = ((0, 0), (1, 0), (1, 1))  # the windows {t}, {t−1, t} and {t−1, t, t+1}
         grams = [conv(F.pad(words.mT, margin)) for conv, margin in zip(self.phrases, margins, strict=True)]
         phrases = self.drop(torch.stack(grams).amax(0).tanh().mT)
-        sentence, _ = run_rnn(self.sentence, phrases.to(self.region.weight.dtype))
+        if torch.onnx.is_in_onnx_export():
+            sentence, _ = onnx_rnn(self.sentence, phrases, text.mask)
+        else:
+            sentence, _ = run_rnn(self.sentence, phrases.to(self.region.weight.dtype))
         return words, phrases, self.drop(sentence)
 
 

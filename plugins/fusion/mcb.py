@@ -62,7 +62,10 @@ class CompactBilinear(zoo.Fusion):
         batch, count, _ = queries.shape
         rows = torch.arange(batch * count, device=queries.device) // count
         flat, chunk = queries.flatten(0, 1), self._chunk(regions.features)
-        if len(flat) <= chunk:
+        if torch.compiler.is_exporting():  # a graph has no loop over chunks, and cannot index complex values
+            pairs = torch.view_as_real(self.region(regions.photos.features))[regions.photo_of_row[rows]]
+            products, squares = self._pooled(flat, torch.view_as_complex(pairs))
+        elif len(flat) <= chunk:
             products, squares = self._pool(flat, rows, regions)
         else:
             # A chunk must do the same work when it is run again, so the shared spectra are made before the first.
@@ -78,8 +81,10 @@ class CompactBilinear(zoo.Fusion):
 
     def _pool(self, queries: Tensor, rows: Tensor, regions: zoo.Regions) -> tuple[Tensor, Tensor]:
         """W drop(y) [C,R,hidden] and Σ y² [C,R], for queries [C,W] that belong to `rows` [C]."""
-        spectra = regions.select_rows(rows).project(self._spectra)
-        roots, squares = SignedRoot.apply(convolve(self.query(queries)[:, None], spectra, self.width))  # [C,R,dim]
+        return self._pooled(queries, regions.select_rows(rows).project(self._spectra))
+
+    def _pooled(self, queries: Tensor, spectra: Tensor) -> tuple[Tensor, Tensor]:
+        roots, squares = SignedRoot.apply(convolve(self.query(queries[:, None]), spectra, self.width))  # [C,R,dim]
         # The product comes last: a checkpoint runs again only as far as the last input that the gradient needs.
         return F.linear(self.drop(roots).to(self.hidden.weight.dtype), self.hidden.weight), squares
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -56,6 +57,9 @@ class BlipDecoder(zoo.GenerativeHead):
 
     def pretrained_parameters(self) -> Iterable[nn.Parameter]:
         return self.network.parameters()
+
+    def to_transformers(self, config: Any, processor: Any) -> dict[str, Any]:
+        return {"text_decoder": self.network}
 
     def save(self, folder: Path) -> None:
         super().save(folder)

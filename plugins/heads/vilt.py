@@ -1,6 +1,7 @@
 """ViLT's VQA classifier (Kim et al. 2021)."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from pydantic import Field
 from torch import Tensor, nn
@@ -47,6 +48,11 @@ class ViltClassifier(zoo.ScoringHead):
 
     def pretrained_parameters(self) -> Iterable[nn.Parameter]:
         return () if self.spec.model is None else self.parameters()
+
+    def to_transformers(self, config: Any, processor: Any) -> dict[str, Any]:
+        config.id2label = dict(enumerate(self.answers))
+        config.label2id = {answer: row for row, answer in enumerate(self.answers)}
+        return {"classifier": nn.Sequential(*self.classifier.hidden, self.classifier.output)}
 
     def _start_from(self, checkpoint: ViltCheckpoint) -> None:
         config = checkpoint.whole_config()

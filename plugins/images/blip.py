@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from torch import Tensor, nn
 from transformers import BlipVisionModel
@@ -37,6 +38,9 @@ class BlipVision(zoo.GridEncoder):
 
     def pretrained_parameters(self) -> Iterable[nn.Parameter]:
         return self.parameters()
+
+    def to_transformers(self, config: Any, processor: Any) -> dict[str, Any]:
+        return {"vision_model": self.network}
 
     def save(self, folder: Path) -> None:
         self.config.save_pretrained(folder)

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from PIL import Image
 from pydantic import Field
@@ -59,6 +60,10 @@ class SmolVision(zoo.GridEncoder):
 
     def pretrained_parameters(self) -> Iterable[nn.Parameter]:
         return self.parameters()
+
+    def to_transformers(self, config: Any, processor: Any) -> dict[str, Any]:
+        processor.image_processor.do_image_splitting = False
+        return {"model": self.network}
 
     def save(self, folder: Path) -> None:
         self.config.save_pretrained(folder)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -65,6 +66,13 @@ class ViltPatches(zoo.ImageEncoder):
 
     def pretrained_parameters(self) -> Iterable[nn.Parameter]:
         return self.parameters()
+
+    def to_transformers(self, config: Any, processor: Any) -> dict[str, Any]:
+        return {
+            "vilt.embeddings.patch_embeddings.projection": self.projection,
+            "vilt.embeddings.cls_token": self.class_token,
+            "vilt.embeddings.position_embeddings": self.positions,
+        }
 
     def save(self, folder: Path) -> None:
         self.config.save_pretrained(folder)

@@ -3,6 +3,7 @@
 import copy
 import inspect
 import threading
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ from zoo_plugins.tokenization.vlm import process
 
 _USUAL_OUTPUTS = ("last_hidden_state", "pooler_output", "hidden_states", "attentions")
 _SMALLEST_SIDE, _SMALL_INPUT, _SIZES_KEPT = 28, 16, 256
+_SQUARE = (64, 64)
 _TOKENIZER = threading.Lock()  # a processor sets its tokenizer's padding on each call
 
 
@@ -68,6 +70,16 @@ class VlmTower(zoo.ImageEncoder):
 
     def pretrained_parameters(self) -> Iterable[nn.Parameter]:
         return self.parameters()
+
+    def to_transformers(self, config: Any, processor: Any) -> dict[str, Any]:
+        if self.spec.tokens is not None:
+            pixels, (_, options, _) = processor.image_processor, self._plan(_SQUARE)
+            processor.image_processor = type(pixels).from_dict({**pixels.to_dict(), **options})
+            message = (
+                f"The export's processor has no tokens={self.spec.tokens}, and may tile or shrink photos otherwise."
+            )
+            warnings.warn(message, zoo.ZooWarning, stacklevel=2)
+        return {"": self.network}
 
     def save(self, folder: Path) -> None:
         self.config.save_pretrained(folder)

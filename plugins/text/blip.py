@@ -63,6 +63,9 @@ class BlipText(zoo.TextModel):
     def pretrained_parameters(self) -> Iterable[nn.Parameter]:
         return base_parameters(self.network)
 
+    def to_transformers(self, config: Any, processor: Any) -> dict[str, Any]:
+        return {"text_encoder": self.network}
+
     def save(self, folder: Path) -> None:
         super().save(folder)
         self.config.save_pretrained(folder)

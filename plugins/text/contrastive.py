@@ -30,7 +30,7 @@ class ClipText(EncoderText):
 
     def read(self, question: zoo.Tokens, **options: Any) -> tuple[Any, Tensor]:
         output, last = self.network(input_ids=question.ids, **options), question.mask.sum(1) - 1
-        return output, output.last_hidden_state.take_along_dim(last[:, None, None], dim=1)[:, 0]
+        return output, output.last_hidden_state[torch.arange(last.shape[0], device=last.device), last]
 
 
 class SiglipText(EncoderText):

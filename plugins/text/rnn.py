@@ -9,6 +9,7 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 import zoo
 from zoo_plugins.bases.word_model import WordModel
+from zoo_plugins.layers.onnx_rnn import onnx_rnn
 from zoo_plugins.layers.recurrent import Unrolled, run_rnn
 
 State = tuple[Tensor, ...]  # the hidden states, then an LSTM's cells; each [B, layers × directions, dim]
@@ -67,6 +68,8 @@ class Recurrent(WordModel, zoo.Continuation):
         embedded = self._embed(question.ids)
         if question.static or torch.compiler.is_dynamo_compiling():  # packing gives shapes that follow the lengths
             states, state = _by_row(*self.unrolled(embedded, mask=question.mask))
+        elif torch.onnx.is_in_onnx_export():
+            states, state = onnx_rnn(self.network, embedded, question.mask)
         else:
             outputs, state = self._run(pack_padded_sequence(embedded, question.lengths, True, enforce_sorted=False))
             states, _ = pad_packed_sequence(outputs, batch_first=True, total_length=question.ids.shape[1])

@@ -40,5 +40,8 @@ class SmolText(LanguageModel):
     def usual_template(self, tokenizer: Any) -> str:
         return _TEMPLATE if self.spec.regions else super().usual_template(tokenizer)
 
+    def to_transformers(self, config: Any, processor: Any) -> dict[str, Any]:
+        return {"model.text_model": self.network.model, "lm_head": self.network.lm_head}
+
     def make_bridge(self, width: int) -> nn.Module:
         return nn.Identity() if width == self.wiring.region_width else super().make_bridge(width)

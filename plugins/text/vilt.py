@@ -43,6 +43,9 @@ class Vilt(EncoderText):
         output = self.network(input_ids=question.ids, attention_mask=question.mask, **options)
         return output, output.pooler_output
 
+    def to_transformers(self, config: Any, processor: Any) -> dict[str, Any]:
+        return {"vilt": self.network}
+
     def forward(self, question: zoo.Tokens, regions: zoo.Regions, wants: zoo.Wants) -> zoo.Text:
         features = regions.features if self.bridge is None else self.bridge(regions)
         output, pooled = self.read(

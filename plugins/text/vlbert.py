@@ -101,7 +101,7 @@ class VlBert(PrefixText):
         return zoo.Text(
             states=states[:, :count],
             mask=question.mask,
-            pooled=states.take_along_dim(_blank(question)[..., None], dim=1)[:, 0],
+            pooled=states.gather(1, _blank(question)[..., None].expand(-1, -1, states.shape[2]))[:, 0],
             regions=replace(regions, features=states[:, own]),
             attention=attention,
         )
@@ -162,7 +162,7 @@ class _VisualEmbeddings(nn.Module):
         boxes[:, 0, 2:] = 1
         both = torch.cat([_sinusoids(boxes).to(features.dtype), features], dim=-1)
         objects = self.project(self.drop(both)).relu()
-        end = self.end.weight.expand(len(objects), 1, -1)
+        end = self.end.weight.expand(objects.shape[0], 1, -1)
         return self.word_norm(objects[:, :1]), torch.cat([self.region.weight + self.region_norm(objects), end], dim=1)
 
 

@@ -76,6 +76,9 @@ class VlmText(CausalText):
     def inputs(self, ids: Tensor) -> dict[str, Tensor]:
         return {"input_ids": ids} if self.bridge is None else super().inputs(ids)
 
+    def to_transformers(self, config: Any, processor: Any) -> dict[str, Any]:
+        return {"": self.network}
+
     def save(self, folder: Path) -> None:
         self.network.config.save_pretrained(folder)
         self.processor.save_pretrained(folder)

@@ -6,7 +6,7 @@ import warnings
 
 import typer
 
-from zoo.cli import ask, authoring, catalog, data, demo, evaluate, fit, serve, sweep, train
+from zoo.cli import ask, authoring, catalog, data, demo, evaluate, export, fit, serve, sweep, train
 from zoo.errors import ZooError
 from zoo.progress import say, show_warning
 
@@ -17,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _commands in (demo, catalog, data, fit, train, evaluate, sweep, ask, serve, authoring):
+for _commands in (demo, catalog, data, fit, train, evaluate, sweep, ask, serve, export, authoring):
     app.add_typer(_commands.app)
 
 

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, overload
+from typing import Any, Literal, overload
 
 import torch
 
@@ -174,6 +174,28 @@ class Model(Network):
     def save(self, folder: PathLike) -> Path:
         """Write one folder, from which `zoo.load` rebuilds the model offline."""
         return saving.save(self, self.manifest(), self.seen, as_path(folder))
+
+    def export(
+        self,
+        folder: PathLike,
+        *,
+        to: Literal["onnx", "transformers"] = "onnx",
+        data: Any = None,
+        limit: int = 500,
+        int8: bool = False,
+        adapter: bool = False,
+    ) -> Path:
+        """Write a folder that runs without the zoo. Its `export.json` says how it agreed with this model.
+
+        Args:
+            data: Questions to compare the two on, up to `limit` of them, beside a few made-up ones.
+            int8: Write `model.int8.onnx` too. It needs `data`.
+            adapter: For transformers: write the LoRA adapter alone, instead of merging it.
+        """
+        from zoo.exporting.exporting import export
+
+        options: dict[str, Any] = {"to": to, "data": data, "limit": limit, "int8": int8, "adapter": adapter}
+        return export(self, as_path(folder), prompt=self.prompt, calibration=self.calibration, **options)
 
     def push_to_hub(self, repository: str, *, private: bool = True) -> str:
         """Upload the saved folder with its card, and return its address. `private` applies to a new repository."""

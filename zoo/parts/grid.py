@@ -58,14 +58,18 @@ class GridEncoder(ImageEncoder):
     def forward(self, inputs: Sequence[tuple[Tensor, Tensor]]) -> Regions:
         pixels, windows = (torch.stack(column) for column in zip(*inputs, strict=True))
         with torch.autocast(pixels.device.type, torch.bfloat16) if self.spec.precision == "bf16" else nullcontext():
-            features, (rows, columns) = self.encode(pixels)
-        features = features.to(pixels.dtype)
+            features, shape = self.encode(pixels)
+        return self.as_regions(features.to(pixels.dtype), shape, windows)
+
+    def as_regions(self, features: Tensor, shape: tuple[int, int], windows: Tensor) -> Regions:
+        """What `encode` gave, pooled to the spec's grid and with its boxes."""
+        rows, columns = shape
         if (side := self.spec.grid) is not None:
             whole, cells = features.tensor_split([-rows * columns], dim=1)
             maps = F.adaptive_avg_pool2d(cells.mT.unflatten(2, (rows, columns)), (min(side, rows), min(side, columns)))
             features, (rows, columns) = torch.cat([whole, maps.flatten(2).mT], dim=1), maps.shape[2:]
         low, high = (corner.repeat(1, 1, 2) for corner in windows[:, None].chunk(2, dim=-1))
-        cells = low + (high - low) * _cells(rows, columns, pixels.device)
+        cells = low + (high - low) * _cells(rows, columns, features.device)
         whole = windows[:, None].expand(-1, features.shape[1] - rows * columns, -1)
         mask = torch.ones(features.shape[:2], dtype=torch.bool, device=features.device)
         return Regions(features=features, mask=mask, boxes=torch.cat([whole, cells], 1), grid=(rows, columns))

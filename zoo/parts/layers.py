@@ -16,7 +16,7 @@ MAX_LOGITS = 2**27
 
 def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
     """Softmax over the last dimension of scores [B,...,S], giving nothing to the padding of mask [B,S]."""
-    mask = mask.view(len(mask), *[1] * (scores.dim() - 2), -1)
+    mask = mask.view(mask.shape[0], *[1] * (scores.dim() - 2), -1)
     return scores.masked_fill(~mask, torch.finfo(scores.dtype).min).softmax(-1)
 
 

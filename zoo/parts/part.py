@@ -120,6 +120,13 @@ class Part(nn.Module, ABC):
     def save(self, folder: Path) -> None:
         """Write what `__init__` needs in order to rebuild this part offline, apart from spec and weights."""
 
+    def to_transformers(self, config: Any, processor: Any) -> Mapping[str, nn.Module | Tensor]:
+        """For exporting: its modules, by their names in transformers' class for the checkpoint that it started from.
+
+        It may change the export's `config` and `processor` to match itself.
+        """
+        return {}
+
     def train(self, mode: bool = True) -> Self:
         # A frozen part must not move its batch-norm statistics, or drop anything out.
         super().train(mode and not self.frozen)

@@ -37,7 +37,7 @@ class Regions:
     @property
     def photo_of_row(self) -> Tensor:
         """[B]: each row's index in `photos`."""
-        return torch.arange(len(self.mask), device=self.mask.device) if self._shared is None else self._shared[1]
+        return self._shared[1] if self._shared else torch.arange(self.mask.shape[0], device=self.mask.device)
 
     @property
     def global_tokens(self) -> int:
@@ -76,7 +76,7 @@ class Regions:
     def attend(self, attention: Tensor, values: Tensor | None = None) -> Tensor:
         """Sum the features, or other values [B,R,D], by attention [B,...,R]. Gives [B,...,D]."""
         values = self.features if values is None else values
-        sums = attention.reshape(len(values), -1, values.shape[1]) @ values
+        sums = attention.reshape(values.shape[0], -1, values.shape[1]) @ values
         return sums.view(*attention.shape[:-1], -1)
 
     def select_rows(self, rows: Tensor) -> "Regions":

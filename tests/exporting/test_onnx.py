@@ -1,0 +1,118 @@
+"""`--to onnx`. benchmarks/exported.py tries every fusion and text model; a trace takes seconds."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+import zoo
+from zoo.exporting import standalone
+from zoo.exporting.tokenizer_file import portable
+
+QUESTIONS = ["Why?", "Is x > 5, or is it the man's T-shirt?", "???", "ΟΔΟΣ यह क्या है 这是什么 cafe\u0301 [SEP] 1.5"]
+NAME = "vit(crop=0.9,standardise=true)+lstm(bidirectional=true,pool=all,limit=9)+product+classifier"
+
+
+@pytest.fixture(scope="module")
+def photos(tmp_path_factory):
+    folder, chance = tmp_path_factory.mktemp("photos"), np.random.default_rng(0)
+    turned = Image.Exif()
+    turned[0x0112] = 6
+    for name, channels in (("turned.png", 3), ("clear.png", 4)):
+        image = Image.fromarray(chance.integers(256, size=(4, 6, channels), dtype=np.uint8)).resize((60, 40))
+        image.save(folder / name, exif=turned if channels == 3 else Image.Exif())
+    return [folder / "turned.png", folder / "clear.png"]
+
+
+@pytest.fixture(scope="module")
+def rows(photos):
+    return [{"image": str(p), "question": text, "answer": text[:2] + p.stem} for p in photos for text in QUESTIONS]
+
+
+@pytest.fixture(scope="module")
+def model(rows):
+    torch.manual_seed(0)
+    model = zoo.build(NAME, tiny=True, device="cpu")
+    model.prepare(rows)
+    with torch.no_grad():
+        for weight in model.head.parameters():
+            weight *= 8  # so that the answers differ clearly
+    model.trained, model.prompt = True, "Why {question}"
+    return model
+
+
+@pytest.fixture(scope="module")
+def exported(model, rows, tmp_path_factory):
+    return model.export(tmp_path_factory.mktemp("onnx"), to="onnx", data=rows, int8=True)
+
+
+def test_the_graph_gives_the_models_probabilities_for_any_batch(model, exported, photos):
+    asked = [(1, QUESTIONS[0]), *((0, question) for question in QUESTIONS)]
+    answers = model.ask_many([(photos[place], question) for place, question in asked], top=len(model.answers))
+    shares = [dict([(answer.text, answer.confidence), *answer.alternatives]) for answer in answers]
+    graph, images = standalone.Model(exported), [Image.open(photo) for photo in photos]
+    expected = np.array([[share[answer] for answer in graph.answers] for share in shares])
+    np.testing.assert_allclose(graph.probabilities(images, asked), expected, atol=5e-3)
+    np.testing.assert_allclose(graph.probabilities(images[1:], [(0, QUESTIONS[0])]), expected[:1], atol=5e-3)
+    assert np.ptp(expected, axis=0).max() > 0.05
+
+
+def test_the_readmes_example_runs_without_torch_or_the_zoo(model, exported, photos):
+    assert (exported / "example.py").read_text() in (exported / "README.md").read_text()
+    barred = "import runpy, sys; sys.modules.update(torch=None, zoo=None, transformers=None); del sys.argv[0]"
+    command = [sys.executable, "-c", f"{barred}; runpy.run_path(sys.argv[0], run_name='__main__')"]
+    output = subprocess.check_output([*command, exported / "example.py", photos[0], QUESTIONS[0]], encoding="utf-8")
+    assert output.rpartition(" (")[0] == model.ask(photos[0], QUESTIONS[0]).text
+
+
+def test_int8_is_reported_as_it_answers(exported, photos):
+    asked = [(place, question) for place in (0, 1) for question in QUESTIONS]
+    full, small = (
+        standalone.Model(exported, graph).probabilities([*map(Image.open, photos)], asked)
+        for graph in ("model.onnx", "model.int8.onnx")
+    )
+    check = json.loads((exported / "export.json").read_text())["checks"]["int8"]
+    assert (check["questions"], check["same_answers"]) == (8, (full.argmax(1) == small.argmax(1)).sum())
+    assert 0 < np.abs(full - small).max() < 0.2
+
+
+@pytest.mark.parametrize("edition", [1, 2])
+def test_the_tokenizer_file_splits_words_by_the_vocabularys_rule(edition):
+    tokenizer = zoo.WordTokenizer(limit=10)
+    tokenizer.edition = edition
+    tokenizer.grow(QUESTIONS)
+    file = portable(tokenizer)
+    for question in [*QUESTIONS, "unheard of"]:
+        assert (file.encode(question).ids or [tokenizer.UNKNOWN]) == tokenizer.encode_question(question).ids
+
+
+@pytest.mark.parametrize("text", ["gpt2", "bert"])
+def test_the_tokenizer_file_keeps_the_special_tokens_and_the_limit(text):
+    tokenizer = zoo.build(f"none+{text}(limit=20)+none+classifier", tiny=True).text.tokenizer
+    for question in QUESTIONS:
+        assert portable(tokenizer).encode(question).ids == tokenizer.encode_question(question).ids
+
+
+def test_what_cannot_be_exported_is_refused_with_the_reason(cli, model, tmp_path):
+    saved = model.save(tmp_path / "saved")
+    for options, reason in [
+        (["--to", "tflite"], "not to 'tflite'"),
+        (["--to", "onnx", "--int8"], "needs --data"),
+        (["--to", "onnx", "--adapter"], "--adapter with --to transformers"),
+        (["--to", "transformers"], "its image part, vit, is no piece of a VLM"),
+        (["--to", "onnx", "--out", saved], "holds other files"),
+    ]:
+        status, out, error = cli("export", saved, "--out", tmp_path / "out", *options)
+        assert (status, out, len(error.splitlines())) == (2, "", 1) and reason in error
+    for name, reason in [
+        ("vit+embed+coattn+gru", "token by token"),
+        ("none+embed+none+classifier", "fixed grid"),
+        ("vit+embed+coattn+classifier", "untrained"),
+    ]:
+        with pytest.raises(zoo.ZooError, match=reason):
+            zoo.build(name, tiny=True).export(tmp_path / "out")
+    assert not (tmp_path / "out").exists()
