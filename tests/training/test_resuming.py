@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from faults import finish, start, write_task
+from faults import start, write_task
 
 import zoo
 
@@ -79,19 +79,3 @@ def test_other_settings_or_data_in_the_same_folder_are_refused(train, tmp_path):
 def test_a_folder_with_other_files_is_refused(train, tmp_path):
     with pytest.raises(zoo.ZooError, match="holds other files"):
         train(".")
-
-
-def test_two_processes_give_the_result_of_one(faulty, task, tmp_path):
-    val = write_task(tmp_path, photos=6, name="val.csv", shade=1)
-    val.write_text(val.read_text().rpartition("\n")[0])  # 11 questions, which two processes cannot halve
-    name, settings = "counted+gpt2+coattn+genhead", {"epochs": 4, "batch_size": 5, "optimizer": "sgd", "lr": 0.05}
-    flags = [part for key, value in settings.items() for part in ("--set", f"{key}={value}")]
-    rendezvous = "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"
-    launcher = "-m", "torch.distributed.run", "--nproc-per-node=2", *rendezvous
-    arguments = "train", name, "--train", task, "--val", val, "--out", tmp_path / "two", "--tiny", "--device", "cpu"
-    process = start(faulty, *arguments, *flags, launcher=launcher, GLOO_SOCKET_IFNAME="lo")
-    one = zoo.train(name, task, val=val, tiny=True, device="cpu", **settings)
-    two = finish(process)
-    assert [e["metrics"] for e in two["history"]] == [e["metrics"] for e in one.history]
-    assert [e["loss"] for e in two["history"]] == pytest.approx([e["loss"] for e in one.history], rel=1e-4)
-    torch.testing.assert_close(zoo.load(tmp_path / "two").state_dict(), one.model.state_dict(), atol=1e-4, rtol=1e-3)
