@@ -2,6 +2,7 @@
 
 import json
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +16,11 @@ class Model:
         self.settings = json.loads(Path(folder, "preprocessing.json").read_bytes())
         self.answers = json.loads(Path(folder, "answers.json").read_bytes())
         self.session = onnxruntime.InferenceSession(Path(folder, graph), providers=["CPUExecutionProvider"])
-        self.tokenizer = Tokenizer.from_file(str(Path(folder, "tokenizer.json")))
-        self.tokenizer.encode_special_tokens = True  # a "[SEP]" in a question stays text
+        tokenizer = Tokenizer.from_file(str(Path(folder, "tokenizer.json")))
+        if hasattr(tokenizer, "compile"):  # from tokenizers 1.0 on. Either way, a "[SEP]" in a question stays text.
+            self.encode = partial(tokenizer.compile().encode, encode_special_tokens=True)
+        else:
+            tokenizer.encode_special_tokens, self.encode = True, tokenizer.encode
 
     def pixels(self, photo: Image.Image) -> tuple[np.ndarray, np.ndarray]:
         """Normalised pixels [3,S,S], and the corners of what they show, in 0..1 of the photo."""
@@ -32,7 +36,7 @@ class Model:
 
     def inputs(self, photos: list[Image.Image], questions: list[tuple[int, str]]) -> dict[str, np.ndarray]:
         texts = [self.settings["prompt"].replace("{question}", text.strip()).strip() for _, text in questions]
-        rows = [each.ids or self.settings["empty_question"] for each in self.tokenizer.encode_batch(texts)]
+        rows = [self.encode(text).ids or self.settings["empty_question"] for text in texts]
         longest = max(map(len, rows))
         pixels, windows = map(np.stack, zip(*map(self.pixels, photos), strict=True))
         return {
