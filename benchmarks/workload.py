@@ -16,22 +16,22 @@ ANSWER_TOKENS = 3
 LONGEST = 24
 
 
-def write_gpt2(folder: Path, **sizes: int) -> Path:
+def write_gpt2(folder: Path, words: int = WORDS, **sizes: int) -> Path:
     """GPT-2's configuration, and a tokenizer of its size in which each word is one token."""
-    vocabulary = {f"w{number}": number for number in range(WORDS)} | {"<|endoftext|>": WORDS}
+    vocabulary = {f"w{number}": number for number in range(words)} | {"<|endoftext|>": words}
     core = Tokenizer(models.WordLevel(vocabulary, unk_token="<|endoftext|>"))
     core.pre_tokenizer = pre_tokenizers.Whitespace()
     PreTrainedTokenizerFast(tokenizer_object=core, eos_token="<|endoftext|>").save_pretrained(folder)
-    GPT2Config(**sizes).save_pretrained(folder)
+    GPT2Config(vocab_size=words + 1, bos_token_id=words, eos_token_id=words, **sizes).save_pretrained(folder)
     return folder
 
 
-def write_split(folder: Path, questions: int, seed: int) -> zoo.Dataset:
+def write_split(folder: Path, questions: int, seed: int, vocabulary: int = WORDS) -> zoo.Dataset:
     chance = np.random.default_rng(seed)
     folder.mkdir(parents=True)
 
     def words(count: int) -> str:
-        return " ".join(f"w{number}" for number in chance.integers(WORDS, size=count))
+        return " ".join(f"w{number}" for number in chance.integers(vocabulary, size=count))
 
     lines = ["image,question,answer"]
     for row in range(questions):

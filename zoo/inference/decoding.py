@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from zoo.parts.head import GenerativeHead
@@ -95,10 +96,9 @@ def search(
 
 def _likeliest(logits: Tensor, count: int, beams: int) -> tuple[Tensor, Tensor]:
     """Log-probabilities and tokens, filled up with impossible ones where there are more beams than tokens."""
-    logits = logits.float()
-    best = logits.max(-1, keepdim=True) if count == 1 else logits.topk(min(count, logits.shape[1]))
-    log_probs, room = best.values - logits.logsumexp(-1, keepdim=True), (0, max(0, beams - logits.shape[1]))
-    return torch.constant_pad_nd(log_probs, room, -math.inf), torch.constant_pad_nd(best.indices, room)
+    best = logits.float().log_softmax(-1).topk(min(count, logits.shape[1]))
+    room = (0, max(0, beams - logits.shape[1]))
+    return F.pad(best.values, room, value=-math.inf), F.pad(best.indices, room)
 
 
 def _extend(live: _Beams, running: Tensor, log_probs: Tensor, tokens: Tensor) -> tuple[_Beams, Tensor, Tensor]:

@@ -1,5 +1,6 @@
 """A frozen encoder's regions, made once for each photo and kept in half precision."""
 
+import json
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,6 +13,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch import Tensor
 
+from zoo.inputs.cache_directory import cache_root
 from zoo.inputs.feature_store import DiskStore, MemoryStore
 from zoo.inputs.fingerprint import Fingerprint, compact
 from zoo.parts.image import ImageEncoder
@@ -33,7 +35,8 @@ class FeatureCache:
         self.store = DiskStore(self.fingerprint) if self.fingerprint else MemoryStore(budget or 0)
 
     def is_current(self, encoder: ImageEncoder) -> bool:
-        return encoder is self.encoder and _checksum(encoder) == self.checksum
+        moved = self.fingerprint is not None and self.fingerprint.root != cache_root()
+        return not moved and encoder is self.encoder and _checksum(encoder) == self.checksum
 
     def missing(self, digests: Iterable[str]) -> list[str]:
         return [digest for digest in digests if digest not in self.store]
@@ -48,7 +51,10 @@ class FeatureCache:
 
     def read(self, photos: Sequence[tuple[str, Photo]], device: torch.device) -> Regions:
         """The stored regions of (digest, photo) pairs, on the CPU, in the precision that they were stored in."""
-        rows = [self._read(digest, photo, device) for digest, photo in photos]
+        entries = [self.store.get(digest) or b"" for digest, _ in photos]
+        if (regions := _stacked(entries)) is not None:
+            return regions
+        rows = [self._read(entry, *named, device) for entry, named in zip(entries, photos, strict=True)]
         layouts = {(tuple(row["grid"].tolist()), len(row["boxes"])) for row in rows}
         return Regions.pad(
             [row["features"] for row in rows],
@@ -57,9 +63,9 @@ class FeatureCache:
             [{key.removeprefix(_EXTRA): row[key] for key in row if key.startswith(_EXTRA)} for row in rows],
         )
 
-    def _read(self, digest: str, photo: Photo, device: torch.device) -> dict[str, Tensor]:
+    def _read(self, entry: bytes, digest: str, photo: Photo, device: torch.device) -> dict[str, Tensor]:
         with suppress(SafetensorError):
-            return load(self.store.get(digest) or b"")
+            return load(entry)
         # Cleared, evicted or damaged since it was filled.
         entry = self._serialise(_run(self.encoder, [self.encoder.preprocess(photo)], device), 0)
         self.store.put(digest, entry)
@@ -105,6 +111,28 @@ class FeatureCache:
                 **extras,
             }
         )
+
+
+def _stacked(entries: list[bytes]) -> Regions | None:
+    """Entries of one layout, as a grid encoder's are, read as one array rather than tensor by tensor."""
+    size = 8 + int.from_bytes(entries[0][:8], "little")  # of a safetensors header, with its length
+    header, length = entries[0][:size], len(entries[0])
+    if len(entries) == 1 or not all(len(entry) == length and entry.startswith(header) for entry in entries):
+        return None
+    try:
+        first = load(entries[0])
+    except SafetensorError:
+        return None
+    table = torch.frombuffer(bytearray().join(entries), dtype=torch.uint8).view(len(entries), -1)[:, size:]
+    spans = {name: slice(*about["data_offsets"]) for name, about in json.loads(header[8:]).items()}
+    if len(first) > 3 or not (table[:, spans["grid"]] == table[:1, spans["grid"]]).all():
+        return None
+    features, boxes = (
+        table[:, spans[name]].contiguous().view(first[name].dtype).view(-1, *first[name].shape)
+        for name in ("features", "boxes")
+    )
+    mask = torch.ones(features.shape[:2], dtype=torch.bool)
+    return Regions(features=features, mask=mask, boxes=boxes, grid=tuple(first["grid"].tolist()) or None)
 
 
 def _ahead(pool: ThreadPoolExecutor, work: Any, items: Iterable[Any], depth: int) -> Iterator[Any]:

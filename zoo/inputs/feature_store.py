@@ -1,5 +1,6 @@
 """Where one encoder's entries are kept: a file for each photo, and bounded memory for what the disk cannot take."""
 
+import io
 import os
 import shutil
 import warnings
@@ -59,15 +60,15 @@ class DiskStore(MemoryStore):
 
     def get(self, digest: str) -> bytes | None:
         if digest not in self.entries:
-            with suppress(OSError):
-                return _entry(self.fingerprint.folder, digest).read_bytes()
+            with suppress(OSError), io.FileIO(_entry(self.fingerprint.folder, digest)) as file:
+                return file.readall()
         return super().get(digest)
 
     def put(self, digest: str, entry: bytes) -> None:
         try:
             if not (self.fingerprint.folder / RECORD).exists():  # new, or cleared meanwhile
                 self.fingerprint.record()
-            with replacing(_entry(self.fingerprint.folder, digest)) as draft:
+            with replacing(Path(_entry(self.fingerprint.folder, digest))) as draft:
                 draft.write_bytes(entry)
         except (ZooError, OSError) as error:
             super().put(digest, entry)
@@ -100,9 +101,10 @@ class DiskStore(MemoryStore):
 def probably_cached(encoder: str, digests: Collection[str]) -> set[str]:
     """The photos that are stored under an encoder's name. To be sure would take its weights."""
     folders = [path.parent for path in cache_root().glob(f"*/{RECORD}") if encoder_of(path.parent) == encoder]
-    stored = ({each for each in digests if _entry(folder, each).exists()} for folder in folders)
+    stored = ({each for each in digests if Path(_entry(folder, each)).exists()} for folder in folders)
     return max(stored, key=len, default=set())
 
 
-def _entry(folder: Path, digest: str) -> Path:
-    return folder / f"{digest[:2]}/{digest}.safetensors"
+def _entry(folder: Path, digest: str) -> str:
+    """As text, since making a `Path` takes longer than reading a small file."""
+    return f"{folder}/{digest[:2]}/{digest}.safetensors"

@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 from contextlib import suppress
-from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -25,14 +24,12 @@ class Fingerprint:
         shape, means = list(probe_output.shape), probe_output.float().flatten(0, -2).mean(0).nan_to_num().cpu()
         self.name, self.sample = name, means[:: -(-len(means) // 256)]
         self.key = json.dumps([type(part).__qualname__, spec, digest(part), shape], sort_keys=True).encode()
+        self.root = cache_root()
         while True:
             self.key = hashlib.sha256(self.key + probe_input).digest()
+            self.folder = self.root / self.key.hex()[:32]
             if self._matches():
                 return
-
-    @property
-    def folder(self) -> Path:
-        return cache_root() / self.key.hex()[:32]
 
     def record(self) -> None:
         """Call this before writing to the folder."""

@@ -5,7 +5,7 @@ import io
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -60,11 +60,11 @@ class Photo:
         if isinstance(self.source, bytes):
             self._digest = self._digest or hashlib.sha256(self.source).hexdigest()
             return self._digest
-        with self._decoding(), self._stream() as stream:
-            file = os.fstat(stream.fileno())
-            memo = _memo(self.key, file.st_ino, file.st_size, file.st_mtime_ns, file.st_ctime_ns)
-            if memo:
+        with suppress(OSError, ValueError):  # which opening it reports
+            if self.source is not None and (memo := _memo_of(self.key, os.stat(self.key))):  # noqa: PTH116
                 return memo[0]
+        with self._decoding(), self._stream() as stream:
+            memo = _memo_of(self.key, file := os.fstat(stream.fileno()))
             settled = abs(time.time_ns() - file.st_mtime_ns) > _CLOCK_TICK_NS
             digest = hashlib.file_digest(stream, "sha256").hexdigest()
         if settled:
@@ -111,6 +111,10 @@ class Photo:
 
 def as_photo(photo: Any) -> Photo:
     return photo if isinstance(photo, Photo) else Photo(photo)
+
+
+def _memo_of(key: str, file: os.stat_result) -> list[str]:
+    return _memo(key, file.st_ino, file.st_size, file.st_mtime_ns, file.st_ctime_ns)
 
 
 @lru_cache(maxsize=2**19)
