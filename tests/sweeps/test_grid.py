@@ -1,3 +1,4 @@
+import cProfile
 import json
 import random
 from itertools import product
@@ -6,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import zoo
+from zoo.sweeps import grid
 from zoo.sweeps.patterns import expand
 
 
@@ -64,20 +66,15 @@ def test_exclusions_match_a_part_with_any_further_options(plan):
         plan(pattern, exclude="*+lstm+*+*")
 
 
-def test_exclusions_take_linear_time(monkeypatch):
-    from zoo.network.blueprint import Choice
-    from zoo.sweeps import grid
-
-    looks, qualified = [], Choice.qualified
-    monkeypatch.setattr(Choice, "qualified", property(lambda part: looks.append(1) or qualified.__get__(part, Choice)))
-
-    def cost(count):
-        looks.clear()
+def test_exclusions_take_linear_time():
+    def calls(count):
         names = [f"none+gru(dim={dim})+none+genhead" for dim in range(1, count + 1)]
-        assert len(grid.plan(names, settings={}, grid={}, seeds=[0], exclude=names[1:], blind=False)) == 1
-        return len(looks)
+        with cProfile.Profile() as profile:
+            assert len(grid.plan(names, settings={}, grid={}, seeds=[0], exclude=names[1:], blind=False)) == 1
+        return sum(each.callcount for each in profile.getstats())
 
-    assert cost(200) < 11 * cost(20)
+    calls(2)  # imports
+    assert calls(200) < 11 * calls(20)
 
 
 def test_prompts_are_an_axis_and_keep_their_braces(plan, task, tmp_path, cli):
