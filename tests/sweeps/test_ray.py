@@ -1,10 +1,13 @@
 import json
+import sys
+from unittest.mock import MagicMock
 
 import pytest
 from faults import finish, start, wait_for
 from sweeps.test_running import FLAGS, OPTIONS, PATTERN, findings
 
 import zoo
+from zoo.sweeps.ray_engine import RayEngine
 
 
 @pytest.fixture
@@ -20,6 +23,14 @@ def cluster(faulty, tmp_path, monkeypatch):
     cluster = Cluster(initialize_head=True, head_node_args={"include_dashboard": False, "num_cpus": 1})
     yield cluster
     cluster.shutdown()
+
+
+def test_a_gpu_worker_is_never_reused(monkeypatch):
+    """Ray takes max_calls only in `remote`, and not in `options`."""
+    monkeypatch.setitem(sys.modules, "ray", ray := MagicMock())
+    ray.nodes.return_value = [{"Alive": True, "Resources": {"CPU": 8, "GPU": 2}}]
+    RayEngine(MagicMock(), "auto", None, "unused").close()
+    ray.remote.assert_called_once_with(max_calls=1, max_retries=3, num_gpus=1)
 
 
 def test_a_cluster_that_loses_a_node_in_mid_trial_gives_the_local_table(cluster, faulty, task, tmp_path, monkeypatch):

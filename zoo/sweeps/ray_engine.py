@@ -28,8 +28,9 @@ class RayEngine:
                 except (ConnectionError, ValueError, RuntimeError) as error:
                     raise ZooError(f"Cannot join the Ray cluster at {address!r}: {error}") from error
                 stack.callback(self.ray.shutdown)
-            # A fresh process for each task: a used one keeps its GPU's memory, and any CUDA error.
-            self.remote = self.ray.remote(max_calls=1, max_retries=RETRIES, **self._share(device, workers))(_perform)
+            share = self._share(device, workers)
+            # On a GPU each task gets a fresh process: a used one keeps the device's memory, and any CUDA error.
+            self.remote = self.ray.remote(max_calls=int("num_gpus" in share), max_retries=RETRIES, **share)(_perform)
             self.job, self.device = self.ray.put(job), device
             self.connection = stack.pop_all()
         # Each photo is encoded once only if all the nodes share one cache.
