@@ -62,7 +62,9 @@ def fit(
     digests = content_digests([*train.photos(), *held_out.photos()])
     identity = {"tiny": tiny, "pretrained": not tiny, "edition": settings.edition, **describe_splits(splits, digests)}
     sweep = SweepFolder(folder / runs.SELECTION)
-    job = Job(folder=sweep, train=train, val=held_out, test=None, tiny=tiny, pretrained=True, settings={})
+    job = Job(
+        folder=sweep, train=train, val=held_out, test=None, tiny=tiny, pretrained=True, settings={}, skip_bad=skip_bad
+    )
     state = State(minutes=minutes, seed=seed, spent=time.monotonic() - start)
     race = Race(job, identity, digests, state, device=target, refit=val is None)
 

@@ -28,7 +28,7 @@ from zoo.training.cpu_tuning import fast_matmul
 from zoo.training.run import Run
 from zoo.training.session import run_training
 from zoo.training.settings import Settings
-from zoo.training.train import _answer_check, seeded_build
+from zoo.training.train import answer_check, seeded_build
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,7 +112,7 @@ def _train_and_score(job: Job, trial: Trial, device: str) -> Trial:
     run = Run(model=model, folder=None, metrics={}, best_epoch=0, history=[])
     if not trial.zero_shot:
         # Only here is it known which answers this head has room for. The rows that score it stay the same for all.
-        learnable = _answer_check(model, settings)
+        learnable = answer_check(model, settings)
         rows = usable(job.train, check_photo=None, need_answers=True, skip_bad=job.skip_bad, check_example=learnable)
         run = run_training(model, rows, job.val, settings, folder, by_reference=True, deadline=job.deadline)
     counts, split = sizes(run.model), job.test or job.val

@@ -113,7 +113,7 @@ def _train(model: Model, data: Dataset, val: Dataset, settings: Settings, out: P
 
 
 def _splits(model: Model, data: Dataset, val: Dataset | None, settings: Settings) -> tuple[Dataset, Dataset]:
-    learnable = _answer_check(model, settings)
+    learnable = answer_check(model, settings)
     check = partial(usable, check_photo=model.check_photo, need_answers=True, skip_bad=settings.skip_bad)
     data = check(data, check_example=learnable)
     if val is None:
@@ -127,7 +127,7 @@ def _splits(model: Model, data: Dataset, val: Dataset | None, settings: Settings
     return data, val
 
 
-def _answer_check(model: Model, settings: Settings) -> ExampleCheck | None:
+def answer_check(model: Model, settings: Settings) -> ExampleCheck | None:
     """Refuses a row with an answer to learn that the head has no room for."""
     if not isinstance(model.head, GenerativeHead) or (room := model.head.tokenizer.answer_limit) is None:
         return None
