@@ -35,6 +35,12 @@ def reusing_memory() -> Iterator[None]:
         mallopt(_TRIM_THRESHOLD, 64 * 2**20)
 
 
+def trim_memory() -> None:
+    """Hand back the holes that reuse leaves: a long-lived small block, such as a cached kernel, splits a large one."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 @contextmanager
 def bulk_dropout(model: nn.Module) -> Iterator[None]:
     """torch draws a mask one value at a time on a CPU. This has the model's `nn.Dropout` layers draw theirs in bulk."""

@@ -25,6 +25,7 @@ from zoo.network.devices import is_out_of_memory
 from zoo.progress import progress_bar, say
 from zoo.training import memory
 from zoo.training.checkpoints import Checkpoints, Progress
+from zoo.training.cpu_tuning import trim_memory
 from zoo.training.optimiser import Optimiser, StepLosses
 from zoo.training.plot import plot_progress
 from zoo.training.run import CHECKPOINT, PLOT, RunFolder
@@ -35,6 +36,7 @@ from zoo.training.stopping import kept_epoch, out_of_patience
 from zoo.training.trackers import Log
 from zoo.training.validation import Validation
 
+_TRIM_SECONDS = 30
 _SAVING_SHARE = 0.02
 """Of a run's time. An epoch's end is not written if that would take more, unless it is the first or the last."""
 
@@ -71,7 +73,7 @@ class Loop:
         self.buckets = self._buckets() if self.optimiser.static else None
         self.progress = self.checkpoints.resume()
         self.schedule = schedule(self.optimiser.inner, self.settings, total=self.total, done=self.progress.step)
-        self.saved_at, self.save_seconds = time.monotonic(), 0.0
+        self.saved_at, self.save_seconds, self.trimmed_at = time.monotonic(), 0.0, time.monotonic()
 
     def run(self) -> Progress:
         if self.progress.step and self.leads:
@@ -110,6 +112,9 @@ class Loop:
             self.schedule.step()
             progress.step += 1
             advance(1)
+            if self.model.device.type == "cpu" and time.monotonic() - self.trimmed_at >= _TRIM_SECONDS:
+                trim_memory()
+                self.trimmed_at = time.monotonic()
             if time.monotonic() > self.deadline:
                 raise ZooError(f"It ran out of time at step {progress.step:,} of {self.total:,}.")
             if progress.step % self.log_every == 0 or number == len(steps):
