@@ -79,7 +79,10 @@ def link(source: Path, target: Path) -> None:
 
 def visible(folder: Path) -> set[str]:
     """The names in a folder, if there is one, apart from those that tools and file systems leave in an empty one."""
-    names = os.listdir(folder) if os.path.isdir(folder) else []  # noqa: PTH112, PTH208 - a long name is no error here
+    try:
+        names = [item.name for item in folder.iterdir()] if folder.is_dir() else []
+    except OSError as error:
+        raise ZooError(f"Cannot use {folder}: {error.strerror or error}.") from error
     return {name for name in names if not name.startswith(".")} - {"lost+found"}
 
 
@@ -130,7 +133,8 @@ def reading(folder: Path) -> Iterator[Path]:
     """Yield `current`, with updates held off. It creates nothing, so the folder may be read-only."""
     if folder.parts[-2:] == _COMMITTED.parts:
         folder = folder.parents[1]
-    with _lock(folder) if os.access(folder / _LOCK, os.W_OK) else nullcontext():
+    lock = folder / _LOCK  # a symbolic link in the hub's cache, if it was uploaded with the model
+    with _lock(folder) if os.access(lock, os.W_OK) and not lock.is_symlink() else nullcontext():
         yield current(folder)
 
 

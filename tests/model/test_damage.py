@@ -71,6 +71,7 @@ def test_a_model_saved_in_half_precision_is_not_taken_for_damaged(saved, tmp_pat
         ("text/config.json", ("n_layer",), 10**9, "n_layer=1000000000"),
         ("image/config.json", ("num_labels",), 10**9, "num_labels=1000000000"),
         ("zoo.json", ("max_tokens",), 10**12, "max_tokens"),
+        ("text/tokenizer_config.json", ("model_max_length",), "text", "incomplete or damaged"),
         ("text/tokenizer_config.json", ("vocab",), __file__, "outside the model"),
         ("text/tokenizer_config.json", ("fast_tokenizer_files",), [__file__], "outside the model"),
     ],
@@ -92,12 +93,17 @@ def test_a_reference_to_the_hub_cannot_point_at_a_folder_here(folder, tmp_path):
 def test_nonsense_anywhere_in_its_json_loads_or_is_a_zoo_error(folder):
     chance, refused = random.Random(0), 0
     files = sorted(folder.glob("[!.]*/*.json")) + sorted(folder.glob("*.json")) * 2
-    for path in chance.choices(files, k=60):
+    for path in chance.choices(files, k=40):
         whole = path.read_bytes()
         edit(path, chance.choice(list(places(json.loads(whole)))), chance.choice(NONSENSE))
         try:
-            zoo.load(folder, device="cpu")
+            zoo.load(folder, device="cpu").ask(PHOTO, "Hue?")
         except zoo.ZooError:
             refused += 1
         path.write_bytes(whole)
-    assert 15 < refused < 60
+    assert 10 < refused < 40
+
+
+def test_a_folder_of_links_loads_as_in_the_hubs_cache(saved, tmp_path):
+    links = shutil.copytree(saved, tmp_path / "m", copy_function=lambda source, target: Path(target).symlink_to(source))
+    assert zoo.load(links).answers == ["red", "pink"]

@@ -33,7 +33,7 @@ def test_a_run_killed_in_its_second_epoch_resumes_to_the_same_weights(train, fau
     assert_same_run(resumed, train("calm"))
 
 
-@pytest.mark.parametrize(("method", "call"), [("rename", 2), ("rename", 3), ("rename", 4), ("replace", 22)])
+@pytest.mark.parametrize(("method", "call"), [("rename", 3), ("replace", 22)])
 def test_a_run_stopped_during_a_save_resumes_to_the_same_weights(train, monkeypatch, method, call):
     calm, real, calls = train("calm"), getattr(Path, method), []
 

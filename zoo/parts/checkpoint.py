@@ -55,7 +55,11 @@ class Checkpoint:
 
         if self.wiring.tiny and self.wiring.folder is None:
             return _byte_tokenizer(special_tokens)
-        return self._load(AutoTokenizer)
+        tokenizer = self._load(AutoTokenizer)
+        if self.wiring.folder is not None:
+            with _saved(self.place):
+                tokenizer.encode("a")  # it reads some of its settings only now
+        return tokenizer
 
     def image_processor(self) -> Any:
         """The checkpoint's image processor. The tiny form's scales pixels to -1..1."""
