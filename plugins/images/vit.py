@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import torch
 from pydantic import Field
@@ -39,7 +40,8 @@ class VisionTransformer(zoo.GridEncoder):
         if self.size % config.patch_size:
             raise zoo.ZooError(f"size={self.size} is not a multiple of {spec.model}'s patch, {config.patch_size}.")
         plain = config.model_type == "vit"
-        self.network = checkpoint.network(AutoModel, config, **({"add_pooling_layer": False} if plain else {}))
+        options: dict[str, Any] = {"add_pooling_layer": False} if plain else {}
+        self.network = checkpoint.network(AutoModel, config, **options)
         self.options = {"interpolate_pos_encoding": True} if plain else {}
         self.width, self.source, self.revision = config.hidden_size, spec.model, checkpoint.revision
 

@@ -62,7 +62,7 @@ class Checkpoints:
         state = {"format": FORMAT, "progress": asdict(progress), "digest": digest, **self.optimiser.state()}
         with replacing(self.folder / CHECKPOINT) as draft, draft.open("wb") as file:
             try:
-                with serialization_config.patch("save.compute_crc32", True):
+                with serialization_config.patch("save.compute_crc32", True):  # type: ignore[attr-defined]
                     torch.save(state, file)
             except RuntimeError as error:  # how torch reports a full disk
                 raise OSError(f"the disk may be full ({error})") from error
