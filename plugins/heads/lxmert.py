@@ -1,9 +1,7 @@
 """LXMERT's VQA classifier (Tan and Bansal 2019)."""
 
 import json
-import os
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Self
 
 from pydantic import Field, model_validator
@@ -12,6 +10,7 @@ from transformers import LxmertForQuestionAnswering
 
 import zoo
 from zoo_plugins.heads.classifier import Classifier
+from zoo_plugins.loading.paths import local_path
 
 
 class LxmertClassifier(zoo.ScoringHead):
@@ -90,7 +89,7 @@ class LxmertClassifier(zoo.ScoringHead):
 def _read_labels(file: str) -> list[str]:
     """A list of answers, or a map from each answer to its row: the authors publish both."""
     try:
-        labels = json.loads(Path(os.path.expanduser(file)).read_bytes())  # noqa: PTH111 - Path's raises on ~draft
+        labels = json.loads(local_path(file).read_bytes())
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", error)
         raise zoo.ZooError(f"Cannot read the answer list {file}: {cause}. Give a JSON file of the answers.") from error

@@ -26,7 +26,7 @@ class KeyValues:
 
     @classmethod
     def of(cls, network: Any, output: Any, mask: Tensor, shift: Tensor | None = None) -> "KeyValues":
-        return cls(output[cache_keyword(type(network))], mask, shift)
+        return cls(output[cache_keyword(network.__class__)], mask, shift)
 
     @classmethod
     def empty(cls, mask: Tensor) -> "KeyValues":
@@ -44,7 +44,7 @@ class KeyValues:
         return self.entries.update(keys, values, layer)
 
     def argument(self, network: Any) -> dict[str, Any]:
-        return {cache_keyword(type(network)): self.entries}
+        return {cache_keyword(network.__class__): self.entries}
 
     def reorder(self, order: Tensor) -> None:
         """Put each row's entries in the order [B,S]."""
@@ -67,6 +67,8 @@ class KeyValues:
 class _Preallocated(DynamicLayer):
     """Writes each token into spare room, where the plain layer would copy all that it holds."""
 
+    keys: Tensor
+    values: Tensor
     room: tuple[Tensor, Tensor] | None = None
     """Buffers whose start is `keys` and `values`."""
 
@@ -87,11 +89,11 @@ def _forked(layer: Any) -> Any:
     if type(layer) not in (DynamicLayer, _Preallocated):
         return copy.deepcopy(layer) if hasattr(layer, "conv_states") else copy.copy(layer)
     forked = _Preallocated()
-    vars(forked).update(vars(layer), room=None)
+    forked.__dict__.update(vars(layer), room=None)
     return forked
 
 
 @cache
-def cache_keyword(network_class: type[Any]) -> str:
+def cache_keyword(network_class: Any) -> str:
     """Newer releases of transformers call it `cache`, and older ones know only `past_key_values`."""
     return "cache" if "cache" in inspect.signature(network_class.forward).parameters else "past_key_values"

@@ -9,6 +9,7 @@ from safetensors import safe_open
 from tokenizers import Tokenizer
 
 import zoo
+from zoo_plugins.loading.paths import local_path
 
 _TABLES = ("word_embeddings.weight", "wte.weight", "embed_tokens.weight", "shared.weight")
 
@@ -78,10 +79,10 @@ class ModelVectors:
 
 
 def open_vectors(name: str) -> TextVectors | ModelVectors:
-    path = Path(name).expanduser()
+    path = local_path(name)
     return TextVectors(path) if path.is_file() or path.suffix in (".txt", ".vec") else ModelVectors(name)
 
 
 def _file(model: str, name: str) -> str:
-    folder = Path(model).expanduser()
+    folder = local_path(model)
     return str(folder / name) if folder.is_dir() else hf_hub_download(model, name)

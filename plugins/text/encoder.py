@@ -30,7 +30,8 @@ class Encoder(EncoderText):
                 f"{spec.model} is a {config.model_type} model, not a BERT-like encoder. Try lm(model=...)."
             )
         has_pooler = "add_pooling_layer" in inspect.signature(MODEL_MAPPING[type(config)]).parameters
-        network = checkpoint.network(AutoModel, config, **({"add_pooling_layer": False} if has_pooler else {}))
+        options: dict[str, Any] = {"add_pooling_layer": False} if has_pooler else {}
+        network = checkpoint.network(AutoModel, config, **options)
         # RoBERTa's positions start at 2.
         self.build(checkpoint, config, network, positions=config.max_position_embeddings - 2)
 

@@ -22,7 +22,7 @@ class Weights:
     @classmethod
     def of(cls, network: Network, config: Any, processor: Any) -> "Weights":
         tensors: dict[str, Tensor] = {}
-        adapters = {}
+        adapters: dict[str, Any] = {}
         for part in network.parts.values():
             for prefix, piece in part.to_transformers(config, processor).items():
                 if isinstance(piece, Tensor):

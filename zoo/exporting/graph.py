@@ -84,7 +84,7 @@ def _signbit(values: Any) -> Any:
     """For `copysign`, which the exporter lacks."""
     from onnxscript import opset20
 
-    return opset20.Less(values, opset20.CastLike(0, values))
+    return opset20.Less(values, opset20.CastLike(0, values))  # type: ignore[type-var]
 
 
 def _reason(error: BaseException) -> str:

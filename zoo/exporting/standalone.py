@@ -20,7 +20,7 @@ class Model:
         if hasattr(tokenizer, "compile"):  # from tokenizers 1.0 on. Either way, a "[SEP]" in a question stays text.
             self.encode = partial(tokenizer.compile().encode, encode_special_tokens=True)
         else:
-            tokenizer.encode_special_tokens, self.encode = True, tokenizer.encode
+            tokenizer.encode_special_tokens, self.encode = True, partial(tokenizer.encode)
 
     def pixels(self, photo: Image.Image) -> tuple[np.ndarray, np.ndarray]:
         """Normalised pixels [3,S,S], and the corners of what they show, in 0..1 of the photo."""

@@ -104,7 +104,7 @@ def _states(model: Model, batch: Batch) -> TextStates:
     return TextStates(
         states=torch.rand(*batch.question.ids.shape, wiring.text_width),
         pooled=torch.rand(len(batch.question.ids), wiring.pooled_width),
-        answer=answer and torch.rand(*answer.ids.shape, wiring.text_width),
+        answer=None if answer is None else torch.rand(*answer.ids.shape, wiring.text_width),
     )
 
 

@@ -70,7 +70,7 @@ def recipe_for(source: str) -> str | None:
         return None
     recipes = lookup.entries("recipe")
     recipe = next((each for wanted in (kind, "*") for each in recipes if wanted in each.opens), None)
-    return recipe and str(Term(lookup.label(recipe), {"model": source}))
+    return None if recipe is None else str(Term(lookup.label(recipe), {"model": source}))
 
 
 def _is_hub_id(text: str) -> bool:

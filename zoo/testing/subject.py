@@ -19,7 +19,7 @@ from zoo.model.building import build
 from zoo.model.model import Model
 from zoo.network.blueprint import Choice, part_class_of
 from zoo.network.devices import pick_device
-from zoo.parts.part import Part
+from zoo.parts.part import Part, Traits
 from zoo.parts.photo import Photo
 from zoo.testing.hosts import HOSTS
 
@@ -58,7 +58,8 @@ class Subject:
         with self.registered():
             self.term = _completed(self.kind, self.term)
             choice = Choice.of(self.kind, self.term)
-        self.part_class, self.spec, self.traits = choice.part_class, choice.spec, choice.traits
+        self.part_class, self.spec = choice.part_class, choice.spec
+        self.traits: Traits = choice.traits
 
     def __str__(self) -> str:
         return f"The {self.kind} part {self.word}"

@@ -29,9 +29,7 @@ _LIBRARIES = ("torch", "torchvision", "transformers", "timm", "peft")
 def bfloat16(subject: Subject) -> None:
     """Outputs and gradients are finite under bfloat16 autocast."""
     # On the CPU too: CUDA keeps a Python number in float32 and promotes more operations, which hides such faults.
-    for model, place in product(
-        subject.models(frozen=False), {"cpu": "cpu", subject.device.type: subject.device}.values()
-    ):
+    for model, place in product(subject.models(frozen=False), dict.fromkeys([torch.device("cpu"), subject.device])):
         probe = Probe.of(subject, model.to(place))
         probe.model.train()
         with torch.autocast(model.device.type, dtype=torch.bfloat16):
