@@ -16,6 +16,7 @@ from zoo.exporting.checkpoint_weights import Weights
 from zoo.inputs.prompts import PLAIN, posed
 from zoo.network.network import Network, evaluating
 from zoo.parts.checkpoint import Checkpoint
+from zoo.parts.grid import GridEncoder
 from zoo.parts.head import ScoringHead
 from zoo.parts.part import Part, Wiring
 from zoo.progress import progress_bar
@@ -50,8 +51,7 @@ def write(network: Network, folder: Path, data: Sequence[Example], *, prompt: st
         loader, dtype = _save(network, folder, adapter)
         exported = loader.from_pretrained(folder, dtype=dtype).to(network.device).eval()
         processor = transformers.AutoProcessor.from_pretrained(folder)
-        dtypes = {weight.dtype for weight in network.parameters()}
-        floor, tolerance = (1e-6, 0.05) if dtypes == {torch.float32} else (1e-3, 0.5)
+        floor, tolerance = _tolerance(network)
 
         def check(examples: Sequence[Example]) -> Check:
             pairs = []
@@ -80,6 +80,14 @@ def write(network: Network, folder: Path, data: Sequence[Example], *, prompt: st
         checks=checks,
     )
     return checks
+
+
+def _tolerance(network: Network) -> tuple[float, float]:
+    """The probability below which differences fade, and the most that a log-probability may differ by."""
+    if any(weight.dtype != torch.float32 for weight in network.parameters()):
+        return 1e-3, 0.5
+    # A grid encoder resizes with Pillow, and transformers' processor with torchvision.
+    return 1e-6, 0.2 if isinstance(network.image, GridEncoder) else 0.05
 
 
 def _checkpoint(network: Network) -> Checkpoint:
