@@ -10,7 +10,7 @@ from transformers import LxmertForQuestionAnswering
 
 import zoo
 from zoo_plugins.heads.classifier import Classifier
-from zoo_plugins.loading.paths import local_path
+from zoo_plugins.paths import local_path
 
 
 class LxmertClassifier(zoo.ScoringHead):

@@ -13,7 +13,7 @@ from torch import Tensor
 import zoo
 from zoo_plugins.loading.bottom_up import BOTTOM_UP
 from zoo_plugins.loading.feature_files import FeatureFiles, Line, read_regions
-from zoo_plugins.loading.paths import local_path
+from zoo_plugins.paths import local_path
 
 _RECORD = "features.json"
 _TINY_WIDTH = 24

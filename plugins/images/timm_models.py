@@ -15,7 +15,7 @@ from safetensors import SafetensorError
 from torch import Tensor, nn
 
 import zoo
-from zoo_plugins.loading.paths import local_path
+from zoo_plugins.paths import local_path
 
 _TINY_MODEL, _TINY_SIZE = "test_resnet", 64
 _AFTER_THE_MAP = ("pre_logits", "head", "fc_norm", "attn_pool")

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 import zoo
-from zoo_plugins.loading.paths import local_path
 from zoo_plugins.metrics.vectors import TextVectors
+from zoo_plugins.paths import local_path
 
 
 def check_glove(file: str, width: int | None) -> None:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 import zoo
-from zoo_plugins.loading.paths import local_path
+from zoo_plugins.paths import local_path
 
 _WAY_OUT = "Give `weights` the file as its authors released it, or leave the option out."
 

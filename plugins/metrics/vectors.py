@@ -9,7 +9,7 @@ from safetensors import safe_open
 from tokenizers import Tokenizer
 
 import zoo
-from zoo_plugins.loading.paths import local_path
+from zoo_plugins.paths import local_path
 
 _TABLES = ("word_embeddings.weight", "wte.weight", "embed_tokens.weight", "shared.weight")
 
