@@ -13,6 +13,12 @@ import zoo
 from zoo_plugins.loading.contrastive import Family, towers_config
 
 
+def _stored_token_by_token(head: nn.Module, states: tuple[Tensor]) -> Tensor:
+    """The layout that torch's attention wants. In any other it makes one product for each token, at a fifth of the
+    tower's whole time."""
+    return states[0].transpose(0, 1).contiguous().transpose(0, 1)
+
+
 class SiglipVision(zoo.GridEncoder):
     """The pooled vector, which was trained to match captions, and then the last layer's patch tokens."""
 
@@ -29,6 +35,8 @@ class SiglipVision(zoo.GridEncoder):
         self.mean, self.std = self.processor.image_mean, self.processor.image_std
         self.size = vision.image_size if wiring.tiny else spec.size or vision.image_size
         self.network = checkpoint.network(AutoModel, vision)
+        if hasattr(self.network, "head"):
+            self.network.head.register_forward_pre_hook(_stored_token_by_token)
         self.width, self.source, self.revision = vision.hidden_size, spec.model, checkpoint.revision
 
     def encode(self, pixels: Tensor) -> tuple[Tensor, tuple[int, int]]:
