@@ -58,19 +58,19 @@ def test_vgg_loads_a_local_file(tmp_path):
     torch.testing.assert_close(encoder([inputs]).features, released.features(inputs[0][None]).flatten(2).mT)
 
 
-def test_dinov2_gives_transformers_patch_tokens():
+def test_dinov2_gives_transformers_patch_tokens(online):
     encoder = zoo.build("dinov2(size=56)+gru+coattn+genhead", device="cpu").image
     inputs = encoder.preprocess(PHOTO)
     released = transformers.AutoModel.from_pretrained("facebook/dinov2-small")
     torch.testing.assert_close(encoder([inputs]).features, released(inputs[0][None]).last_hidden_state[:, 1:])
 
 
-def test_vggpt2_has_the_thesiss_size(cli):
+def test_vggpt2_has_the_thesiss_size(online, cli):
     assert json.loads(cli("info", "vggpt2", "--json")[1])["trainable"] == 202_744_918
 
 
 @torch.no_grad()
-def test_vggpt2_starts_as_gpt2_whatever_the_photo():
+def test_vggpt2_starts_as_gpt2_whatever_the_photo(online):
     name = zoo.build("vggpt2", tiny=True).name.replace("vgg11(", "vgg11(pretrained=false,size=64,")
     model, released = (
         zoo.build(name, device="cpu"),

@@ -28,7 +28,7 @@ def model(task):
     return zoo.train("vit+gpt2+coattn+genhead(tied=true)", task, tiny=True, epochs=2).model
 
 
-def test_a_saved_model_answers_the_same_in_a_new_process_offline(model, task, tmp_path):
+def test_a_saved_model_answers_the_same_in_a_new_process_offline(online, model, task, tmp_path):
     photo = shutil.copy(task.with_name("task-1.png"), tmp_path)
     released = zoo.build("resnet18+distilgpt2+coattn+genhead(tied=true)")
     released.trained = True

@@ -101,7 +101,7 @@ worker.main()
     assert site.python("-c", script, input="") == ""
 
 
-def test_frozen_released_weights_are_not_copied_into_a_trial(inline, task, tmp_path):
+def test_frozen_released_weights_are_not_copied_into_a_trial(online, inline, task, tmp_path):
     table = zoo.sweep("resnet18(size=32)+gru(dim=8)+coattn(dim=8)+classifier", task, out=tmp_path / "s", epochs=1)
     run = tmp_path / "s" / table.trials[0]["run"]
     assert {name.partition(".")[0] for name in load_file(run / "best" / "model.safetensors")} == {

@@ -166,6 +166,6 @@ def test_regions_as_tokens_with_adapters_conform(check):
     check()
 
 
-def test_the_released_smollm2_answers_in_its_chat_format():
+def test_the_released_smollm2_answers_in_its_chat_format(online):
     answer = zoo.build("none+lm+none+genhead(tied=true)").ask(PHOTOS[0], "What is the capital of France?", top=1)
     assert "Paris" in answer.text

@@ -1,6 +1,5 @@
 """`zoo serve`, started and stopped as a user does it."""
 
-import _thread
 import os
 import re
 import signal
@@ -64,7 +63,7 @@ def test_the_api_needs_no_gradio_and_takes_the_flags_as_defaults(cli, monkeypatc
             try:
                 return ask(), ask(min_confidence=0), http.get("/v1/models").status_code
             finally:
-                _thread.interrupt_main()
+                signal.raise_signal(signal.SIGTERM)  # Ctrl+C is ignored where tests run in the background
 
     with ThreadPoolExecutor() as pool:
         calling = pool.submit(call)
