@@ -67,9 +67,8 @@ class CausalText(zoo.Continuation):
         both = torch.cat([prompt.embeddings, self.network.get_input_embeddings()(answer.ids)], dim=1)
         output = self._read(_gather(both, torch.where(places < ends, places, places - ends + size)), wants)
         before_each = ends - 1 + torch.arange(answer.ids.shape[1], device=ends.device)
-        return self._text(output, prompt, question, regions, wants), _gather(
-            output.last_hidden_state, before_each
-        ).float()
+        states = _widened(_gather(output.last_hidden_state, before_each))
+        return self._text(output, prompt, question, regions, wants), states
 
     def begin(self, text: zoo.Text) -> tuple[Tensor, KeyValues]:
         return text.pooled, text.cache.fork()
@@ -83,7 +82,7 @@ class CausalText(zoo.Continuation):
             use_cache=True,
             **state.argument(body),
         )
-        return output.last_hidden_state.float(), KeyValues.of(body, output, state.mask, state.shift)
+        return _widened(output.last_hidden_state), KeyValues.of(body, output, state.mask, state.shift)
 
     def inputs(self, ids: Tensor) -> dict[str, Tensor]:
         return {"inputs_embeds": self.network.get_input_embeddings()(ids)}
@@ -124,7 +123,7 @@ class CausalText(zoo.Continuation):
     ) -> zoo.Text:
         def of_prompt(states: Tensor) -> Tensor:
             # In `teach`, a short question's padding holds its answer.
-            return states[:, : prompt.mask.shape[1]].float().masked_fill(~prompt.mask[..., None], 0)
+            return _widened(states[:, : prompt.mask.shape[1]]).masked_fill(~prompt.mask[..., None], 0)
 
         states = of_prompt(output.last_hidden_state)
         layers = output.hidden_states[-wants.layers :] if wants.layers else ()
@@ -141,3 +140,8 @@ class CausalText(zoo.Continuation):
 def _gather(values: Tensor, places: Tensor) -> Tensor:
     """values [B,S,H] at places [B,N]. A place past the end is padding, and may hold anything."""
     return values.gather(1, places.clamp(max=values.shape[1] - 1)[..., None].expand(-1, -1, values.shape[2]))
+
+
+def _widened(states: Tensor) -> Tensor:
+    """Half-precision weights feed parts that are in float32."""
+    return states.to(torch.promote_types(states.dtype, torch.float32))

@@ -63,8 +63,9 @@ def test_choices_share_the_probabilities_that_the_search_gives_them(run, photos)
 def test_several_questions_encode_the_photo_once_and_get_their_own_answers(run, monkeypatch):
     photo = np.random.default_rng(0).integers(256, size=(32, 48, 3), dtype=np.uint8)
     questions, encoded = ["hue 1 2 3 4?", "hue?", "5 hue 6?"], []
-    hook = run.model.image.register_forward_hook(lambda _, inputs, regions: encoded.append(len(regions.mask)))
     monkeypatch.setenv("ZOO_CACHE", str(run.folder.parent / "cold"))
+    run.model.ask(photo[:8], "hue?")  # a new cache begins with the encoder's probe picture
+    hook = run.model.image.register_forward_hook(lambda _, inputs, regions: encoded.append(len(regions.mask)))
     together = run.model.ask(photo, questions)
     hook.remove()
     assert encoded == [1]
