@@ -2,6 +2,7 @@
 
 import statistics
 import time
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import TypeVar
@@ -93,8 +94,11 @@ def _blank(trial: Trial, data: Dataset, device: torch.device, tiny: bool) -> Mod
         raise ZooError(f"It needs more than the free memory: at least {size / 1e9:,.1f} GB.")
     model.to_empty(device=device)
     for tensor in (*model.parameters(), *model.buffers()):
-        tensor.detach().fill_(0.01 if tensor.is_floating_point() else 0)
-    model.grow(data)
+        tensor.detach().fill_(tensor.is_floating_point())
+        if tensor.dim() > 1 and tensor.is_floating_point():  # equal weights give denormals, which are far slower
+            tensor.detach().uniform_(-0.03, 0.03)
+    with warnings.catch_warnings(action="ignore"):  # a candidate that is trained will give its own
+        model.grow(data)
     return model
 
 
