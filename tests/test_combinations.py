@@ -76,7 +76,7 @@ def test_it_trains_a_step_and_answers(words):
     before = model.train()(batch).loss
     before.backward()
     torch.nn.utils.clip_grad_norm_(weights, 1, error_if_nonfinite=True)
-    torch.optim.SGD(weights, lr=0.01).step()
+    torch.optim.SGD(weights, lr=1e-3).step()
     with torch.no_grad():
         assert model(batch).loss < before
     assert 0 < model.ask(PHOTOS[1], "Who is it?", max_tokens=2, top=2).confidence <= 1

@@ -44,7 +44,7 @@ def test_a_recipe_trains_with_its_settings_and_answers(recipe, tmp_path, needed_
     assert any(not torch.equal(weight, before[name]) for name, weight in model.named_parameters())
     assert math.isfinite(run.history[0]["loss"])
     used = json.loads((tmp_path / "run" / "run.json").read_bytes())["identity"]["settings"]
-    assert used == used | RECIPES[recipe]["training"] | {"epochs": 1}
+    assert used == used | RECIPES[recipe].get("training", {}) | {"epochs": 1}
     assert 0 < run.model.ask(VAL[0].photo, "What is it?", max_tokens=2).confidence <= 1
 
 

@@ -174,6 +174,21 @@ class RootOfZero(Image):
         return (1.001 - torch.tanh(1000 * self.layer(pixels).abs())).sqrt()
 
 
+@caught_by("agreement", "in bfloat16, and")
+class DiffersUnderAutocast(Scorer):
+    def logits(self, context):
+        logits = super().logits(context)
+        return logits + torch.is_autocast_enabled("cpu") * 10 * torch.arange(logits.shape[1])
+
+
+@caught_by("static", "it calls item")
+class ReadsAValueBack(Fusion):
+    traits = replace(Fusion.traits, static=True)
+
+    def join(self, queries, found, text):
+        return queries + found * text.regions.mask.any().long().item()
+
+
 @caught_by("device", "a tensor from arange() at")
 class MakesOnTheCpu(Text):
     def states(self, words):

@@ -7,6 +7,7 @@ from testing.broken_parts import BROKEN
 from testing.sound_parts import SOUND
 
 import zoo.testing
+from zoo.testing.checks import CHECKS
 
 
 @zoo.testing.parametrize(*SOUND)
@@ -15,7 +16,9 @@ def test_a_sound_part_passes(check):
 
 
 @pytest.mark.parametrize(("part", "name", "got"), BROKEN, ids=[f"{name}-{part.__name__}" for part, name, _ in BROKEN])
-def test_a_broken_part_is_caught_and_explained(part, name, got):
+def test_a_broken_part_is_caught_and_explained(part, name, got, monkeypatch):
+    if name == "agreement":  # it waits for a device, so the CPU stands in
+        monkeypatch.setitem(vars(next(each for each in CHECKS if each.name == name)), "when", lambda subject: True)
     with pytest.raises(AssertionError) as failure:
         zoo.testing.check(part, only=name)
     message = str(failure.value)
@@ -26,6 +29,4 @@ def test_a_broken_part_is_caught_and_explained(part, name, got):
 
 
 def test_every_check_has_a_broken_part():
-    from zoo.testing.checks import CHECKS
-
     assert {name for _, name, _ in BROKEN} == {check.name for check in CHECKS}

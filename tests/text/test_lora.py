@@ -54,5 +54,5 @@ def test_of_gpt2s_table_only_the_four_marks_learn():
 
 def test_without_peft_the_message_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "peft", None)
-    with pytest.raises(zoo.ZooError, match=r"vqa-zoo\[lora\]"):
+    with pytest.raises(zoo.ZooError, match="the `lora` extra"):
         zoo.build(NAMES[1].format("lora=2"), tiny=True)

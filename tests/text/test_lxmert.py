@@ -112,7 +112,7 @@ def test_a_release_that_cannot_be_fetched_points_to_bert(features, monkeypatch):
         raise OSError("no route")
 
     monkeypatch.setattr("zoo.parts.checkpoint.hf_hub_download", refuse)
-    with pytest.raises(zoo.ZooError, match=r"(?s)unc-nlp/lxmert-base-uncased: no route.*model=FOLDER.*start=bert"):
+    with pytest.raises(zoo.ZooError, match=r"(?s)unc-nlp/lxmert-base-uncased: .*no route.*model=FOLDER.*start=bert"):
         zoo.build(f"features(path={features[0]})+lxmert+none+classifier")
 
 

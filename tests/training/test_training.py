@@ -48,12 +48,12 @@ def scripted(monkeypatch, scores):
     """Have validation give these scores in turn, each ± 5. Returns the weights that each epoch had."""
     states, scores = [], iter(scores)
 
-    def validate(loop):
-        states.append(weights(loop.model))
+    def validate(validation, model, collator):
+        states.append(weights(model))
         score = next(scores)
         return {"metrics": {"accuracy": score}, "interval": [score - 5, score + 5]}
 
-    monkeypatch.setattr("zoo.training.loop.Loop._validate", validate)
+    monkeypatch.setattr("zoo.training.validation.Validation.__call__", validate)
     return states
 
 
