@@ -17,7 +17,7 @@ import zoo
 from zoo.labelling.folder import find_photos, label_photos
 from zoo.training.cpu_tuning import fast_matmul
 
-TEACHER = "blip-vqa"
+TEACHER = "blip-vqa(size=224)"
 STUDENT = "resnet18+gru+stacked+classifier"
 QUESTIONS = (
     "Is this indoors or outdoors?",
