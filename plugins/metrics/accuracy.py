@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from statistics import mode
 from unicodedata import normalize
 
 import zoo
@@ -84,12 +83,20 @@ def _official_credit(prediction: str, answers: Sequence[str]) -> float:
 
 
 def _exact_credit(prediction: str, answers: Sequence[str]) -> float:
-    first_is_majority = 2 * answers.count(answers[0]) > len(answers)
-    commonest = _faithful(answers[0]) if first_is_majority else mode(map(_faithful, answers))
-    return 100.0 * (_faithful(prediction) == commonest != "")
+    if not prediction.strip():
+        return 0.0
+    if 2 * answers.count(answers[0]) > len(answers):
+        return 100.0 * (prediction == answers[0] or _faithful(prediction) == _faithful(answers[0]))
+    votes: dict[str, int] = {}
+    for answer in dict.fromkeys(answers):
+        normal = _faithful(answer)
+        votes[normal] = votes.get(normal, 0) + answers.count(answer)
+    return 100.0 * (_faithful(prediction) == max(votes, key=votes.__getitem__))
 
 
 def _votes(prediction: str, answers: Sequence[str], normal_form: Callable[[str], str]) -> float:
+    if answers.count(prediction) >= _FEWEST_TO_LEAVE_OUT:  # full credit, whatever the others say
+        return 100.0
     normal = normal_form(prediction)
     matches = 0
     for answer in set(answers):  # annotators mostly agree, so this is a third of the work

@@ -131,7 +131,7 @@ class Source:
             return value.strip()
         if value is None:
             return ""
-        if isinstance(value, bool):
+        if isinstance(value, int):  # and so True and False
             return str(value).lower()
         if isinstance(value, float) and not isinstance(value, TypedNumber):
             # pandas marks a missing cell with NaN, and makes floats of the integers around it.

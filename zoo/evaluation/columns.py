@@ -1,7 +1,7 @@
 """Which column of a results table holds the ids, and which the predictions."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from zoo.data.examples import Dataset, Example
@@ -33,15 +33,15 @@ class ResultColumns:
         spelled = {_folded(column): column for column in columns}
         return next((spelled[word] for word in _IDS if word in spelled), None)
 
-    def prediction(self, columns: Sequence[str], records: Mapping[str, Mapping[str, Any]]) -> str:
-        """Many programs copy the truth into `answer`, so that name alone decides nothing. `records` are by id."""
+    def prediction(self, columns: Sequence[str], records: Iterable[Mapping[str, Any]]) -> str:
+        """Many programs copy the truth into `answer`, so that name alone decides nothing."""
         if self._prediction is not None:
             alike = [column for column in columns if _folded(column) == _folded(self._prediction)]
             if self._prediction not in columns and len(alike) != 1:
                 hint = suggest(self._prediction, columns)
                 raise ZooError(f"There is no column {self._prediction!r} in {self._name}. {hint}")
             return self._prediction if self._prediction in columns else alike[0]
-        candidates = self._candidates([column for column in columns if column and column != self.id(columns)], records)
+        candidates = self._candidates(columns, records)
         if len(candidates) == 1:
             return candidates[0]
         if candidates:
@@ -50,7 +50,9 @@ class ResultColumns:
             doubt = f"Cannot find predictions in {self._name}, which has: {', '.join(map(repr, columns[:20]))}"
         raise ZooError(f"{doubt}. Name their column with --prediction.")
 
-    def _candidates(self, columns: list[str], records: Mapping[str, Mapping[str, Any]]) -> list[str]:
+    def _candidates(self, columns: Sequence[str], records: Iterable[Mapping[str, Any]]) -> list[str]:
+        id_column = self.id(columns) or ""
+        columns = [column for column in columns if column and column != id_column]
         for word in ("prediction", _folded(self._data.result_keys[1])):
             if named := [column for column in columns if _folded(column) == word != "answer"]:
                 return named
@@ -61,7 +63,8 @@ class ResultColumns:
         others = [column for column in others if not _BESIDE_THE_POINT.fullmatch(_folded(column))]
         if not others:
             return answer
-        pairs = [(records[id], example) for example in self._data if (id := str(example.id)) in records]
+        by_id = {str(record.get(id_column)): record for record in records}
+        pairs = [(by_id[id], example) for example in self._data if (id := str(example.id)) in by_id]
         others = [column for column in others if not all(_is_copied(record, column, each) for record, each in pairs)]
         likely = [column for column in others if _LIKELY.fullmatch(_folded(column))]
         if answer and sum(_is_right(record.get(answer[0]), each) for record, each in pairs) >= _NEARLY_ALL * len(pairs):

@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -60,7 +60,7 @@ def _pairs(source: Source, data: Dataset, prediction: str | None, name: str) -> 
         raise ZooError(f'Cannot find predictions in {name}. Write them as [{{"question_id": 1, "answer": "yes"}}].')
     names = list(map(str, {column: None for _, record in rows for column in record if column is not None}))
     id = columns.id(names)
-    text = columns.prediction(names, {str(record.get(id)): record for _, record in rows})
+    text = columns.prediction(names, (record for _, record in rows))
     for row, record in rows:
         if record.get(id) is None or record.get(text) is None or None in record:
             raise ZooError(f"Row {row} of {name} should have one {id!r} and one {text!r}.")
@@ -106,10 +106,12 @@ def _questions_beside(path: Path | None) -> list[str] | None:
     return [question["question"] for question in load_stored(path.parent).questions]
 
 
-def _check_coverage(ids: Sequence[str], data: Dataset, whole: Dataset, name: str) -> None:
+def _check_coverage(ids: list[str], data: Dataset, whole: Dataset, name: str) -> None:
+    if ids == (asked := [str(example.id) for example in data]):
+        return
     given, known = Counter(ids), {str(example.id) for example in whole}
     faults = {
-        "missing": [str(example.id) for example in data if str(example.id) not in given],
+        "missing": [id for id in asked if id not in given],
         "not in the data": [id for id in given if id not in known],
         "answered more than once": [id for id, times in given.items() if times > 1],
     }

@@ -1,6 +1,7 @@
 """Summing figures up, overall and by type, and the answers that the baselines give."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cache
 from statistics import mode
 from typing import Any
 
@@ -133,8 +134,9 @@ def _groups(labels: Iterable[tuple[int, str]]) -> Groups:
     """The positions of each label, commonest first. Spellings that differ by letter case are one label."""
     members: dict[str, list[int]] = {}
     spelling: dict[str, str] = {}
+    group_of = cache(lambda label: members.setdefault(spelling.setdefault(label.lower(), label), []))
     for position, label in labels:
-        members.setdefault(spelling.setdefault(label.lower(), label), []).append(position)
+        group_of(label).append(position)
     ranked = sorted(members, key=lambda label: -len(members[label]))
     groups = {label: members[label] for label in ranked[:_MOST_TYPES]}
     if rest := {position for label in ranked[_MOST_TYPES:] for position in members[label]}:
