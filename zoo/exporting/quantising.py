@@ -22,6 +22,7 @@ class _Reader(CalibrationDataReader):
 
 def quantise(source: Path, target: Path, batches: Iterator[dict[str, Any]]) -> None:
     """As onnxruntime advises: convolutions with ranges fixed on `batches`, and matrix products with each call's own."""
+    # Weights get seven bits: with eight, the sums saturate on x86 processors that lack VNNI.
     with tempfile.TemporaryDirectory() as scratch, quietly():
         graph = Path(scratch, "graph.onnx")
         quant_pre_process(source, graph, skip_symbolic_shape=True)
@@ -32,6 +33,7 @@ def quantise(source: Path, target: Path, batches: Iterator[dict[str, Any]]) -> N
                 _Reader(batches),
                 op_types_to_quantize=["Conv"],
                 per_channel=True,
+                reduce_range=True,
                 activation_type=QuantType.QUInt8,
             )
-        quantize_dynamic(graph, target, op_types_to_quantize=["MatMul", "LSTM"], per_channel=True)
+        quantize_dynamic(graph, target, op_types_to_quantize=["MatMul", "LSTM"], per_channel=True, reduce_range=True)
