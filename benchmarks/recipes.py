@@ -71,7 +71,9 @@ def on_shapes(recipes: list[str]) -> None:
         train, test = shapes(photos=300, seed=0), shapes(photos=50, seed=1)
         if recipe == "captioner":  # it reads no question, so it is asked one
             train, test = (each.subset(row for row in each if row.answer_type == "phrase") for each in (train, test))
-        settings: dict[str, Any] = {**SHORT, "epochs": 7200 // len(train), "batch_size": 32, "lr": 5e-3}
+        # Transformers that normalise after each layer stall at a high rate, and the deepest does so first.
+        rate = 4e-4 if recipe == "vlm-12" else 1e-3
+        settings: dict[str, Any] = {**SHORT, "epochs": 24_000 // len(train), "batch_size": 32, "lr": rate}
         lead = show(recipe, zoo.train(in_small(recipe), train, **settings).model, test)
         short += [recipe] if lead is not None and lead < LEAD else []
     if short:
