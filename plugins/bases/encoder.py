@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import Field
 from torch import Tensor, nn
@@ -21,11 +21,13 @@ class EncoderText(zoo.TextModel):
         lora: Rank = None
 
     tokenizer: Subwords
+    tokenizer_class: ClassVar[Any] = None
+    """In place of the one that the checkpoint names."""
 
     def build(self, checkpoint: zoo.Checkpoint, config: Any, network: Any, positions: int) -> None:
         """`config` is the checkpoint's whole configuration."""
         self.config, self.network = config, network
-        tokenizer = checkpoint.tokenizer(bos_token="<s>", eos_token="</s>")
+        tokenizer = checkpoint.tokenizer(self.tokenizer_class, bos_token="<s>", eos_token="</s>")
         before, after = ([256], [257]) if self.wiring.tiny else _around_a_text(tokenizer)
         limit = min(self.spec.limit, positions - len(before) - len(after))
         self.tokenizer = Subwords(tokenizer, before=before, after=after, stops=(), limit=limit, positions=None)

@@ -2,11 +2,13 @@
 
 from typing import Any, Literal
 
-from transformers import AutoConfig
+from transformers import AutoConfig, PreTrainedTokenizerFast
 
 import zoo
 
 Family = Literal["clip", "siglip"]
+SIGLIP_TOKENIZER = PreTrainedTokenizerFast
+"""It reads tokenizer.json. The class that SigLIP's checkpoints name needs SentencePiece, and gives no offsets."""
 _SIZES = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 2, "num_hidden_layers": 1}
 
 

@@ -10,7 +10,7 @@ from transformers import CLIPTextModel, SiglipTextModel
 
 import zoo
 from zoo_plugins.bases.encoder import EncoderText
-from zoo_plugins.loading.contrastive import towers_config
+from zoo_plugins.loading.contrastive import SIGLIP_TOKENIZER, towers_config
 
 
 class ClipText(EncoderText):
@@ -35,6 +35,8 @@ class ClipText(EncoderText):
 
 class SiglipText(EncoderText):
     """Reads each text padded to all its positions with no mask, as in its training, and pools the last."""
+
+    tokenizer_class = SIGLIP_TOKENIZER
 
     class Spec(EncoderText.Spec):
         model: str = Field(default="google/siglip-base-patch16-224", description="A hub id or a local folder.")

@@ -1,5 +1,7 @@
 """Sentence encoders, CLIP and SigLIP against transformers' own models."""
 
+import json
+
 import pytest
 import torch
 import transformers
@@ -44,6 +46,9 @@ def test_both_towers_give_transformers_pooled_vectors_and_load_again(family, tmp
     config = transformers.AutoConfig.for_model(family, text_config=text_sizes, vision_config=vision_sizes)
     network = shaken(transformers.AutoModel.from_config(config))
     tokenizer = save(tmp_path, network)
+    if family == "siglip":  # as released
+        settings = tmp_path / "tokenizer_config.json"
+        settings.write_text(json.dumps(json.loads(settings.read_bytes()) | {"tokenizer_class": "SiglipTokenizer"}))
     processor = transformers.SiglipImageProcessor(size={"height": 32, "width": 32}, image_mean=[0.4, 0.5, 0.6])
     processor.save_pretrained(tmp_path)
     part = f'{family}(model="{tmp_path}",frozen=false)'

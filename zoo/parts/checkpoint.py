@@ -49,13 +49,13 @@ class Checkpoint:
         self.file("config.json")
         return self._load(AutoConfig)
 
-    def tokenizer(self, **special_tokens: str) -> Any:
+    def tokenizer(self, tokenizer_class: Any = None, /, **special_tokens: str) -> Any:
         """The checkpoint's tokenizer. The tiny form's has a token for each byte, and `special_tokens`."""
         from transformers import AutoTokenizer
 
         if self.wiring.tiny and self.wiring.folder is None:
             return _byte_tokenizer(special_tokens)
-        tokenizer = self._load(AutoTokenizer)
+        tokenizer = self._load(tokenizer_class or AutoTokenizer)
         if self.wiring.folder is not None:
             with _saved(self.place):
                 tokenizer.encode("a")  # it reads some of its settings only now
