@@ -162,10 +162,10 @@ def test_pretrained_weights_and_copies_of_them_have_their_own_rate(task, edition
     assert float(steps["text.network.transformer.ln_f.weight"].max()) == pytest.approx(1e-4, rel=0.01)
 
 
-@pytest.mark.parametrize("precision", ["bf16", "fp16"])
-def test_half_precision_with_padding_learns_as_full_precision_does(task, precision):
+@pytest.mark.parametrize(("name", "precision"), [(WRITER, "bf16"), (WRITER, "fp16"), ("fit-resnet18", "bf16")])
+def test_half_precision_with_padding_learns_as_full_precision_does(task, name, precision):
     def losses(precision):
-        run = zoo.train(WRITER, task, tiny=True, epochs=4, batch_size=22, lr=0.01, precision=precision)
+        run = zoo.train(name, task, tiny=True, epochs=4, batch_size=22, lr=0.01, precision=precision)
         return [epoch["loss"] for epoch in run.history]
 
     half, full = losses(precision), losses("fp32")

@@ -37,13 +37,16 @@ class Collator:
         # Decoding needs the text model's key-value cache, and not its states alone.
         cache = self.text_cache if targets or not self.continued else None
         keys = list(map(self._key, examples)) if cache else []
+        with torch.autocast("cpu", enabled=False):  # in bf16 it refuses to join the caches' float16 tensors
+            fetched = self.feed.fetch(list(photos.values()))
+            text = cache.read(keys) if cache and self._cached.issuperset(keys) else None
         return Batch(
             question=Tokens.pad([self.question(example.question) for example in examples]),
-            photos=self.feed.fetch(list(photos.values())),
+            photos=fetched,
             photo_of_row=torch.tensor([places[example.photo.key] for example in examples]),
             targets=self._targets(examples) if targets else None,
             choices=self._choices(examples) if targets else None,
-            text=cache.read(keys) if cache and self._cached.issuperset(keys) else None,
+            text=text,
         )
 
     def cache_text(self, examples: Iterable[Example]) -> None:
