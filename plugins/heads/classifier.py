@@ -2,7 +2,9 @@
 
 import math
 import warnings
-from typing import Literal
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
 
 import torch
 import torch.nn.functional as F
@@ -10,6 +12,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 import zoo
+from zoo_plugins.layers.matching import AnswerMatch
 from zoo_plugins.layers.weight_norm import NormalisedLinear
 
 _ACTIVATIONS = {"relu": nn.ReLU, "gelu": nn.GELU, "elu": nn.ELU, "tanh": nn.Tanh}
@@ -35,6 +38,15 @@ class Classifier(zoo.ScoringHead):
         input_dropout: float = Field(default=0.2, ge=0, lt=1, description="Dropout before the hidden layer.")
         loss: Literal["softmax", "sigmoid"] = Field(default="softmax", description="Whether the answers compete.")
         smoothing: float = Field(default=0.0, ge=0, lt=1, description="Label smoothing, for the softmax loss.")
+        match: str | None = Field(
+            default=None,
+            description="A SigLIP's hub id or folder, best the image encoder's. Answers that would caption the photo "
+            "are favoured.",
+        )
+
+    @classmethod
+    def traits_of(cls, spec: Any) -> zoo.Traits:
+        return replace(cls.traits, reads_regions=spec.match is not None)
 
     def __init__(self, spec: Spec, wiring: zoo.Wiring) -> None:
         super().__init__(spec, wiring)
@@ -51,6 +63,15 @@ class Classifier(zoo.ScoringHead):
         self.drop = nn.Dropout(spec.dropout)
         with warnings.catch_warnings(action="ignore"):  # torch remarks on a layer with no rows yet
             self.output = linear(spec.hidden or wiring.fused_width, len(self.answers))
+        self.match: AnswerMatch | None = None
+        if spec.match is not None:
+            from zoo_plugins.loading.contrastive import towers_config  # transformers takes seconds to import
+
+            self.towers = towers_config(zoo.Checkpoint(spec.match, wiring), "siglip")
+            widths = spec.hidden or wiring.fused_width, wiring.region_width, self.towers.text_config.projection_size
+            self.match = AnswerMatch(*widths, answers=len(self.answers))
+            # Saved, so that a loaded head embeds new answers as it did its first.
+            self.register_buffer("pretrained", torch.tensor(wiring.pretrained))
 
     def prepare(self, corpus: zoo.Corpus) -> None:
         known = len(self.answers)
@@ -63,6 +84,20 @@ class Classifier(zoo.ScoringHead):
             # At even odds for thousands of answers, the first epoch would go on learning to say no.
             with torch.no_grad():
                 self.output.bias[known:] = -math.log(len(self.answers))
+        if self.match is not None and (new := list(self.answers)[known:]):
+            from zoo_plugins.loading.contrastive import caption_embeddings
+
+            like = self.match.embeddings
+            self.match.extend(
+                caption_embeddings(self.spec.match, new, like.device)
+                if self.pretrained
+                else torch.randn(len(new), like.shape[1])
+            )
+
+    def save(self, folder: Path) -> None:
+        super().save(folder)
+        if self.match is not None:
+            self.towers.save_pretrained(folder)
 
     def scores(self, context: zoo.Context) -> Tensor:
         logits = self.logits(context)
@@ -82,8 +117,9 @@ class Classifier(zoo.ScoringHead):
 
     def logits(self, context: zoo.Context) -> Tensor:
         fused = context.fuse(context.text.pooled[:, None]).states[:, 0]
-        logits: Tensor = self.output(self.drop(self.hidden(fused)))
-        return logits.float()
+        states = self.hidden(fused)
+        logits: Tensor = self.output(self.drop(states)).float()
+        return logits if self.match is None else logits + self.match(states, context.text.regions)
 
 
 def _earned(votes: Tensor, references: Tensor) -> Tensor:

@@ -1,8 +1,11 @@
 """The checkpoints of CLIP (Radford et al. 2021) and SigLIP (Zhai et al. 2023), each of which holds two towers."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
-from transformers import AutoConfig, PreTrainedTokenizerFast
+import torch
+from torch import Tensor
+from transformers import AutoConfig, PreTrainedTokenizerFast, SiglipTextModel
 
 import zoo
 
@@ -10,6 +13,8 @@ Family = Literal["clip", "siglip"]
 SIGLIP_TOKENIZER = PreTrainedTokenizerFast
 """It reads tokenizer.json. The class that SigLIP's checkpoints name needs SentencePiece, and gives no offsets."""
 _SIZES = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 2, "num_hidden_layers": 1}
+_EMBEDDED: dict[tuple[str, str], dict[str, Tensor]] = {}
+"""By hub id and revision, since a refit and each trial of a sweep ask for the same texts."""
 
 
 def towers_config(checkpoint: zoo.Checkpoint, family: Family) -> Any:
@@ -19,3 +24,20 @@ def towers_config(checkpoint: zoo.Checkpoint, family: Family) -> Any:
     if config.model_type != family:
         raise zoo.ZooError(f"{checkpoint.source} is a {config.model_type} model, and this part reads {family} models.")
     return config
+
+
+@torch.no_grad()
+@torch.random.fork_rng(devices=[])
+def caption_embeddings(source: str, texts: Sequence[str], device: torch.device) -> Tensor:
+    """[N,width], from the pretrained text tower of a SigLIP."""
+    checkpoint = zoo.Checkpoint(source, zoo.Wiring(pretrained=True))
+    config = towers_config(checkpoint, "siglip").text_config
+    known = _EMBEDDED.setdefault((checkpoint.source, checkpoint.revision), {}) if checkpoint.revision else {}
+    if new := [text for text in texts if text not in known]:
+        tower = checkpoint.network(SiglipTextModel, config).to(device)
+        padding = {"padding": "max_length", "max_length": config.max_position_embeddings, "truncation": True}
+        tokenizer = checkpoint.tokenizer(SIGLIP_TOKENIZER)
+        ids = tokenizer(new, split_special_tokens=True, return_tensors="pt", **padding).input_ids
+        pooled = [tower(input_ids=rows.to(device)).pooler_output.cpu() for rows in ids.split(32)]
+        known.update(zip(new, torch.cat(pooled), strict=True))
+    return torch.stack([known[text] for text in texts])

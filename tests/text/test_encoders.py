@@ -1,6 +1,7 @@
 """Sentence encoders, CLIP and SigLIP against transformers' own models."""
 
 import json
+from dataclasses import replace
 
 import pytest
 import torch
@@ -39,18 +40,23 @@ def test_a_causal_model_is_no_encoder(tmp_path):
         zoo.build(f'none+encoder(model="{tmp_path}")+none+classifier')
 
 
-@pytest.mark.parametrize("family", ["clip", "siglip"])
-def test_both_towers_give_transformers_pooled_vectors_and_load_again(family, tmp_path):
+def save_towers(family, folder):
     text_sizes = {**SIZES, "num_hidden_layers": 1, "max_position_embeddings": 16, "eos_token_id": 3}
     vision_sizes = {**SIZES, "num_hidden_layers": 1, "image_size": 32, "patch_size": 8}
     config = transformers.AutoConfig.for_model(family, text_config=text_sizes, vision_config=vision_sizes)
     network = shaken(transformers.AutoModel.from_config(config))
-    tokenizer = save(tmp_path, network)
+    tokenizer = save(folder, network)
     if family == "siglip":  # as released
-        settings = tmp_path / "tokenizer_config.json"
+        settings = folder / "tokenizer_config.json"
         settings.write_text(json.dumps(json.loads(settings.read_bytes()) | {"tokenizer_class": "SiglipTokenizer"}))
     processor = transformers.SiglipImageProcessor(size={"height": 32, "width": 32}, image_mean=[0.4, 0.5, 0.6])
-    processor.save_pretrained(tmp_path)
+    processor.save_pretrained(folder)
+    return network, tokenizer, processor
+
+
+@pytest.mark.parametrize("family", ["clip", "siglip"])
+def test_both_towers_give_transformers_pooled_vectors_and_load_again(family, tmp_path):
+    network, tokenizer, processor = save_towers(family, tmp_path)
     part = f'{family}(model="{tmp_path}",frozen=false)'
     model = zoo.build(f"{part}+{part}+dotattn+classifier", device="cpu")
 
@@ -63,6 +69,32 @@ def test_both_towers_give_transformers_pooled_vectors_and_load_again(family, tmp
         for row, question in enumerate(QUESTIONS):
             ids = tokenizer(question, return_tensors="pt", **padding).input_ids
             assert_close(text.pooled[row], network.text_model(input_ids=ids).pooler_output[0])
+
+
+def test_a_matching_classifier_uses_siglips_own_embeddings_of_its_first_answers_and_of_later_ones(tmp_path):
+    network, tokenizer, processor = save_towers("siglip", tmp_path)
+    model = zoo.build(f'siglip(model="{tmp_path}",frozen=false)+gru+none+classifier(match="{tmp_path}")', device="cpu")
+    model.prepare([replace(ROWS[0], answers=tuple(QUESTIONS[:1]))])
+    model = zoo.load(model.save(tmp_path / "saved"), device="cpu")
+    model.prepare([replace(ROWS[0], answers=tuple(QUESTIONS[1:]))])
+    for weight in model.head.output.parameters():
+        torch.nn.init.zeros_(weight)
+
+    ids = tokenizer(list(model.head.answers), return_tensors="pt", padding="max_length", max_length=16).input_ids
+    output = network(input_ids=ids, **processor(PHOTO, return_tensors="pt"))
+    cosines = torch.cosine_similarity(output.image_embeds, output.text_embeds - output.text_embeds.mean(0))
+    expected = (20 * cosines[None]).log_softmax(1)
+    assert expected.shape[1] == len(QUESTIONS) and expected.std() > 0.01
+    assert_close(model.head.scores(context_of(model, ROWS[:1])), expected)
+
+
+def test_a_matching_classifier_with_random_weights_needs_no_weights_file(tmp_path):
+    save_towers("siglip", tmp_path)
+    (tmp_path / "model.safetensors").unlink()
+    model = zoo.build(f'none+gru+none+classifier(match="{tmp_path}")', pretrained=False, device="cpu")
+    model = zoo.load(model.save(tmp_path / "saved"), device="cpu")
+    model.prepare([replace(ROWS[0], answers=("red", "blue"))])
+    assert model.head.scores(context_of(model, ROWS[:1])).isfinite().tolist() == [[True, True]]
 
 
 @pytest.mark.parametrize(("word", "kept"), [("siglip", 1), ("vit", 1), ("resnet18", 0)])
