@@ -21,8 +21,9 @@ LEAD = 30
 # A paper's schedule is for a hundred thousand steps. Its optimiser, clipping and targets are kept.
 SHORT = {"accumulate": 1, "warmup": 0.05, "schedule": "linear", "patience": None}
 
-_GPT2 = "distilgpt2(frozen=true,space=false)+coattn(dim=128,rescale=false)+genhead(tied=true)"
 NARROWED = {
+    "vggpt2": "resnet18+distilgpt2(space=false)+coattn(rescale=false)+genhead(question_loss=true)",
+    "gpt2-blind": "none+distilgpt2(space=false)+none+genhead(question_loss=true,tied=true)",
     "saaa": "resnet18+lstm(dim=256,pool=cell,dropout=0.5)+stacked(dim=128,dropout=0.5,rescale=false)+"
     "classifier(answers=1000,hidden=512,input_dropout=0.5)",
     "lstm-qi": "resnet18+lstm(embedding=200,dim=128,layers=2,pool=all,dropout=0.5)+product(dim=512)+"
@@ -34,8 +35,6 @@ NARROWED = {
     "butd": "resnet18+gru(dim=256,tanh=false,dropout=0)+topdown(dim=256)+"
     "classifier(answers=1000,hidden=512,weight_norm=true,input_dropout=0,loss=sigmoid)",
     "seq2seq": "none+gru(dim=128,layers=3,pool=layers,tanh=false,dropout=0)+none+gru(dim=128,embedding=128)",
-    "vggpt2": f"resnet18+{_GPT2}",
-    "gpt2-blind": f"none+{_GPT2}",
 }
 
 
@@ -51,7 +50,7 @@ def in_small(recipe: str) -> zoo.Model:
 
 
 def show(recipe: str, model: zoo.Model, test: zoo.Dataset) -> float | None:
-    """Prints a row of the table, and gives the lead over shuffled photos."""
+    """Prints the accuracy, that on shuffled photos and that of each answer type, and gives the lead over shuffled."""
     sees = not model.blueprint.image.traits.blind
     report = zoo.evaluate(model, test, shuffled=sees, batch_size=128)
     accuracy, (low, high) = report.metrics["accuracy"], report.intervals["accuracy"]
@@ -60,6 +59,7 @@ def show(recipe: str, model: zoo.Model, test: zoo.Dataset) -> float | None:
         f"`{recipe}`",
         f"{accuracy:.1f} ({low:.1f} to {high:.1f})",
         "blind" if shuffled is None else f"{shuffled:.1f}",
+        *(f"{kind} {figures['accuracy']:.1f}" for kind, figures in sorted(report.by_type.items())),
     ]
     print(f"| {' | '.join(cells)} |", flush=True)
     return None if shuffled is None else accuracy - shuffled
@@ -83,7 +83,8 @@ def on_shapes(recipes: list[str]) -> None:
 def on_data(recipes: list[str], train: zoo.Dataset, test: zoo.Dataset) -> None:
     for recipe in recipes:
         name, papers = NARROWED[recipe], lookup.find("recipe", recipe).training
-        settings = {**papers, **SHORT, "epochs": 2 if "gpt2" in name else 5, "batch_size": 64, "lr": 2e-3}
+        length = {"epochs": 2, "lr": 1e-3} if "gpt2" in name else {"epochs": 12, "lr": 2e-3}
+        settings = {**papers, **SHORT, **length, "batch_size": 64}
         show(recipe, zoo.train(name, train, holdout=0.02, **settings).model, test)
 
 
