@@ -10,6 +10,8 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from platformdirs import user_cache_path
+
 from zoo.errors import ZooError
 
 PathLike = str | os.PathLike[str]
@@ -22,6 +24,10 @@ _LOCK, _LEDGER, _DRAFT, _COMMITTED = (Path(STATE, name) for name in ("lock", "fi
 def as_path(name: PathLike) -> Path:
     """With `~` expanded. Unlike `Path.expanduser`, it leaves a name such as `~draft.jpg` as it is."""
     return Path(os.path.expanduser(name))  # noqa: PTH111
+
+
+def cache_folder() -> Path:
+    return as_path(os.environ.get("ZOO_CACHE") or user_cache_path("vqa-zoo"))
 
 
 @contextmanager

@@ -7,10 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from platformdirs import user_cache_path
-
 from zoo.errors import ZooError
-from zoo.files import as_path, read_record
+from zoo.files import cache_folder, read_record
 
 FORMAT = 1
 RECORD = "encoder.json"
@@ -19,7 +17,7 @@ _IN_USE_SECONDS = 24 * 3600
 
 
 def cache_root() -> Path:
-    return as_path(os.environ.get("ZOO_CACHE") or user_cache_path("vqa-zoo")) / "features"
+    return cache_folder() / "features"
 
 
 def contents(*, clear: bool = False) -> list[dict[str, Any]]:
