@@ -34,6 +34,18 @@ def decode(stream: BinaryIO) -> Image.Image:
     return as_seen(image)
 
 
+def preview(stream: BinaryIO, side: int) -> tuple[Image.Image, int]:
+    """Decode a JPEG at a fraction of its size, down to `side`, and any other file whole. Also count all its pixels."""
+    is_jpeg = stream.read(2) == b"\xff\xd8"
+    stream.seek(0)
+    image = _opened(stream) if is_jpeg else decode(stream)
+    area = image.width * image.height
+    if is_jpeg and (drafted := image.draft(None, (side, side))):
+        box = drafted[1]  # the last row and column may lie partly outside the photo
+        image = image.resize(image.size, box=box)
+    return as_seen(image) if is_jpeg else image, area
+
+
 def verify(stream: BinaryIO) -> None:
     """Raise what `decode` would. A sound PNG or baseline JPEG is known for one without being decoded."""
     start = stream.read(4)

@@ -89,6 +89,13 @@ class Photo:
             with self._stream() as stream:
                 return image_files.decode(stream)
 
+    def preview(self, side: int) -> tuple[Image.Image, int]:
+        """Return `image`, reduced towards `side` pixels a side where that is faster, and its area at full size."""
+        if isinstance(self.source, Image.Image):
+            return self.image(), self.source.width * self.source.height
+        with self._decoding(), self._stream() as stream:
+            return image_files.preview(stream, side)
+
     @contextmanager
     def _decoding(self) -> Iterator[None]:
         try:
