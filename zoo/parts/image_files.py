@@ -1,22 +1,55 @@
 """Opening, checking and decoding an image file: Pillow's formats, and HEIC and DICOM through extras."""
 
+import os
 import re
 import sys
+from contextlib import suppress
+from functools import cache
 from importlib import import_module
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 from PIL import Image
 
-from zoo.parts.pixels import as_seen, eight_bit, rescaled
+from zoo.parts import dicom
+from zoo.parts.pixels import as_seen, eight_bit
 
 MAX_PIXELS = 80_000_000
 _HEIC = re.compile(rb"....ftyp(?:he[iv][cxms]|m[is]f1(?!.{0,24}avi[fs]))", re.DOTALL)
 _DICOM = re.compile(rb".{128}DICM", re.DOTALL)
+_DICOM_INDEX = b"1.2.840.10008.1.3.10"  # the class of a DICOMDIR, which lists an export's scans
+# JPEG, PNG, GIF, TIFF, WebP, AVIF, JPEG 2000, BMP and binary PPM. Pillow's own tests take any text that starts "BM".
+_SIGNATURE = re.compile(
+    rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|II[*+]\0|MM\0[*+]|RIFF....WEBP|....ftyp.{0,28}avi[fs]"
+    rb"|\0\0\0\x0cjP  |\xffO\xffQ|BM.{12}.\0\0\0|P[456]\s+(?:#[^\n]*\n)*\d+\s+\d+\s",
+    re.DOTALL,
+)
 # In a JPEG's compressed data, 0xff is followed by a zero, a restart marker or more 0xff. Anything else ends it.
 _JPEG_MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")
 _JPEG_END = b"\xff\xd9"
 _OTHER_BYTE = {";16B": ";16L", ";16L": ";16B", ";16N": ";16B" if sys.byteorder == "little" else ";16L"}
+
+
+def is_image(path: Path) -> bool:
+    """Say whether a file starts as an image does, or has an image's suffix, which a damaged one still has."""
+    if path.suffix.lower() in _suffixes():
+        return not os.path.isdir(path)  # noqa: PTH112 (Path.is_dir can raise)
+    with suppress(OSError, ValueError):
+        if path.is_file():  # opening a pipe would wait
+            with path.open("rb") as file:
+                head = file.read(256)
+            return any(kind.match(head) for kind in (_SIGNATURE, _HEIC, _DICOM)) and _DICOM_INDEX not in head
+    return False
+
+
+def is_identifying(stream: BinaryIO) -> bool:
+    """Say whether the file is a DICOM whose header says that its pixels show the patient's details or face."""
+    if not _DICOM.match(stream.read(132)):
+        return False
+    stream.seek(0)
+    scan = _extra("pydicom", "dicom").dcmread(stream, stop_before_pixels=True)
+    return any("YES" in str(scan.get(tag)).upper() for tag in ("BurnedInAnnotation", "RecognizableVisualFeatures"))
 
 
 def decode(stream: BinaryIO) -> Image.Image:
@@ -67,6 +100,13 @@ def check_size(width: int, height: int) -> None:
         raise ValueError(f"it is {width}×{height}, outside the limit of {MAX_PIXELS:,} pixels")
 
 
+@cache
+def _suffixes() -> set[str]:
+    kinds = Image.registered_extensions()
+    pillows = {suffix for suffix, kind in kinds.items() if Image.MIME.get(kind, "").startswith("image/")}
+    return pillows | {".heic", ".heif", ".dcm"}
+
+
 def _opened(stream: BinaryIO) -> Any:
     try:
         image = Image.open(stream)
@@ -82,7 +122,7 @@ def _deep_colour(image: Image.Image, stream: BinaryIO) -> Image.Image:
     """Pillow keeps the high byte of 16-bit colour, which is nearly empty where a sensor gave 12 or 14 bits."""
     seen = as_seen(image)
     high = np.asarray(seen, dtype=np.uint16)
-    if high.max() >= 64:
+    if np.percentile(high, 99.5) >= 64:  # not the highest, which may be a hot pixel
         return seen
     low = _opened(stream)
     low.tile = [tile._replace(args=_swapped(tile.args)) for tile in low.tile]
@@ -97,19 +137,11 @@ def _swapped(arguments: Any) -> Any:
 
 
 def _dicom(stream: BinaryIO) -> Image.Image:
-    """Through the scan's own window, if it has one (DICOM PS3.3, C.11)."""
-    pydicom = _extra("pydicom", "dicom")
-    scan = pydicom.dcmread(stream)
+    scan = _extra("pydicom", "dicom").dcmread(stream)
+    if "Rows" not in scan:
+        raise ValueError("it is a DICOM file that holds no image")
     check_size(scan.Columns, scan.Rows)
-    if (frames := int(scan.get("NumberOfFrames") or 1)) > 1:
-        raise ValueError(f"it has {frames:,} frames; save the one that is asked about")
-    if scan.PhotometricInterpretation == "PALETTE COLOR":
-        return Image.fromarray(eight_bit(pydicom.pixels.apply_color_lut(scan.pixel_array, scan)))
-    if scan.SamplesPerPixel > 1:
-        return Image.fromarray(eight_bit(scan.pixel_array))
-    values = pydicom.pixels.apply_voi_lut(pydicom.pixels.apply_modality_lut(scan.pixel_array, scan), scan)
-    levels = rescaled(values.astype(np.float32), float(values.min()), float(values.max()))
-    return Image.fromarray(255 - levels if scan.PhotometricInterpretation == "MONOCHROME1" else levels).convert("RGB")
+    return as_seen(Image.fromarray(dicom.displayed(scan)))
 
 
 def _extra(module: str, extra: str) -> Any:

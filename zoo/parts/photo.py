@@ -96,6 +96,12 @@ class Photo:
         with self._decoding(), self._stream() as stream:
             return image_files.preview(stream, side)
 
+    def is_identifying(self) -> bool:
+        """Say whether this is a DICOM marked as showing the patient's details or face, which no report should embed."""
+        with suppress(ZooError), self._decoding(), self._stream() as stream:  # what cannot be read shows nothing
+            return image_files.is_identifying(stream)
+        return False
+
     @contextmanager
     def _decoding(self) -> Iterator[None]:
         try:

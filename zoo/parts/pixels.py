@@ -5,6 +5,9 @@ from PIL import ExifTags, Image
 
 from zoo.errors import ZooError
 
+EDITION = 2
+"""Raise it whenever some file decodes to other pixels than before, so that its cached features are not used."""
+
 # ImageOps.exif_transpose does the same, but also rewrites the other tags, and fails on a camera's faulty one.
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -16,6 +19,8 @@ _UPRIGHT = {
     8: Image.Transpose.ROTATE_90,
 }
 _WHITE_IS_ZERO = 0
+_FEW_LEVELS = 16 / 255
+_MARKERS, _HOT_SHARE = 4, 0.005
 
 
 def as_seen(image: Image.Image) -> Image.Image:
@@ -47,21 +52,52 @@ def from_array(array: np.ndarray) -> Image.Image:
 
 
 def eight_bit(values: np.ndarray) -> np.ndarray:
-    """Values in 0..1 or 0..255 keep that scale. Others rarely fill their range (12 bits in 16), and are stretched."""
+    """Scale values of any depth to 0..255.
+
+    An ordinary picture in 0..1 or 0..255 keeps that scale. Any other is stretched over its `usual_values`,
+    from zero unless that would waste over half the levels.
+    """
     if values.dtype == np.uint8:
         return values
-    fractional = values.dtype.kind in "fb"
-    values = values.astype(np.float32)
-    finite = values[np.isfinite(values)]
-    low, high = float(finite.min(initial=0)), float(finite.max(initial=0))
-    if fractional and low == 0 and high <= 1:
-        high = 1
-    elif low == 0 and high <= 255 and (high > 127 or np.array_equal(finite, finite.round())):
-        high = 255
-    return rescaled(values, low, high)
+    usual = usual_values(values)
+    low, high = float(usual[0]), float(usual[-1])
+    if values.dtype.kind in "fb" and low >= 0 and high <= 1 and (high - low >= _FEW_LEVELS or _whole(usual * 255)):
+        return rescaled(values, 0, 1)
+    if low >= 0 and high <= 255 and (_whole(usual) or (high > 1 and ((values > 127) & (values <= 255)).any())):
+        return rescaled(values, 0, 255)
+    if low == high:
+        return rescaled(values, 0, max(high, 1))
+    return rescaled(values, 0 if 0 < low <= high / 2 else low, high)
+
+
+def usual_values(values: np.ndarray) -> np.ndarray:
+    """List the distinct values in order, without NaN, infinities, no-data markers and hot pixels. It is never empty.
+
+    The bulk is what remains without a few outermost values, however many pixels have them, and then without the
+    outermost few pixels. A value is unusual if it lies several times the bulk's own width away from it.
+    """
+    levels, counts = np.unique(values[np.isfinite(values)], return_counts=True)
+    levels = levels.astype(np.float64)
+    if len(levels) < 3:
+        return levels if len(levels) else np.zeros(1)
+    spare = min(_MARKERS, len(levels) // 3)
+    start = int(np.argmin(levels[-spare - 1 :] / 2 - levels[: spare + 1] / 2))  # the narrowest run without them
+    total = counts[start : start + len(levels) - spare].cumsum()
+    first, last = start + total.searchsorted([_HOT_SHARE * total[-1], (1 - _HOT_SHARE) * total[-1]])
+    if first == last:  # a few marks on one background are the picture
+        first, last = start, start + len(total) - 1
+    # The fewer levels the bulk has, the less it loses by sharing the range.
+    reach = float(levels[last] - levels[first]) * max(2, 256 / int(last - first + 1))
+    return levels[(levels >= levels[first] - reach) & (levels <= levels[last] + reach)]
 
 
 def rescaled(values: np.ndarray, black: float, white: float) -> np.ndarray:
-    """Linear from `black` to `white`, and clipped beyond them."""
-    levels = (values - black) * (255 / max(white - black, 1e-12))
-    return np.nan_to_num(levels.clip(0, 255)).round().astype(np.uint8)
+    """Map `black` to 0 and `white` to 255, linearly, and clip beyond them. NaN is black."""
+    levels = values.astype(np.float64).clip(black, white)
+    levels -= black
+    levels *= 255 / (white - black or 1)
+    return np.nan_to_num(levels, copy=False).round().astype(np.uint8)
+
+
+def _whole(values: np.ndarray) -> bool:
+    return np.allclose(values, values.round(), rtol=1e-5, atol=0)
