@@ -190,6 +190,13 @@ def test_a_damaged_cleared_or_unwritable_cache_stops_nothing(files, cache):
     assert copy_groups(photos) == [0, 0, 1]
 
 
+def test_clearing_the_cache_forgets_the_photos(files, cache, cli):
+    copy_groups([*map(Photo, files)])
+    assert any(cache.iterdir())
+    assert cli("cache", "--clear")[0] == 0
+    assert not any(cache.iterdir())
+
+
 def test_scans_of_one_kind_are_not_chained(shared):
     scans = [Photo(path) for path in sorted((shared / "vqa-rad" / "images").iterdir())]
     assert len(set(copy_groups(scans))) == len({scan.digest() for scan in scans})

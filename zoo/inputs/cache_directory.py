@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from zoo.data.photo_cache import cache_file
 from zoo.errors import ZooError
 from zoo.files import cache_folder, read_record
 
@@ -29,6 +30,9 @@ def contents(*, clear: bool = False) -> list[dict[str, Any]]:
         found.append({"encoder": encoder_of(folder), "entries": entries, "bytes": sum(sizes.values())})
         if clear:
             shutil.rmtree(folder, ignore_errors=True)  # a run may be writing there
+    if clear:
+        with suppress(OSError):
+            cache_file().unlink()
     return found
 
 
