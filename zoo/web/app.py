@@ -1,5 +1,6 @@
 """The FastAPI app, without the page."""
 
+from collections.abc import Collection
 from importlib.metadata import version
 
 from fastapi import Depends, FastAPI
@@ -9,17 +10,20 @@ from fastapi_offline import FastAPIOffline
 from zoo.web.ask_api import ask_routes
 from zoo.web.chat_api import chat_routes
 from zoo.web.errors import ErrorReply, answer_errors
-from zoo.web.middleware import LimitBody, RequireKey
+from zoo.web.middleware import LimitBody, RequireHost, RequireKey
 from zoo.web.service import Service
 
 
-def build_app(service: Service, key: str | None) -> FastAPI:
+def build_app(service: Service, key: str | None, hosts: Collection[str] | None) -> FastAPI:
+    """Build the app. It answers to loopback and the names in `hosts`, or to any name if that is None."""
     # FastAPI's own documentation pages load their scripts from a CDN.
     app = FastAPIOffline(title="vqa-zoo", version=version("vqa-zoo"), redoc_url=None)
     answer_errors(app)
     app.add_middleware(LimitBody, upload_mb=service.upload_mb)
     if key:
         app.add_middleware(RequireKey, key=key)
+    if hosts is not None:
+        app.add_middleware(RequireHost, names=hosts)
 
     @app.get("/health")
     async def health() -> dict[str, str]:

@@ -1,8 +1,11 @@
-"""ASGI middleware for the API and the page alike: the API key and the limit on a body."""
+"""ASGI middleware for the API and the page alike: the Host header, the API key and the limit on a body."""
 
 import asyncio
 import base64
+import ipaddress
+import re
 import secrets
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -12,6 +15,40 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from zoo.web.errors import Refusal
 
 _DRAIN_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class RequireHost:
+    """Refuses a request for any host but loopback and `names`.
+
+    A site can point its own name at 127.0.0.1, and a visitor's browser then lets it read the replies (DNS rebinding).
+    Starlette's TrustedHostMiddleware would refuse too, but could not say what to do about it.
+    """
+
+    app: ASGIApp
+    names: Collection[str]
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or self._accepts(_bare(Headers(scope=scope).get("host", ""))):
+            await self.app(scope, receive, send)
+            return
+        message = (
+            "This server does not answer to the name in the request's Host header. Open it as localhost. Behind a "
+            "reverse proxy, start it with `--allow-host NAME`, or have the proxy send `Host: localhost`."
+        )
+        await _refuse(Refusal(400, message, code="invalid_host"), receive, send)
+
+    def _accepts(self, host: str) -> bool:
+        with suppress(ValueError):
+            if ipaddress.ip_address(host).is_loopback:
+                return True
+        return host == "localhost" or host in map(_bare, self.names)
+
+
+def _bare(host: str) -> str:
+    """Return a host in lower case, without its port or an IPv6 address's brackets."""
+    parts = re.fullmatch(r"(?:\[(.*)\]|([^:]*))(?::\d*)?", host)
+    return (parts[1] or parts[2] or "" if parts else host).lower()
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Starting and stopping the server."""
 
+import ipaddress
 import os
 import socket
 import threading
@@ -53,13 +54,17 @@ def serving(
     *,
     samples: Sequence["Sample"] | None = None,
     key: str | None = None,
+    allow_hosts: Sequence[str] = (),
     upload_mb: int = 20,
     queue: int = 64,
     cache_mb: int = 512,
     prompt: str | None = None,
     min_confidence: float | None = None,
 ) -> Iterator[str]:
-    """Serves the API, and the page if there are `samples`, until the block ends. Yields the address."""
+    """Serves the API, and the page if there are `samples`, until the block ends. Yields the address.
+
+    On loopback, or given `allow_hosts`, it refuses a request for any host but loopback and those.
+    """
     from zoo.web.app import build_app
     from zoo.web.batching import Options, Worker
     from zoo.web.service import Service
@@ -72,13 +77,13 @@ def serving(
         warnings.filterwarnings("ignore", category=ZooWarning)
         workers = {name: stack.enter_context(Worker(model, defaults, queue)) for name, model in models.items()}
         service = Service(workers, upload_mb)
-        app = build_app(service, key)
+        host, port = listener.getsockname()[:2]
+        app = build_app(service, key, allow_hosts if allow_hosts or ipaddress.ip_address(host).is_loopback else None)
         if samples is not None:
             from zoo.web.mounting import mounted_page
 
             stack.enter_context(mounted_page(app, service, samples))
         stack.enter_context(_running(app, listener))
-        host, port = listener.getsockname()[:2]
         host = {"0.0.0.0": LOOPBACK, "::": "::1"}.get(host, host)
         yield f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
 
