@@ -25,6 +25,9 @@ def serve(
     data: Annotated[Path | None, Option(metavar="FILE", help="Offer this file's first photos as samples.")] = None,
     host: Annotated[str, Option(help="0.0.0.0 opens the server to your network; set ZOO_API_KEY.")] = LOOPBACK,
     port: Annotated[int | None, Option(min=1, max=65535, help="By default, the first free one from 7860.")] = None,
+    allow_host: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Answer to this name beside localhost, as behind a proxy.")
+    ] = None,
     no_page: Annotated[bool, Option("--no-page", help="Serve the API alone, which needs no Gradio.")] = False,
     prompt: Annotated[str | None, Option(metavar="TEXT", help='Such as "{question} Answer briefly."')] = None,
     min_confidence: Annotated[
@@ -66,6 +69,7 @@ def serve(
                 listener,
                 samples=samples,
                 key=key,
+                allow_hosts=allow_host or (),
                 upload_mb=upload_mb,
                 queue=queue,
                 cache_mb=cache_mb,
