@@ -1,55 +1,20 @@
 """Uploading and loading by hub id, against a stand-in for the client that keeps its repositories in a folder."""
 
-import shutil
-
 import huggingface_hub
 import pytest
-from huggingface_hub.errors import EntryNotFoundError
 from PIL import Image
+from stand_in_hub import COMMIT, Hub
 
 import zoo
 
 PHOTO = Image.new("RGB", (20, 20), "red")
-COMMIT = "0" * 40
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*is untrained")
 
 
-class Hub:
-    def __init__(self, folder):
-        self.folder, self.private, self.downloads, self.signed_in = folder, {}, [], True
-
-    def create_repo(self, repo_id, *, private, exist_ok):
-        if not self.signed_in:
-            raise OSError("401 Unauthorized")
-        whole = repo_id if "/" in repo_id else f"ada/{repo_id}"
-        assert exist_ok or whole not in self.private
-        self.private.setdefault(whole, private)
-        return huggingface_hub.RepoUrl(f"https://huggingface.co/{whole}", endpoint="https://huggingface.co")
-
-    def upload_folder(self, *, repo_id, folder_path, commit_message, ignore_patterns):
-        assert repo_id in self.private
-        ignore = shutil.ignore_patterns(ignore_patterns.removesuffix("/*"))
-        shutil.copytree(folder_path, self.folder / repo_id / COMMIT, dirs_exist_ok=True, ignore=ignore)
-
-    def hf_hub_download(self, repo_id, filename, *, revision=None):
-        if not (path := self.folder / repo_id / (revision or COMMIT) / filename).exists():
-            raise EntryNotFoundError(filename)
-        return str(path)
-
-    def snapshot_download(self, repo_id, *, revision):
-        self.downloads.append(repo_id)
-        return str(self.folder / repo_id / revision)
-
-
 @pytest.fixture
-def hub(tmp_path, monkeypatch, model):  # the model first: transformers must import the real client
-    hub = Hub(tmp_path / "hub")
-    monkeypatch.setattr(huggingface_hub, "HfApi", lambda: hub)
-    for name in ("hf_hub_download", "snapshot_download"):
-        monkeypatch.setattr(huggingface_hub, name, getattr(hub, name))
-    monkeypatch.setattr("zoo.model.loading.hf_hub_download", hub.hf_hub_download)
-    return hub
+def hub(tmp_path, monkeypatch):
+    return Hub(tmp_path / "hub", monkeypatch)
 
 
 @pytest.fixture
@@ -84,6 +49,21 @@ def test_a_repository_is_private_unless_asked_and_can_be_pushed_to_again(hub, mo
         model.push_to_hub("ada/mine")
     model.push_to_hub("ada/ours", private=False)
     assert hub.private == {"ada/mine": True, "ada/ours": False}
+
+
+def test_a_private_upload_to_a_public_repository_is_refused(hub, model):
+    hub.private["ada/ours"] = False
+    with pytest.raises(zoo.ZooError, match=r"ada/ours exists and is public.*private=False"):
+        model.push_to_hub("ours")
+    assert not hub.folder.exists()
+    model.push_to_hub("ours", private=False)
+    assert zoo.load("ada/ours").name == model.name
+
+
+def test_pushing_again_deletes_the_summary_that_an_earlier_release_uploaded(hub, model):
+    assert (model.save(there := hub.folder / "ada/hues" / COMMIT) / "seen.json").exists()
+    model.push_to_hub("hues")
+    assert not (there / "seen.json").exists()
 
 
 def test_a_refused_upload_says_how_to_sign_in(hub, model):

@@ -3,6 +3,7 @@
 import re
 
 from zoo.network.network import Network
+from zoo.storage.local_paths import shared_name
 
 _CARD = """\
 ---
@@ -45,7 +46,7 @@ def model_card(network: Network, trained: bool) -> str:
         cells = kind, choice.entry.name, choice.entry.summary, choice.entry.source, f"{size:,}"
         rows.append("| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |")
     state = "It is trained." if trained else "It is **untrained**: its answers mean nothing yet."
-    return _CARD.format(name=" ".join(network.name.splitlines()), state=state, rows="\n".join(rows))
+    return _CARD.format(name=" ".join(shared_name(network.blueprint).splitlines()), state=state, rows="\n".join(rows))
 
 
 def is_card(text: str) -> bool:

@@ -5,8 +5,7 @@ from pathlib import Path
 import huggingface_hub
 
 from zoo.errors import ZooError, download_failure
-from zoo.files import STATE
-from zoo.storage.manifest import MANIFEST
+from zoo.storage.manifest import MANIFEST, SEEN
 
 
 def download(source: str) -> Path:
@@ -24,14 +23,20 @@ def download(source: str) -> Path:
 
 
 def upload(folder: Path, repository: str, *, private: bool) -> str:
+    """Upload every file in `folder`, and return the repository's address."""
     client = huggingface_hub.HfApi()
     try:
         address = client.create_repo(repository, private=private, exist_ok=True)
+        if private and not client.repo_info(address.repo_id).private:
+            raise ZooError(
+                f"{address.repo_id} exists and is public, so nothing was uploaded. Make it private on the hub, choose "
+                "another name, or publish the model with private=False."
+            )
         client.upload_folder(
             repo_id=address.repo_id,
             folder_path=folder,
             commit_message="Upload a vqa-zoo model",
-            ignore_patterns=f"{STATE}/*",
+            delete_patterns=SEEN,  # which earlier releases uploaded
         )
     except (OSError, ValueError) as error:
         raise ZooError(f"Cannot upload to {repository!r}; `hf auth login` signs you in. {error}") from error
