@@ -24,6 +24,9 @@ def export(
     limit: Annotated[int, Option(metavar="N", min=1, help="The most questions of --data to compare on.")] = 500,
     int8: Annotated[bool, Option("--int8", help="Write model.int8.onnx too. It needs --data.")] = False,
     adapter: Annotated[bool, Option("--adapter", help="Write the LoRA adapter alone, for PEFT.")] = False,
+    allow_changes: Annotated[
+        int, Option(metavar="N", min=0, help="Keep the export even if this many of the answers compared differ.")
+    ] = 0,
     images: Images = None,
     columns: Columns = None,
     encoding: Encoding = None,
@@ -37,7 +40,7 @@ def export(
 
     rows = data and zoo.read(data, images=images, columns=columns, encoding=encoding, format=format)
     options: dict[str, Any] = {"to": to, "data": rows, "limit": limit, "int8": int8, "adapter": adapter}
-    folder = load_or_build(model, device=device).export(out, **options)
+    folder = load_or_build(model, device=device).export(out, allow_changes=allow_changes, **options)
     record = read_record(folder / RECORD, FORMAT)
     if json:
         show_json({"folder": str(folder), "name": record["name"], "to": to, "checks": record["checks"]})
@@ -45,4 +48,6 @@ def export(
     for kind, check in record["checks"].items():
         same, count = check["same_answers"], check["questions"]
         show(f"The same answer as the model on {same:,} of {count:,} {_CHECKS[kind]} ({same / count:.1%}).")
+        if ties := check.get("ties"):
+            show(f"On {ties} of the others the model itself is tied, within a hundredth of the answer's probability.")
     show(f"The export is in {folder}. Its README.md shows how to run it.")

@@ -1,30 +1,39 @@
-"""What both exports check themselves with: the questions, the model's own reading of them, and the comparison."""
+"""What both exports check themselves with: the questions, the model's own reading of them, and the comparisons."""
 
-from collections.abc import Sequence
-from importlib.resources import files
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from jinja2 import Template
-from PIL import Image
+from PIL import ExifTags, Image
 
-from zoo.data.examples import Example
-from zoo.inputs.prompts import posed
+from zoo.data.examples import MAX_CHARACTERS, Example
+from zoo.errors import ZooError, ZooWarning, first_line
+from zoo.inference.answer import Answer
+from zoo.inference.calibration import Calibration
+from zoo.inputs.prompts import MAX_PROMPT, PLAIN
 from zoo.network.batch import Batch
 from zoo.network.network import Network
 from zoo.parts.photo import Photo
 from zoo.parts.records import Context
+from zoo.parts.tokenizer import Encoded, Tokenizer
 from zoo.parts.tokens import Tokens
+from zoo.progress import progress_bar
 
-_QUESTIONS = (
-    "What color is the cat?",
-    "Why?",
-    "Is the man's T-shirt red, or isn't it?",
-    "How many people are standing on the left of the table in this picture?",
-    "Are there 2 dogs at the café?",
-)
+_QUESTIONS = {
+    "turned.jpg": "What color is the cat?",
+    "transparent.png": "Why?",
+    "16-bit.png": "Is the man's T-shirt red, or isn't it?",
+    "large.jpg": "How many people are standing on the left of the table in this picture?",
+    "grey.png": "Are there 2 dogs at the café?",
+}
+_CONFIDENCE, _HALF_CONFIDENCE = 0.02, 0.2
+_TIE = 0.99
+"""Two answers or tokens are tied where one has over this share of the other's probability."""
 Check = dict[str, float]
 
 
@@ -32,11 +41,126 @@ class RefusalError(Exception):
     """Why a model cannot be exported, as the end of a sentence."""
 
 
-def made_up(sizes: Sequence[tuple[int, int]]) -> list[Example]:
-    """Questions of five lengths about blurred noise of these sizes."""
-    chance = np.random.default_rng(0)
-    photos = [Photo(Image.fromarray(chance.integers(256, size=(6, 6, 3), dtype="B")).resize(size)) for size in sizes]
-    return [Example(id=row, photo=photos[row % len(photos)], question=text) for row, text in enumerate(_QUESTIONS)]
+@dataclass(frozen=True, kw_only=True)
+class Checker:
+    """Holds how the model is asked, and compares an export's program with it."""
+
+    ask: Callable[..., list[Answer]]
+    """The model's `ask_many`."""
+    prompt: str
+    max_tokens: int
+    calibration: Calibration | None
+    questions: Mapping[str, Sequence[Example]]
+    """Under "made_up", and under "data" if there is any. Each photo is a file."""
+    half: bool
+    """Whether any of the model computes in half precision."""
+    allow_changes: int
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What an export's program needs to pose a question and to report a confidence as the model does."""
+        fit = self.calibration  # one that was fitted among choices says nothing of open questions
+        calibration = fit.model_dump(include={"a", "b", "offset"}) if fit and not fit.choices else None
+        return {"prompt": self.prompt, "calibration": calibration}
+
+    def require_same(
+        self, program: Any, expected: Iterable[np.ndarray], *, batch_size: int, advice: str = ""
+    ) -> dict[str, Check]:
+        """Refuse a program that changes more answers than are allowed, or their confidences. Return the figures.
+
+        `expected` holds the model's probabilities for each made-up question. Noise leaves a model undecided, so there
+        a tie may fall either way, and is counted. On the user's own questions, every change counts.
+        """
+        checks, changes, tied = {}, [], {row for row, each in enumerate(expected) if _is_tied(each)}
+        for kind in self.questions:
+            checks[kind], changed = self.compare(program, kind, batch_size=batch_size)
+            if kind == "made_up":
+                checks[kind]["ties"] = len(changed.keys() & tied)
+                changed = {row: change for row, change in changed.items() if row not in tied}
+            changes += list(changed.values())
+        if len(changes) > self.allow_changes:
+            count = sum(map(len, self.questions.values()))
+            raise RefusalError(
+                f"the export changes {len(changes):,} of {count:,} answers, such as {changes[-1]}{advice}. "
+                f"To ship it all the same, add --allow-changes {len(changes)}"
+            )
+        gap = np.max([each["confidence_difference"] for each in checks.values()])
+        if not gap <= (tolerance := _HALF_CONFIDENCE if self.half else _CONFIDENCE):
+            raise RefusalError(f"a confidence differs from the model's by {gap:.2g}, and {tolerance} is allowed")
+        return checks
+
+    def compare(self, program: Any, kind: str, *, batch_size: int) -> tuple[Check, dict[int, str]]:
+        """Ask the model and the program one kind of questions. Return the figures, and each row's change in words."""
+        examples, changes, gaps = self.questions[kind], {}, [0.0]
+        with warnings.catch_warnings(action="ignore", category=ZooWarning):
+            answers = self.ask(
+                examples, prompt=self.prompt, max_tokens=self.max_tokens, batch_size=batch_size, precision="fp32"
+            )
+        with progress_bar("Checking the export", len(examples)) as advance:
+            for row, (example, ours) in enumerate(zip(examples, answers, strict=True)):
+                with running(example):
+                    text, confidence = program.ask(example.photo.source, example.question)
+                own = ours.confidence if ours.calibrated is None else ours.calibrated
+                if text == ours.text:
+                    gaps.append(abs(confidence - own))
+                else:
+                    change = f"{ours.text!r:.100} ({own:.0%}) to {text!r:.100} ({confidence:.0%})"
+                    changes[row] = f"{change} for {example.question!r:.100}"
+                advance(1)
+        same = len(examples) - len(changes)
+        return {"questions": len(examples), "same_answers": same, "confidence_difference": float(np.max(gaps))}, changes
+
+
+def _is_tied(probabilities: np.ndarray) -> bool:
+    best = np.sort(probabilities)[..., -2:]
+    return best.shape[-1] == 2 and bool((best[..., 0] > _TIE * best[..., 1]).any())
+
+
+@contextmanager
+def running(example: Example) -> Iterator[None]:
+    """Turn a failure of the export's program into a refusal."""
+    try:
+        yield
+    except Exception as error:  # the program's libraries may raise anything
+        reason = first_line(error).rstrip(".")
+        raise RefusalError(f"its example.py fails on {example.question!r:.100}: {reason}") from error
+
+
+def made_up(folder: Path) -> list[Example]:
+    """Write photos of blurred noise that a careless reader would get wrong, and return a question about each."""
+    chance, turned = np.random.default_rng(0), Image.Exif()
+    turned[ExifTags.Base.Orientation] = 6
+
+    def noise(channels: int, size: tuple[int, int]) -> Image.Image:
+        return Image.fromarray(chance.integers(256, size=(6, 6, channels), dtype="B")).resize(size)
+
+    noise(3, (96, 64)).save(folder / "turned.jpg", exif=turned)
+    noise(4, (64, 80)).save(folder / "transparent.png")
+    Image.fromarray(np.asarray(noise(3, (72, 72)), np.uint16)[..., 0] * 16).save(folder / "16-bit.png")
+    noise(3, (1600, 1200)).save(folder / "large.jpg")
+    noise(3, (64, 64)).convert("L").save(folder / "grey.png")
+    return [Example(id=name, photo=Photo(folder / name), question=text) for name, text in _QUESTIONS.items()]
+
+
+def on_disk(examples: Sequence[Example], folder: Path) -> list[Example]:
+    """Return open questions about photo files, writing into `folder` the photos that are in memory."""
+    files: dict[str, Photo] = {}
+    for photo in (example.photo for example in examples):
+        if not isinstance(photo.source, Path) and photo.key not in files:
+            photo.image().save(file := folder / f"{len(files)}.png", compress_level=1)
+            files[photo.key] = Photo(file)
+    return [
+        Example(id=each.id, photo=files.get(each.photo.key, each.photo), question=each.question) for each in examples
+    ]
+
+
+def longest_question(tokenizer: Tokenizer) -> Encoded | None:
+    """Return a question as long as the tokenizer keeps, or None if it cuts none."""
+    try:
+        encoded = tokenizer.encode_question("a " * (MAX_CHARACTERS + MAX_PROMPT))
+    except ZooError:  # past the model's positions
+        return None
+    return encoded if encoded.cut else None
 
 
 def indexed(batch: Sequence[Example]) -> tuple[list[Photo], list[tuple[int, str]]]:
@@ -46,9 +170,9 @@ def indexed(batch: Sequence[Example]) -> tuple[list[Photo], list[tuple[int, str]
     return list(photos.values()), [(places[example.photo.key], example.question) for example in batch]
 
 
-def context_of(network: Network, batch: Sequence[Example], prompt: str | None) -> Context:
-    """By the zoo's own tokenizer and preprocessing, but not its cache, which rounds features to half precision."""
-    photos, questions = indexed([posed(example, prompt, chat=False) for example in batch])
+def context_of(network: Network, batch: Sequence[Example], prompt: str) -> Context:
+    """Read a batch with the zoo's own tokenizer and preprocessing, and without its cache."""
+    photos, questions = indexed([replace(each, question=prompt.replace(PLAIN, each.question)) for each in batch])
     return network.context(
         Batch(
             question=Tokens.pad([network.text.tokenizer.encode_question(text.strip()).ids for _, text in questions]),
@@ -58,27 +182,22 @@ def context_of(network: Network, batch: Sequence[Example], prompt: str | None) -
     )
 
 
-def compare(ours: Sequence[np.ndarray], theirs: Sequence[np.ndarray], *, floor: float = 1e-6) -> Check:
-    """From each question's probabilities: of its answers [A], or of its tokens [N,V].
+def require_close(
+    pairs: Sequence[tuple[np.ndarray, np.ndarray]], tolerance: float, *, floor: float = 1e-6, advice: str = ""
+) -> float:
+    """Refuse unless the model's and the export's probabilities agree, and return their largest difference.
 
-    The difference is between logarithms, so that it shows among thousands of unlikely answers too.
+    It is between logarithms, so that it shows among thousands of unlikely answers too, and fades below `floor`.
     """
-    pairs = list(zip(ours, theirs, strict=True))
-    return {
-        "questions": len(pairs),
-        "same_answers": sum(np.array_equal(a.argmax(-1), b.argmax(-1)) for a, b in pairs),
-        "largest_difference": float(np.max([np.abs(np.log((a + floor) / (b + floor))).max() for a, b in pairs])),
-    }
-
-
-def require_close(check: Check, tolerance: float, advice: str = "") -> None:
-    if not check["largest_difference"] <= tolerance:
+    gap = float(np.max([np.abs(np.log((ours + floor) / (theirs + floor))).max() for ours, theirs in pairs]))
+    if not gap <= tolerance:
         raise RefusalError(
-            f"the export's log-probabilities differ from the model's by up to {check['largest_difference']:.2g}, "
+            f"the export's log-probabilities differ from the model's by up to {gap:.2g}, "
             f"and {tolerance} is allowed{advice}"
         )
+    return gap
 
 
-def write_readme(folder: Path, template: str, **values: Any) -> None:
-    text = files(__package__).joinpath(template).read_text(encoding="utf-8")
-    (folder / "README.md").write_text(Template(text, trim_blocks=True).render(values) + "\n", encoding="utf-8")
+def computes_in_half(network: Network) -> bool:
+    bf16 = getattr(network.image.spec, "precision", None) == "bf16"
+    return bf16 or any(weight.dtype != torch.float32 for weight in network.parameters())

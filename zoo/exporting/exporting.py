@@ -1,6 +1,8 @@
 """`Model.export`: the options, and a folder that is written only if the export passes its check."""
 
 import os
+import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal
 
@@ -8,10 +10,14 @@ from zoo.data.checks import usable
 from zoo.data.reading import read
 from zoo.errors import ZooError
 from zoo.exporting import to_onnx, to_transformers
-from zoo.exporting.checking import RefusalError
+from zoo.exporting.checking import Checker, RefusalError, computes_in_half, made_up, on_disk
 from zoo.files import updating, visible, write_record
+from zoo.inference.answer import Answer
 from zoo.inference.calibration import Calibration
+from zoo.inputs.prompts import PLAIN
 from zoo.network.network import Network
+from zoo.storage.local_paths import shared_name
+from zoo.storage.sharing import announce_training_text
 
 Target = Literal["onnx", "transformers"]
 RECORD, FORMAT = "export.json", 1
@@ -26,9 +32,13 @@ def export(
     limit: int,
     int8: bool,
     adapter: bool,
+    allow_changes: int,
+    ask: Callable[..., list[Answer]],
     prompt: str | None,
+    max_tokens: int,
     calibration: Calibration | None,
 ) -> Path:
+    """Write the export, and keep it if its program answers as `ask` does under `prompt` and `max_tokens`."""
     if to not in ("onnx", "transformers"):
         raise ZooError(f"A model is exported to onnx or to transformers, not to {to!r}.")
     if (int8 and to != "onnx") or (adapter and to != "transformers"):
@@ -37,6 +47,8 @@ def export(
         raise ZooError("--int8 needs --data: questions like yours, to set its ranges and to measure its agreement.")
     if not isinstance(limit, int) or limit < 1:
         raise ZooError(f"limit must be a whole number of at least 1, not {limit!r}.")
+    if not isinstance(allow_changes, int) or allow_changes < 0:
+        raise ZooError(f"allow_changes must be a whole number of at least 0, not {allow_changes!r}.")
     if os.path.isdir(folder) and visible(folder) and not (folder / RECORD).is_file():  # noqa: PTH112 - for any name
         raise ZooError(f"{folder} holds other files than an export's. Choose a new or empty folder.")
     try:
@@ -45,13 +57,25 @@ def export(
         else:
             to_transformers.require_exportable(network, folder, adapter=adapter)
         rows = [] if data is None else usable(read(data)[:limit], check_photo=network.image.check, need_answers=False)
-        with updating(folder, editable=["README.md"]) as draft:
+        with updating(folder, editable=["README.md"]) as draft, tempfile.TemporaryDirectory() as scratch:
+            checker = Checker(
+                ask=ask,
+                prompt=prompt or PLAIN,
+                max_tokens=max_tokens,
+                calibration=calibration,
+                questions={"made_up": made_up(Path(scratch))}
+                | ({"data": on_disk(rows, Path(scratch))} if rows else {}),
+                half=computes_in_half(network),
+                allow_changes=allow_changes,
+            )
             if to == "onnx":
-                checks = to_onnx.write(network, draft, rows, prompt=prompt, int8=int8)
+                checks = to_onnx.write(network, draft, checker, int8=int8)
             else:
-                checks = to_transformers.write(network, draft, rows, prompt=prompt, adapter=adapter)
-            about = {"name": network.name, "to": to, "calibration": calibration and calibration.model_dump()}
+                checks = to_transformers.write(network, draft, checker, adapter=adapter)
+            name = shared_name(network.blueprint)
+            about = {"name": name, "to": to, "calibration": calibration and calibration.model_dump()}
             write_record(draft / RECORD, FORMAT, {**about, "checks": checks})
     except RefusalError as reason:
         raise ZooError(f"Cannot export {network.name} to {to}: {reason}.") from reason
+    announce_training_text(network, "export")
     return folder

@@ -5,8 +5,10 @@ import io
 import logging
 import traceback
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +17,10 @@ from torch import Tensor, nn
 
 from zoo.errors import first_line
 from zoo.exporting.checking import RefusalError
+from zoo.inputs.fingerprint import is_fixed
 from zoo.network.network import Network
 from zoo.parts.records import Wants
+from zoo.parts.regions import Regions
 from zoo.parts.tokens import Tokens
 
 OPSET = 20
@@ -35,7 +39,18 @@ def float32_copy(network: Network) -> Network:
     twin.region_standardiser = copy.deepcopy(network.region_standardiser)
     twin.pooled_standardiser = copy.deepcopy(network.pooled_standardiser)
     twin.image.spec = twin.image.spec.model_copy(update={"precision": "fp32"})
+    if is_fixed(twin.image) and not twin.image.lossless:
+        encoder: Any = twin.image
+        encoder.as_regions = partial(_as_cached, encoder.as_regions)
     return twin.to("cpu", torch.float32).eval()
+
+
+def _as_cached(as_regions: Callable[..., Regions], *arguments: Any) -> Regions:
+    """Round the features to half precision, as the cache does with those that the model learns and answers from."""
+    regions = as_regions(*arguments)
+    rounded = regions.features.half().float()
+    overflows = rounded.flatten(1).abs().amax(1) > torch.finfo(torch.float16).max
+    return replace(regions, features=torch.where(overflows[:, None, None], regions.features, rounded))
 
 
 class _Graph(nn.Module):

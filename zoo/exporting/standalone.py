@@ -1,19 +1,24 @@
 """Ask the exported model: python example.py PHOTO QUESTION..."""
 
 import json
+import math
+import runpy
 import sys
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
-from PIL import Image, ImageOps
+from PIL import Image
 from tokenizers import Tokenizer
+
+Photo = str | Path | Image.Image
 
 
 class Model:
     def __init__(self, folder: str | Path, graph: str = "model.onnx") -> None:
         self.settings = json.loads(Path(folder, "preprocessing.json").read_bytes())
+        self.reader = runpy.run_path(str(Path(folder, "photos.py")))
         self.answers = json.loads(Path(folder, "answers.json").read_bytes())
         self.session = onnxruntime.InferenceSession(Path(folder, graph), providers=["CPUExecutionProvider"])
         tokenizer = Tokenizer.from_file(str(Path(folder, "tokenizer.json")))
@@ -22,19 +27,33 @@ class Model:
         else:
             tokenizer.encode_special_tokens, self.encode = True, partial(tokenizer.encode)
 
-    def pixels(self, photo: Image.Image) -> tuple[np.ndarray, np.ndarray]:
+    def ask(self, photo: Photo, question: str) -> tuple[str, float]:
+        """Return the answer and its confidence, which is calibrated if the model's is."""
+        row = self.probabilities([photo], [(0, question)])[0]
+        confidence = float(row.max())
+        if fit := self.settings["calibration"]:
+            sure = min(max(confidence, 1e-6), 1 - 1e-6)
+            logit = fit["a"] * math.log(sure) - fit["b"] * math.log1p(-sure) + fit["offset"]
+            confidence = (1 + math.tanh(logit / 2)) / 2
+        return self.answers[row.argmax()], confidence
+
+    def read(self, photo: Photo) -> Image.Image:
+        if isinstance(photo, Image.Image):
+            return self.reader["as_seen"](photo)
+        with Path(photo).open("rb") as file:
+            return self.reader["decode"](file)
+
+    def pixels(self, source: Photo) -> tuple[np.ndarray, np.ndarray]:
         """Normalised pixels [3,S,S], and the corners of what they show, in 0..1 of the photo."""
-        photo = ImageOps.exif_transpose(photo)
-        if photo.has_transparency_data:
-            photo = Image.alpha_composite(Image.new("RGBA", photo.size, "white"), photo.convert("RGBA"))
+        photo = self.read(source)
         size, crop, resampling, mean, std = map(self.settings.get, ("size", "crop", "resampling", "mean", "std"))
         left, top = ((side - crop * min(photo.size)) / 2 if crop else 0 for side in photo.size)
         box = (left, top, photo.width - left, photo.height - top)
-        square = photo.convert("RGB").resize((size, size), Image.Resampling[resampling], box)
+        square = photo.resize((size, size), Image.Resampling[resampling], box)
         values = (np.asarray(square, "f") / 255 - np.array(mean, "f")) / np.array(std, "f")
         return values.transpose(2, 0, 1), np.divide(box, photo.size * 2, dtype="f")
 
-    def inputs(self, photos: list[Image.Image], questions: list[tuple[int, str]]) -> dict[str, np.ndarray]:
+    def inputs(self, photos: list[Photo], questions: list[tuple[int, str]]) -> dict[str, np.ndarray]:
         texts = [self.settings["prompt"].replace("{question}", text.strip()).strip() for _, text in questions]
         rows = [self.encode(text).ids or self.settings["empty_question"] for text in texts]
         longest = max(map(len, rows))
@@ -47,12 +66,12 @@ class Model:
             "photo_index": np.array([place for place, _ in questions], np.int64),
         }
 
-    def probabilities(self, photos: list[Image.Image], questions: list[tuple[int, str]]) -> np.ndarray:
-        """A row for each question, which comes after its photo's index; a column for each of `answers`."""
+    def probabilities(self, photos: list[Photo], questions: list[tuple[int, str]]) -> np.ndarray:
+        """Uncalibrated: a row for each question, which comes after its photo's index, and a column for each answer."""
         return self.session.run(None, self.inputs(photos, questions))[0]
 
 
 if __name__ == "__main__":
     model = Model(Path(__file__).parent)
-    for row in model.probabilities([Image.open(sys.argv[1])], [(0, question) for question in sys.argv[2:]]):
-        print(f"{model.answers[row.argmax()]} ({row.max():.0%})")
+    for question in sys.argv[2:]:
+        print("{} ({:.0%})".format(*model.ask(sys.argv[1], question)))

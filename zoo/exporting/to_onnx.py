@@ -1,38 +1,38 @@
 """The ONNX folder: the graph, its tokenizer, preprocessing and answers, and the check that they match the model."""
 
 import json
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
 from zoo.data.examples import Example
+from zoo.errors import ZooWarning
 from zoo.exporting.checking import (
     Check,
+    Checker,
     RefusalError,
-    compare,
     context_of,
     indexed,
-    made_up,
+    longest_question,
     require_close,
-    write_readme,
+    running,
 )
 from zoo.exporting.graph import float32_copy, write_graph
+from zoo.exporting.shipping import ship, write_readme
 from zoo.exporting.tokenizer_file import portable
-from zoo.inputs.prompts import PLAIN
 from zoo.network.network import Network
 from zoo.parts.grid import GridEncoder
 from zoo.parts.head import ScoringHead
-from zoo.progress import progress_bar
+from zoo.storage.local_paths import shared_name
 
 GRAPH, INT8_GRAPH = "model.onnx", "model.int8.onnx"
 TOLERANCE = 0.01
 _BATCH_SIZE, _RANGE_BATCHES = 16, 8
-Batches = Sequence[Sequence[Example]]
 
 
 def require_exportable(network: Network) -> None:
@@ -52,43 +52,46 @@ def require_exportable(network: Network) -> None:
         raise RefusalError("it needs the `onnx` extra, or: pip install onnx onnxruntime onnxscript")
 
 
-def write(network: Network, folder: Path, data: Sequence[Example], *, prompt: str | None, int8: bool) -> Any:
-    """Gives the figures of each check."""
-    from zoo.exporting import quantising, standalone
-
+def write(network: Network, folder: Path, checker: Checker, *, int8: bool) -> dict[str, Check]:
+    """Write the export, check the program that it ships, and return the figures."""
     twin: Any = float32_copy(network)
-    _write_inputs(twin, folder, prompt)
+    _write_inputs(twin, folder, checker)
     write_graph(twin, folder / GRAPH)
+    opened = ship(folder, "zoo.exporting.standalone")
+    program = opened(folder)
 
-    @torch.no_grad()
-    def by_model(batch: Sequence[Example]) -> Any:
-        return twin.head.scores(context_of(twin, batch, prompt)).exp().numpy()
-
-    def by_export(exported: standalone.Model, batches: Batches) -> list[np.ndarray]:
-        return _rows("Asking the export", lambda batch: exported.probabilities(*_opened(batch)), batches)
-
-    # Other numbers of photos, questions and tokens than it was traced with, down to one and up to the limit.
-    samples, exported = made_up([(96, 64), (64, 80), (72, 72)]), standalone.Model(folder)
-    shapes = [samples, samples[1:2], [replace(samples[0], question=f"{samples[3].question} " * 50), samples[1]]]
-    checks: dict[str, Check] = {"made_up": compare(_rows("Checking", by_model, shapes), by_export(exported, shapes))}
-    require_close(checks["made_up"], TOLERANCE)
-    if data:
-        ordered = sorted(data, key=lambda example: example.photo.key)
-        batches = [ordered[start : start + _BATCH_SIZE] for start in range(0, len(ordered), _BATCH_SIZE)]
-        expected = _rows("Asking the model", by_model, batches)
-        checks["data"] = compare(expected, by_export(exported, batches))
-        require_close(checks["data"], TOLERANCE)
-        if int8:
-            spread = batches[:: -(-len(batches) // _RANGE_BATCHES)]
-            quantising.quantise(folder / GRAPH, folder / INT8_GRAPH, (exported.inputs(*_opened(b)) for b in spread))
-            checks["int8"] = compare(expected, by_export(standalone.Model(folder, INT8_GRAPH), batches))
-    example = Path(standalone.__file__).read_text(encoding="utf-8")
-    (folder / "example.py").write_text(example, encoding="utf-8")
-    write_readme(folder, "onnx.md.jinja", name=network.name, size=twin.image.size, example=example, checks=checks)
+    # Other numbers of photos, questions and tokens than it was traced with, down to one and up to any limit.
+    samples, pairs = checker.questions["made_up"], []
+    long = f"{samples[3].question} " * 50 if longest_question(twin.text.tokenizer) else samples[3].question
+    for batch in (samples, samples[1:2], [replace(samples[1], question=long), samples[1]]):
+        with torch.no_grad():
+            expected = twin.head.scores(context_of(twin, batch, checker.prompt)).exp().numpy()
+        with running(batch[0]):
+            pairs.append((expected, program.probabilities(*_files(batch))))
+    gap = require_close(pairs, TOLERANCE)
+    advice = ". The graph computes in float32, and the model in half precision" if checker.half else ""
+    checks = checker.require_same(program, pairs[0][0], batch_size=_BATCH_SIZE, advice=advice)
+    checks["made_up"]["largest_difference"] = gap
+    if int8:
+        _quantise(folder, program, checker.questions["data"])
+        checks["int8"], changes = checker.compare(opened(folder, INT8_GRAPH), "data", batch_size=_BATCH_SIZE)
+        if changes:
+            message = f"{INT8_GRAPH} changes {len(changes):,} of {checks['int8']['questions']:,} answers."
+            warnings.warn(f"{message} example.py runs {GRAPH}.", ZooWarning, stacklevel=4)
+    write_readme(folder, "onnx.md.jinja", name=shared_name(network.blueprint), size=twin.image.size, checks=checks)
     return checks
 
 
-def _write_inputs(network: Any, folder: Path, prompt: str | None) -> None:
+def _quantise(folder: Path, program: Any, data: Sequence[Example]) -> None:
+    from zoo.exporting.quantising import quantise
+
+    ordered = sorted(data, key=lambda example: example.photo.key)
+    batches = [ordered[start : start + _BATCH_SIZE] for start in range(0, len(ordered), _BATCH_SIZE)]
+    spread = batches[:: -(-len(batches) // _RANGE_BATCHES)]
+    quantise(folder / GRAPH, folder / INT8_GRAPH, (program.inputs(*_files(batch)) for batch in spread))
+
+
+def _write_inputs(network: Any, folder: Path, checker: Checker) -> None:
     image, tokenizer = network.image, network.text.tokenizer
     settings = {
         "size": image.size,
@@ -96,7 +99,7 @@ def _write_inputs(network: Any, folder: Path, prompt: str | None) -> None:
         "resampling": image.resampling.name,
         "mean": [*map(float, image.mean)],
         "std": [*map(float, image.std)],
-        "prompt": prompt or PLAIN,
+        **checker.settings,
         "empty_question": list(tokenizer.encode_question("").ids),
     }
     (folder / "tokenizer.json").write_text(portable(tokenizer).to_str(), encoding="utf-8")
@@ -104,15 +107,6 @@ def _write_inputs(network: Any, folder: Path, prompt: str | None) -> None:
     (folder / "answers.json").write_text(json.dumps(list(network.head.answers)), encoding="utf-8")
 
 
-def _opened(batch: Sequence[Example]) -> tuple[list[Any], list[tuple[int, str]]]:
+def _files(batch: Sequence[Example]) -> tuple[list[Any], list[tuple[int, str]]]:
     photos, questions = indexed(batch)
-    return [photo.image() for photo in photos], questions
-
-
-def _rows(label: str, ask: Callable[[Sequence[Example]], np.ndarray], batches: Batches) -> list[np.ndarray]:
-    rows: list[np.ndarray] = []
-    with progress_bar(label, sum(map(len, batches))) as advance:
-        for batch in batches:
-            rows.extend(ask(batch))
-            advance(len(batch))
-    return rows
+    return [photo.source for photo in photos], questions

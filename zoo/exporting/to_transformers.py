@@ -1,28 +1,30 @@
 """A fine-tuned model in the layout of the checkpoint that it started from, merged or as a PEFT adapter."""
 
-from collections.abc import Iterator, Sequence
+import json
+import os
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from safetensors import SafetensorError
 
 from zoo.data.examples import Example
 from zoo.errors import ZooError
-from zoo.exporting.checking import Check, RefusalError, compare, context_of, made_up, require_close, write_readme
+from zoo.exporting.checking import Check, Checker, RefusalError, context_of, longest_question, require_close, running
 from zoo.exporting.checkpoint_weights import Weights
-from zoo.inputs.prompts import PLAIN, posed
+from zoo.exporting.shipping import ship, write_readme
 from zoo.network.network import Network, evaluating
 from zoo.parts.checkpoint import Checkpoint
 from zoo.parts.grid import GridEncoder
 from zoo.parts.head import ScoringHead
 from zoo.parts.part import Part, Wiring
-from zoo.progress import progress_bar
+from zoo.storage.local_paths import file_names, remove_paths, shared_name
 
-_TOKENS = 20
-_ADVICE = ". Options such as size, crop, grid and template have no counterpart in transformers"
+_TOLERANCE, _HALF_TOLERANCE, _HALF_FLOOR = 0.05, 0.5, 1e-3
+_ADVICE = ". Options such as size, crop, grid, template and tokens may have no counterpart in transformers"
+_NO_THINKING = "{%- set enable_thinking = enable_thinking | default(false) %}"
 
 
 def require_exportable(network: Network, folder: Path, *, adapter: bool) -> None:
@@ -37,57 +39,38 @@ def require_exportable(network: Network, folder: Path, *, adapter: bool) -> None
         raise RefusalError("it standardises its features, which transformers' class does not")
     if network.text.wiring.tiny:
         raise RefusalError("a tiny form starts from no checkpoint, whose layout the export would take")
-    if adapter and not any(hasattr(module, "lora_A") for module in network.modules()):
+    if adapter and not _has_adapters(network):
         raise RefusalError("it has no LoRA adapters. Leave out --adapter, or train with lora=8")
     if Path(_checkpoint(network).place).resolve() == folder.resolve():
         raise RefusalError(f"{folder} is the checkpoint that it started from. Choose another folder")
 
 
-def write(network: Network, folder: Path, data: Sequence[Example], *, prompt: str | None, adapter: bool) -> Any:
-    """Gives the figures of each check, for which the folder is opened as a user would open it."""
-    import transformers
-
+def write(network: Network, folder: Path, checker: Checker, *, adapter: bool) -> dict[str, Check]:
+    """Write the export, check the program that it ships, and return the figures."""
+    checkpoint, names = _checkpoint(network), file_names(network.blueprint)
     with _quietly(), evaluating(network):
-        loader, dtype = _save(network, folder, adapter)
-        exported = loader.from_pretrained(folder, dtype=dtype).to(network.device).eval()
-        processor = transformers.AutoProcessor.from_pretrained(folder)
-        floor, tolerance = _tolerance(network)
-
-        def check(examples: Sequence[Example]) -> Check:
-            pairs = []
-            with progress_bar("Checking the export", len(examples)) as advance:
-                for example in examples:
-                    pairs.append(_probabilities(network, exported, processor, example, prompt))
-                    advance(1)
-            return compare(*zip(*pairs, strict=True), floor=floor)
-
-        checks = {"made_up": check(made_up([(64, 64)] * 2)[:3])}
-        require_close(checks["made_up"], tolerance, _ADVICE)
-        if data:
-            checks["data"] = check(data)
-    write_readme(
-        folder,
-        "transformers.md.jinja",
-        name=network.name,
-        source=network.text.spec.model,
-        adapter=adapter,
-        loader=loader.__name__,
-        prompt=prompt or PLAIN,
-        chat=bool(processor.chat_template),
-        marker=_marker(processor),
-        picks=isinstance(network.head, ScoringHead),
-        continues=network.text.wiring.continued,
-        checks=checks,
-    )
+        settings = _save(network, checkpoint, folder, checker.max_tokens, adapter) | checker.settings
+        (folder / "asking.json").write_text(json.dumps(settings, indent=2), encoding="utf-8")
+        (folder / "README.md").unlink(missing_ok=True)  # peft's
+        remove_paths(folder.rglob("*"), names)
+        base = checkpoint.place if adapter and settings["adapter"]["local"] else None
+        program = ship(folder, "zoo.exporting.standalone_transformers")(folder, base, network.device)
+        pairs = [_probabilities(network, program, each, checker.prompt) for each in checker.questions["made_up"]]
+        if checker.half:
+            gap = require_close(pairs, _HALF_TOLERANCE, floor=_HALF_FLOOR, advice=_ADVICE)
+        else:
+            gap = require_close(pairs, _TOLERANCE, advice=_ADVICE)
+        rounds = checker.half and not adapter and _has_adapters(network)
+        advice = ". Merging rounds the LoRA update to half precision, and --adapter does not" if rounds else ""
+        checks = checker.require_same(program, [ours for ours, _ in pairs], batch_size=1, advice=advice)
+    checks["made_up"]["largest_difference"] = gap
+    name, source = shared_name(network.blueprint), names.get(network.text.spec.model, network.text.spec.model)
+    write_readme(folder, "transformers.md.jinja", name=name, source=source, checks=checks, **settings)
     return checks
 
 
-def _tolerance(network: Network) -> tuple[float, float]:
-    """The probability below which differences fade, and the most that a log-probability may differ by."""
-    if any(weight.dtype != torch.float32 for weight in network.parameters()):
-        return 1e-3, 0.5
-    # A grid encoder resizes with Pillow, and transformers' processor with torchvision.
-    return 1e-6, 0.2 if isinstance(network.image, GridEncoder) else 0.05
+def _has_adapters(network: Network) -> bool:
+    return any(hasattr(module, "lora_A") for module in network.modules())
 
 
 def _checkpoint(network: Network) -> Checkpoint:
@@ -95,11 +78,10 @@ def _checkpoint(network: Network) -> Checkpoint:
     return Checkpoint(text.spec.model, Wiring(pretrained=True, revision=text.revision or text.base_revision))
 
 
-def _save(network: Any, folder: Path, adapter: bool) -> tuple[Any, torch.dtype]:
-    """Gives the auto class that opens it, and its dtype."""
+def _save(network: Any, checkpoint: Checkpoint, folder: Path, max_tokens: int, adapter: bool) -> dict[str, Any]:
+    """Write transformers' own files, and return the settings that example.py opens them with."""
     import transformers
 
-    checkpoint = _checkpoint(network)
     config, processor = checkpoint.config(None), checkpoint.processor()
     weights = Weights.of(network, config, processor)
     dtype = max(weights.tensors.values(), key=torch.numel).dtype
@@ -114,52 +96,68 @@ def _save(network: Any, folder: Path, adapter: bool) -> tuple[Any, torch.dtype]:
             ignore_mismatched_sizes=True,  # a classifier that has grown
             output_loading_info=True,
         )
+    local, picks = Path(checkpoint.place).is_dir(), isinstance(network.head, ScoringHead)
+    base = Path(os.path.abspath(checkpoint.place)).name if local else checkpoint.place  # noqa: PTH100 - a link's own name
+    if isinstance(processor.chat_template, str) and "enable_thinking" in processor.chat_template:
+        processor.chat_template = _NO_THINKING + processor.chat_template
     try:
         if adapter:
             adapted = weights.as_adapter_of(target)
             adapted.active_peft_config.revision = checkpoint.revision
-            if Path(checkpoint.place).is_dir():
-                adapted.active_peft_config.base_model_name_or_path = str(Path(checkpoint.place).resolve())
+            adapted.active_peft_config.base_model_name_or_path = base
             adapted.save_pretrained(str(folder), save_embedding_layers=False)
         else:
             weights.merge_into(target, {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])})
-            if continued:  # training taught it the chat format's stop, which a checkpoint may not list
-                listed = np.ravel(target.generation_config.eos_token_id or []).tolist()
-                target.generation_config.eos_token_id = list(dict.fromkeys([*network.head.tokenizer.stops, *listed]))
+            target.generation_config = transformers.GenerationConfig()
             target.save_pretrained(folder)
         processor.save_pretrained(folder)
     except SafetensorError as error:
         raise ZooError(f"Cannot write the export's weights: {error}") from error
-    return loader, dtype
+    if not picks:
+        _write_generation_config(folder, network.head.tokenizer, processor.tokenizer, max_tokens)
+    longest = longest_question(network.text.tokenizer)
+    return {
+        "loader": loader.__name__,
+        "dtype": str(dtype).removeprefix("torch."),
+        "adapter": {"base": base, "local": local, "revision": checkpoint.revision} if adapter else None,
+        # A grid encoder resizes with Pillow, and a processor by default with torchvision.
+        "processor": {"backend": "pil"} if isinstance(network.image, GridEncoder) else {},
+        "picks": picks,
+        "photo_tokens": getattr(network.image.spec, "tokens", None),
+        "question_tokens": longest and sum(start < end for start, end in longest.offsets),
+    }
 
 
-def _marker(processor: Any) -> str:
-    return str(getattr(processor, "image_token", None) or "")
+def _write_generation_config(folder: Path, ours: Any, theirs: Any, max_tokens: int) -> None:
+    """Write the model's own greedy search, with nothing of the checkpoint's sampling, penalties or stops."""
+    settings = {
+        "do_sample": False,
+        "temperature": 0.0,  # a server that reads no `do_sample` would otherwise sample at 1
+        "num_beams": 1,
+        "repetition_penalty": 1.0,
+        "max_new_tokens": min(max_tokens, ours.answer_limit or max_tokens),
+        "bos_token_id": theirs.bos_token_id,
+        "eos_token_id": list(ours.stops),
+        "pad_token_id": ours.stops[0] if theirs.pad_token_id is None else theirs.pad_token_id,
+    }
+    (folder / "generation_config.json").write_text(json.dumps(settings, indent=2), encoding="utf-8")
 
 
-def _probabilities(network: Any, exported: Any, processor: Any, example: Example, prompt: str | None) -> Any:
-    """The model's and the export's: of each answer, or of each token along the answer that the export writes."""
-    image, question = example.photo.image(), posed(example, prompt, chat=False).question.strip()
-    if processor.chat_template:
-        turn = {"role": "user", "content": [{"type": "image", "image": image}, {"type": "text", "text": question}]}
-        options = {"add_generation_prompt": True, "tokenize": True, "return_dict": True}
-        inputs = processor.apply_chat_template([turn], **options, return_tensors="pt")
-    else:
-        inputs = processor(images=[image], text=[_marker(processor) + question], return_tensors="pt")
-        inputs.pop("labels", None)
-    inputs, context = inputs.to(exported.device, exported.dtype), context_of(network, [example], prompt)
+def _probabilities(network: Any, program: Any, example: Example, prompt: str) -> Any:
+    """Return the model's and the program's: of each answer, or of each token of the answer that the program writes."""
+    with running(example):
+        theirs, ids = program.probabilities(example.photo.source, example.question)
+    context = context_of(network, [example], prompt)
     if isinstance(network.head, ScoringHead):
-        ours, theirs = network.head.scores(context).exp(), exported(**inputs).logits.sigmoid()
+        ours = network.head.scores(context).exp()
     else:
-        greedy = {"do_sample": False, "num_beams": 1, "repetition_penalty": 1.0, "max_new_tokens": _TOKENS}
-        output = exported.generate(**inputs, **greedy, output_logits=True, return_dict_in_generate=True)
         steps = [network.head.start(context)]
-        for token in output.sequences[0, -len(output.logits) : -1]:
+        for token in ids[:-1]:
             steps.append(network.head.step(steps[-1].state, token[None]))
-        ours, theirs = (torch.cat(each).float().softmax(-1) for each in ([s.logits for s in steps], output.logits))
+        ours = torch.cat([step.logits for step in steps]).float().softmax(-1)
     if ours.shape != theirs.shape:
         raise RefusalError(f"its head, {network.blueprint.head.entry.name}, is not that of {network.text.spec.model}")
-    return ours.float().cpu().numpy(), theirs.float().cpu().numpy()
+    return ours.float().cpu().numpy(), theirs.cpu().numpy()
 
 
 @contextmanager

@@ -6,9 +6,7 @@ from pathlib import Path
 import tokenizers
 from tokenizers import Regex, models, normalizers, pre_tokenizers, processors
 
-from zoo.data.examples import MAX_CHARACTERS
-from zoo.exporting.checking import RefusalError
-from zoo.inputs.prompts import MAX_PROMPT
+from zoo.exporting.checking import RefusalError, longest_question
 from zoo.parts.tokenizer import Tokenizer
 from zoo.parts.words import WORD_PATTERNS, WordTokenizer
 
@@ -16,10 +14,12 @@ _PROBE = "what is on the table"
 
 
 def portable(tokenizer: Tokenizer) -> tokenizers.Tokenizer:
-    """With the special tokens that go around a question, and the length at which one is cut."""
+    """With the special tokens that go around a question, and any length at which one is cut."""
     core = _from_words(tokenizer) if isinstance(tokenizer, WordTokenizer) else _from_saved(tokenizer)
     core.no_padding()
-    core.enable_truncation(len(tokenizer.encode_question("a " * (MAX_CHARACTERS + MAX_PROMPT)).ids))
+    core.no_truncation()
+    if longest := longest_question(tokenizer):
+        core.enable_truncation(len(longest.ids))
     return core
 
 

@@ -1,6 +1,5 @@
 """`Model`: the network, with its inputs, inference and storage at hand."""
 
-import tempfile
 import warnings
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
@@ -19,7 +18,7 @@ from zoo.inference.asking import Request, answer, as_examples
 from zoo.inference.calibration import Calibration
 from zoo.inputs.collator import Collator
 from zoo.inputs.features import FeatureSource
-from zoo.inputs.prompts import posed
+from zoo.inputs.prompts import PLAIN, posed
 from zoo.inputs.spelling import warn_of_cuts, warn_of_unspellable
 from zoo.network.batch import Batch
 from zoo.network.blueprint import Blueprint
@@ -30,7 +29,7 @@ from zoo.parts.head import GenerativeHead, ScoringHead
 from zoo.parts.part import Corpus
 from zoo.parts.photo import Photo
 from zoo.parts.records import Loss
-from zoo.storage import hub, saving
+from zoo.storage import hub, saving, sharing
 from zoo.storage.manifest import Manifest, StoredPart
 from zoo.storage.provenance import Provenance
 
@@ -184,6 +183,7 @@ class Model(Network):
         limit: int = 500,
         int8: bool = False,
         adapter: bool = False,
+        allow_changes: int = 0,
     ) -> Path:
         """Write a folder that runs without the zoo. Its `export.json` says how it agreed with this model.
 
@@ -191,16 +191,24 @@ class Model(Network):
             data: Questions to compare the two on, up to `limit` of them, beside a few made-up ones.
             int8: Write `model.int8.onnx` too. It needs `data`.
             adapter: For transformers: write the LoRA adapter alone, instead of merging it.
+            allow_changes: How many of the answers that are compared may differ. More, and nothing is written.
         """
         from zoo.exporting.exporting import export
 
         options: dict[str, Any] = {"to": to, "data": data, "limit": limit, "int8": int8, "adapter": adapter}
-        return export(self, as_path(folder), prompt=self.prompt, calibration=self.calibration, **options)
+        options |= {"prompt": self.prompt, "max_tokens": self.max_tokens, "calibration": self.calibration}
+        return export(self, as_path(folder), ask=self.ask_many, allow_changes=allow_changes, **options)
 
     def push_to_hub(self, repository: str, *, private: bool = True) -> str:
-        """Upload the saved folder with its card, and return its address. `private` applies to a new repository."""
-        with tempfile.TemporaryDirectory() as scratch:
-            return hub.upload(self.save(Path(scratch, "model")), repository, private=private)
+        """Upload the files that answering needs, with a card, and return the repository's address.
+
+        Local paths become file names, and `seen.json` stays here. A public repository needs `private=False`.
+        """
+        manifest = self.manifest()
+        if self.chat and self.seen:  # loading infers this prompt from seen.json
+            manifest.prompt = self.prompt or PLAIN
+        with sharing.shared_copy(self, manifest) as folder:
+            return hub.upload(folder, repository, private=private)
 
     def manifest(self, by_reference: Collection[str] = ()) -> Manifest:
         """The slots in `by_reference` are recorded by revision, and their weights left out."""

@@ -1,0 +1,41 @@
+"""Writing an export's program and README, and loading that program for the check."""
+
+import re
+import runpy
+from importlib.resources import files
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Template
+
+_OWN_IMPORT = re.compile(r"^from (zoo\.[\w.]+) import (?:\([^)]*\)|.*)\n", re.MULTILINE)
+_DOCSTRING = re.compile(r'\A""".*?"""\n+', re.DOTALL)
+_READER = '"""Reads a photo as the model did in training: upright, in 8-bit RGB, with transparency over white."""\n\n'
+
+
+def ship(folder: Path, module: str) -> Any:
+    """Write `module` as example.py, with the zoo's reader of photos beside it, and return that file's `Model`."""
+    (folder / "example.py").write_text(_source(module), encoding="utf-8")
+    reader = _bundled("zoo.parts.image_files", {"zoo.errors"})
+    (folder / "photos.py").write_text(f"{_READER}ZooError = ValueError\n\n{reader}", encoding="utf-8")
+    return runpy.run_path(str(folder / "example.py"))["Model"]
+
+
+def write_readme(folder: Path, template: str, **values: Any) -> None:
+    text = files(__package__).joinpath(template).read_text(encoding="utf-8")
+    (folder / "README.md").write_text(Template(text, trim_blocks=True).render(values) + "\n", encoding="utf-8")
+
+
+def _bundled(module: str, done: set[str]) -> str:
+    """Return a module's code, preceded by that of the zoo's modules that it imports."""
+    if module in done:
+        return ""
+    done.add(module)
+    source = _DOCSTRING.sub("", _source(module))
+    return "".join(_bundled(each, done) for each in _OWN_IMPORT.findall(source)) + _OWN_IMPORT.sub("", source) + "\n\n"
+
+
+def _source(module: str) -> str:
+    spec: Any = find_spec(module)
+    return str(spec.loader.get_source(module))
