@@ -176,23 +176,22 @@ def test_a_changed_answer_on_the_data_is_refused_unless_allowed(lora, cli, tmp_p
     assert status == 0 and "1 of 2 of your questions" in out
 
 
-@pytest.mark.parametrize("shares", [(0.56, 0.44), (0.501, 0.499)])
-def test_in_half_precision_a_changed_answer_fails_and_only_a_tie_on_noise_does_not(shares, photos):
-    rows = [zoo.Example(id=0, photo=zoo.Photo(photos[0]), question="a ?")]
-    swapped, expected = SimpleNamespace(ask=lambda *_: ("no", shares[0])), [np.array(shares)]
+def swapping(photo, shares, *kinds):
+    """Checks, in half precision, a program that swaps the model's two probabilities at each step."""
+    checker = Checker(
+        ask=lambda *_, **__: [zoo.Answer(question="a ?", text="yes", confidence=0.5)],
+        questions={kind: [zoo.Example(id=0, photo=zoo.Photo(photo), question="a ?")] for kind in kinds},
+        **{"prompt": "{question}", "max_tokens": 2, "calibration": None, "half": True, "allow_changes": 0},
+    )
+    ours = np.array([[share, 1 - share] for share in shares])
+    return checker.require_same(SimpleNamespace(ask=lambda *_: ("no", 0.5)), [(ours, 1 - ours)], batch_size=1)
 
-    def check(*kinds):
-        checker = Checker(
-            ask=lambda *_, **__: [zoo.Answer(question="a ?", text="yes", confidence=shares[0])],
-            questions=dict.fromkeys(kinds, rows),
-            **{"prompt": "{question}", "max_tokens": 1, "calibration": None, "half": True, "allow_changes": 0},
-        )
-        return checker.require_same(swapped, expected, batch_size=1)
 
-    if shares[0] < 0.51:
-        assert check("made_up")["made_up"].items() >= {"same_answers": 0, "ties": 1}.items()
-    with pytest.raises(RefusalError, match=r"changes 1 of .* 'yes' \(5.%\) to 'no'"):
-        check("made_up", "data") if shares[0] < 0.51 else check("made_up")
+def test_in_half_precision_a_changed_answer_fails_unless_it_is_a_tie_on_noise(photos):
+    assert swapping(photos[0], [0.501], "made_up")["made_up"].items() >= {"same_answers": 0, "ties": 1}.items()
+    for shares, kinds in [([0.56], ["made_up"]), ([0.56, 0.5], ["made_up"]), ([0.501], ["made_up", "data"])]:
+        with pytest.raises(RefusalError, match=r"changes 1 of .* 'yes' \(50%\) to 'no'"):
+            swapping(photos[0], shares, *kinds)
 
 
 def test_the_example_keeps_to_the_models_limits_on_tokens(tmp_path, photos, agrees):

@@ -35,6 +35,8 @@ _CONFIDENCE, _HALF_CONFIDENCE = 0.02, 0.2
 _TIE = 0.99
 """Two answers or tokens are tied where one has over this share of the other's probability."""
 Check = dict[str, float]
+Pair = tuple[np.ndarray, np.ndarray]
+"""The model's probabilities and the export's: of a question's answers [A], or of its answer's tokens [N,V]."""
 
 
 class RefusalError(Exception):
@@ -64,14 +66,14 @@ class Checker:
         return {"prompt": self.prompt, "calibration": calibration}
 
     def require_same(
-        self, program: Any, expected: Iterable[np.ndarray], *, batch_size: int, advice: str = ""
+        self, program: Any, pairs: Iterable[Pair], *, batch_size: int, advice: str = ""
     ) -> dict[str, Check]:
         """Refuse a program that changes more answers than are allowed, or their confidences. Return the figures.
 
-        `expected` holds the model's probabilities for each made-up question. Noise leaves a model undecided, so there
-        a tie may fall either way, and is counted. On the user's own questions, every change counts.
+        `pairs` are for the made-up questions. Noise leaves a model undecided, so there a tie may fall either way, and
+        is counted. On the user's own questions, every change counts.
         """
-        checks, changes, tied = {}, [], {row for row, each in enumerate(expected) if _is_tied(each)}
+        checks, changes, tied = {}, [], {row for row, pair in enumerate(pairs) if _differ_by_ties(*pair)}
         for kind in self.questions:
             checks[kind], changed = self.compare(program, kind, batch_size=batch_size)
             if kind == "made_up":
@@ -111,9 +113,10 @@ class Checker:
         return {"questions": len(examples), "same_answers": same, "confidence_difference": float(np.max(gaps))}, changes
 
 
-def _is_tied(probabilities: np.ndarray) -> bool:
-    best = np.sort(probabilities)[..., -2:]
-    return best.shape[-1] == 2 and bool((best[..., 0] > _TIE * best[..., 1]).any())
+def _differ_by_ties(ours: np.ndarray, theirs: np.ndarray) -> bool:
+    """Tell whether the model is tied at some step, and every pick of the export is its best or tied with that."""
+    best = ours > _TIE * ours.max(-1, keepdims=True)
+    return bool((best.sum(-1) > 1).any() and np.take_along_axis(best, theirs.argmax(-1, keepdims=True), -1).all())
 
 
 @contextmanager
@@ -182,9 +185,7 @@ def context_of(network: Network, batch: Sequence[Example], prompt: str) -> Conte
     )
 
 
-def require_close(
-    pairs: Sequence[tuple[np.ndarray, np.ndarray]], tolerance: float, *, floor: float = 1e-6, advice: str = ""
-) -> float:
+def require_close(pairs: Sequence[Pair], tolerance: float, *, floor: float = 1e-6, advice: str = "") -> float:
     """Refuse unless the model's and the export's probabilities agree, and return their largest difference.
 
     It is between logarithms, so that it shows among thousands of unlikely answers too, and fades below `floor`.

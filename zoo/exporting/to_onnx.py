@@ -70,7 +70,7 @@ def write(network: Network, folder: Path, checker: Checker, *, int8: bool) -> di
             pairs.append((expected, program.probabilities(*_files(batch))))
     gap = require_close(pairs, TOLERANCE)
     advice = ". The graph computes in float32, and the model in half precision" if checker.half else ""
-    checks = checker.require_same(program, pairs[0][0], batch_size=_BATCH_SIZE, advice=advice)
+    checks = checker.require_same(program, zip(*pairs[0], strict=True), batch_size=_BATCH_SIZE, advice=advice)
     checks["made_up"]["largest_difference"] = gap
     if int8:
         _quantise(folder, program, checker.questions["data"])

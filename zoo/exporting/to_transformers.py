@@ -62,7 +62,7 @@ def write(network: Network, folder: Path, checker: Checker, *, adapter: bool) ->
             gap = require_close(pairs, _TOLERANCE, advice=_ADVICE)
         rounds = checker.half and not adapter and _has_adapters(network)
         advice = ". Merging rounds the LoRA update to half precision, and --adapter does not" if rounds else ""
-        checks = checker.require_same(program, [ours for ours, _ in pairs], batch_size=1, advice=advice)
+        checks = checker.require_same(program, pairs, batch_size=1, advice=advice)
     checks["made_up"]["largest_difference"] = gap
     name, source = shared_name(network.blueprint), names.get(network.text.spec.model, network.text.spec.model)
     write_readme(folder, "transformers.md.jinja", name=name, source=source, checks=checks, **settings)
