@@ -207,6 +207,6 @@ def test_a_damaged_glove_line_is_named(glove, line, message):
         zoo.build(with_glove(glove)).prepare(TRAIN)
 
 
-def test_a_glove_file_with_none_of_the_words_warns(glove):
-    with pytest.warns(zoo.ZooWarning, match="none of the training data's words"):
+def test_a_glove_file_with_none_of_the_words_is_refused(glove):
+    with pytest.raises(zoo.ZooError, match="none of the training data's words"):
         zoo.build(with_glove(glove)).prepare(split("other", [("Quelle couleur?", "rouge")]))

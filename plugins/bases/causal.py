@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from pydantic import Field
 from torch import Tensor, nn
 
 import zoo
+from zoo_plugins.bases.adaptable import AdaptableText
 from zoo_plugins.layers.key_values import KeyValues
 from zoo_plugins.layers.logits import LogitRule
-from zoo_plugins.layers.lora import Rank, base_parameters
+from zoo_plugins.layers.lora import base_parameters
+from zoo_plugins.tokenization.subwords import Subwords
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +30,7 @@ class Prompt:
     """[B,R]"""
 
 
-class CausalText(zoo.Continuation):
+class CausalText(AdaptableText, zoo.Continuation):
     """Reads left to right; the pooled vector is the last token's state, which predicts the answer's first.
 
     Padding is always on the right, where no real token can see it, so reading a prompt needs no mask.
@@ -37,14 +38,14 @@ class CausalText(zoo.Continuation):
 
     traits = zoo.Traits(causal=True, continues=True)
 
-    class Spec(zoo.TextModel.Spec):
-        limit: int = Field(default=128, ge=1, description="The most tokens of a question that are read.")
-        lora: Rank = None
-
+    tokenizer: Subwords
     network: Any
     """A transformers model with its language-modelling head."""
     logit_rule: LogitRule | None = None
     """Found when it is first needed, since that takes a pass with real weights."""
+
+    def prepare(self, corpus: zoo.Corpus) -> None:
+        self.keep_in_float32()
 
     def prompt(self, question: zoo.Tokens, regions: zoo.Regions) -> Prompt:
         return Prompt(embeddings=self.network.get_input_embeddings()(question.ids), mask=question.mask)
@@ -75,14 +76,24 @@ class CausalText(zoo.Continuation):
 
     def extend(self, state: KeyValues, ids: Tensor) -> tuple[Tensor, KeyValues]:
         positions, body = state.grow(ids.shape[1]), self.network.base_model
+        if self.traits_of(self.spec).reads_regions:
+            self.require_room(state.mask)
         output = body(
             **self.inputs(ids),
             attention_mask=state.mask,
-            position_ids=positions,
+            position_ids=positions.clamp(max=self.tokenizer.positions - 1),  # which only padding passes
             use_cache=True,
             **state.argument(body),
         )
         return _widened(output.last_hidden_state), KeyValues.of(body, output, state.mask, state.shift)
+
+    def require_room(self, mask: Tensor) -> None:
+        """Refuse rows [B,S] that pass the model's positions. The tokenizer cannot count a photo's tokens."""
+        if mask.shape[1] > (room := self.tokenizer.positions) and (length := int(mask.sum(1).max())) > room:
+            raise zoo.ZooError(
+                f"The photo, the question and the answer take {length:,} tokens, and {self.spec.model} reads "
+                f"{room:,}. Shorten the question, or lower the image encoder's `size` or `tokens`."
+            )
 
     def inputs(self, ids: Tensor) -> dict[str, Tensor]:
         return {"inputs_embeds": self.network.get_input_embeddings()(ids)}

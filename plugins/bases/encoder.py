@@ -5,20 +5,16 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, ClassVar
 
-from pydantic import Field
 from torch import Tensor, nn
 
 import zoo
-from zoo_plugins.layers.lora import Rank, add_adapters, base_parameters, revisions
+from zoo_plugins.bases.adaptable import AdaptableText
+from zoo_plugins.layers.lora import add_adapters, base_parameters, revisions
 from zoo_plugins.tokenization.subwords import Subwords
 
 
-class EncoderText(zoo.TextModel):
+class EncoderText(AdaptableText):
     """A transformers encoder, which reads the question between the special tokens that its tokenizer adds."""
-
-    class Spec(zoo.TextModel.Spec):
-        limit: int = Field(default=128, ge=1, description="The most tokens of a question that are read.")
-        lora: Rank = None
 
     tokenizer: Subwords
     tokenizer_class: ClassVar[Any] = None
@@ -29,8 +25,9 @@ class EncoderText(zoo.TextModel):
         self.config, self.network = config, network
         tokenizer = checkpoint.tokenizer(self.tokenizer_class, bos_token="<s>", eos_token="</s>")
         before, after = ([256], [257]) if self.wiring.tiny else _around_a_text(tokenizer)
-        limit = min(self.spec.limit, positions - len(before) - len(after))
-        self.tokenizer = Subwords(tokenizer, before=before, after=after, stops=(), limit=limit, positions=None)
+        self.tokenizer = Subwords(
+            tokenizer, before=before, after=after, stops=(), limit=self.spec.limit, positions=positions, continued=False
+        )
         self.width, self.depth = network.config.hidden_size, network.config.num_hidden_layers
         add_adapters(network, self.spec.lora)
         self.revision, self.base_revision = revisions(checkpoint, self.spec.lora)

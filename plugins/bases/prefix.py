@@ -12,8 +12,9 @@ from torch import Tensor, nn
 from transformers import BertConfig, BertLMHeadModel, BertModel
 
 import zoo
+from zoo_plugins.bases.adaptable import AdaptableText
 from zoo_plugins.layers.key_values import KeyValues
-from zoo_plugins.layers.lora import Rank, add_adapters
+from zoo_plugins.layers.lora import add_adapters
 from zoo_plugins.tokenization.subwords import Subwords
 from zoo_plugins.tokenization.wordpieces import BERT, TINY_SIZES, bert_tokenizer
 
@@ -50,17 +51,15 @@ class Cursor:
     """The `KeyValues` of all that has been read."""
 
 
-class PrefixText(zoo.Continuation):
+class PrefixText(AdaptableText, zoo.Continuation):
     """The prefix sees all of itself and none of the answer. An answer token sees the prefix and those before it.
 
     Each token is predicted from a `[MASK]` at its position, which sees what the token would and is seen by nothing.
     That is the task that BERT was pretrained on, whereas the state of a real token predicts that same token.
     """
 
-    class Spec(zoo.TextModel.Spec):
+    class Spec(AdaptableText.Spec):
         model: str = Field(default=BERT, description="A BERT, as a hub id or a local folder.")
-        limit: int = Field(default=128, ge=1, description="The most tokens of a question that are read.")
-        lora: Rank = None
 
     tokenizer: Subwords
 
@@ -152,7 +151,8 @@ class PrefixText(zoo.Continuation):
         ending = Elements(
             contents=words if cursor.visual is None else words + cursor.visual,
             types=torch.full_like(ids, ANSWER),
-            positions=cursor.position + steps,
+            # Only the padding of a long question's answer can pass the last position.
+            positions=(cursor.position + steps).clamp(max=self.tokenizer.positions - 1),
             mask=is_token.expand(rows, -1),
         )
         among = (is_token & (steps < steps[:, None])) | (order == order[:, None])  # [K,K]

@@ -1,6 +1,5 @@
 """What text models with a vocabulary from the training data have in common."""
 
-import warnings
 from typing import Literal
 
 import torch
@@ -14,6 +13,8 @@ from zoo_plugins.loading.glove import check_glove, read_glove
 class WordModel(zoo.TextModel):
     """A table of word embeddings that grows with the data, and may start from GloVe's."""
 
+    path_options = ("glove",)
+
     class Spec(zoo.TextModel.Spec):
         embedding: int = Field(default=300, ge=1, description="The width of a word's embedding.")
         glove: str | None = Field(default=None, description="A GloVe text file of that width, to start words from.")
@@ -23,7 +24,9 @@ class WordModel(zoo.TextModel):
             "learned embeddings.",
         )
         min_count: int = Field(default=1, ge=1, description="Rarer training words are read as unknown.")
-        limit: int = Field(default=128, ge=1, description="The most words of a question that are read.")
+        limit: int | None = Field(
+            default=None, ge=1, description="Cut questions to this many words. By default they are read whole."
+        )
 
     tokenizer: zoo.WordTokenizer
 
@@ -68,5 +71,7 @@ class WordModel(zoo.TextModel):
             if (vector := vectors.get(word)) is not None:
                 table[place, : len(vector)] = vector[: self.spec.embedding]
         if not vectors and first == zoo.WordTokenizer.STOP + 1:
-            message = f"The GloVe file {self.spec.glove} has none of the training data's words."
-            warnings.warn(message, zoo.ZooWarning, stacklevel=2)
+            raise zoo.ZooError(
+                f"The GloVe file {self.spec.glove} has none of the training data's words. Give one in their language, "
+                "or leave out `glove`."
+            )

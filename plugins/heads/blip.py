@@ -28,6 +28,7 @@ class BlipDecoder(zoo.GenerativeHead):
     """A causal BERT that writes the answer, attending in every layer over the question's fused tokens."""
 
     traits = zoo.Traits(queries="states")
+    path_options = ("model",)
 
     class Spec(zoo.AnswerHead.Spec):
         model: Source = DEFAULT_MODEL
@@ -36,7 +37,7 @@ class BlipDecoder(zoo.GenerativeHead):
         super().__init__(spec, wiring)
         checkpoint = BlipCheckpoint(spec.model, wiring)
         self.config = checkpoint.whole_config()
-        self.tokenizer = checkpoint.subwords(self.config, limit=0)
+        self.tokenizer = checkpoint.subwords(self.config)
         self.network = checkpoint.piece(BlipTextLMHeadModel, self.config.text_config, "text_decoder")
         self.bridge = adapter(wiring.fused_width, self.config.text_config.encoder_hidden_size)
         if isinstance(self.bridge, nn.Identity):

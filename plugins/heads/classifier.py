@@ -27,6 +27,7 @@ class Classifier(zoo.ScoringHead):
 
     traits = zoo.Traits(static=True)
     tiny = {"hidden": 48, "dropout": 0.0, "input_dropout": 0.0}
+    path_options = ("match",)
 
     class Spec(zoo.AnswerHead.Spec):
         answers: int = Field(default=3000, ge=1, description="How many of the commonest training answers to keep.")

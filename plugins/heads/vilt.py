@@ -18,6 +18,8 @@ class ViltClassifier(zoo.ScoringHead):
     A checkpoint's answers are its `id2label`. Training adds those that it lacks.
     """
 
+    path_options = ("model",)
+
     class Spec(zoo.AnswerHead.Spec):
         model: str | None = Field(
             default=None,

@@ -14,6 +14,8 @@ from zoo_plugins.loading.blip import DEFAULT_MODEL, BlipCheckpoint, Source
 class BlipVision(zoo.GridEncoder):
     """The class token, which BLIP's question encoder reads too, and then the patch tokens."""
 
+    path_options = ("model",)
+
     class Spec(zoo.GridEncoder.Spec):
         model: Source = DEFAULT_MODEL
 

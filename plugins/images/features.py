@@ -27,6 +27,7 @@ class Precomputed(zoo.ImageEncoder):
 
     traits = zoo.Traits(needs_pixels=False)
     source = BOTTOM_UP
+    path_options = ("path",)
 
     class Spec(zoo.ImageEncoder.Spec):
         path: str | None = Field(

@@ -16,7 +16,9 @@ import zoo
 class SmolVision(zoo.GridEncoder):
     """The whole photo as one tile. The connector folds each square of patches into one token of the text's width."""
 
+    source = "idefics3 tower"
     resampling = Image.Resampling.LANCZOS
+    path_options = ("model",)
 
     class Spec(zoo.GridEncoder.Spec):
         model: str = Field(default="HuggingFaceTB/SmolVLM-256M-Instruct", description="A hub id or a local folder.")
@@ -44,7 +46,7 @@ class SmolVision(zoo.GridEncoder):
         without_layers.text_config.num_hidden_layers = 0
         self.network = checkpoint.network(Idefics3Model, without_layers)
         del self.network.text_model
-        self.width, self.source, self.revision = config.text_config.hidden_size, spec.model, checkpoint.revision
+        self.width, self.revision = config.text_config.hidden_size, checkpoint.revision
 
     def preprocess(self, photo: zoo.Photo) -> tuple[Tensor, Tensor]:
         # SmolVLM's processor first scales to the size that it would cut tiles from, even where it cuts none.

@@ -13,6 +13,7 @@ from PIL import Image
 from pydantic import Field, field_validator
 from safetensors import SafetensorError
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 import zoo
 from zoo_plugins.paths import local_path
@@ -47,12 +48,16 @@ class Timm(zoo.GridEncoder):
         self.size = _TINY_SIZE if wiring.tiny else spec.size or config.input_size[-1]
         self.mean, self.std = config.mean, config.std
         self.resampling = Image.Resampling[config.interpolation.upper()]
-        self.network = self._create(name, config, {"img_size": self.size} if config.fixed_input_size else {})
+        options = {"img_size": self.size} if config.fixed_input_size else {}
+        self.network, unfilled = self._create(name, config, options)
         self.width = self.network.head_hidden_size if spec.pooled else self.network.num_features
         # VGG keeps 93% of its weights there. SelecSLS's `head` is the last stage of its map.
         for layer in () if spec.pooled or name.startswith("selecsls") else _AFTER_THE_MAP:
             if isinstance(getattr(self.network, layer, None), nn.Module):
                 setattr(self.network, layer, nn.Identity())
+        if missing := [key for key in self.network.state_dict() if key in unfilled]:
+            file = spec.weights or config.hf_hub_id
+            raise zoo.ZooError(f"{file} lacks {len(missing)} of the weights of {name}, such as {missing[0]}.")
 
     def encode(self, pixels: Tensor) -> tuple[Tensor, tuple[int, int]]:
         maps = self.network.forward_features(pixels.contiguous(memory_format=torch.channels_last))
@@ -75,9 +80,10 @@ class Timm(zoo.GridEncoder):
     def pretrained_parameters(self) -> Iterable[nn.Parameter]:
         return self.parameters()
 
-    def _create(self, name: str, config: Any, options: dict[str, Any]) -> Any:
+    def _create(self, name: str, config: Any, options: dict[str, Any]) -> tuple[Any, set[str]]:
+        """Return the network, and the names of the tensors that its file did not fill."""
         if not self.wiring.pretrained:
-            return timm.create_model(name, num_classes=0, **options)
+            return timm.create_model(name, num_classes=0, **options), set()
         if self.spec.weights is not None:
             file = local_path(self.spec.weights)
         else:
@@ -89,8 +95,26 @@ class Timm(zoo.GridEncoder):
             self.revision = file.parent.name
         overlay = {"file": str(file), "custom_load": False}
         try:
-            return timm.create_model(name, pretrained=True, pretrained_cfg_overlay=overlay, num_classes=0, **options)
+            with _Copies() as copies:
+                network = timm.create_model(
+                    name, pretrained=True, pretrained_cfg_overlay=overlay, num_classes=0, **options
+                )
         except (OSError, RuntimeError, EOFError, pickle.UnpicklingError, SafetensorError) as error:
             raise zoo.ZooError(
                 f"Cannot load {file} as the weights of {name}: {str(error)[:300] or 'no such file'}"
             ) from error
+        state = network.state_dict(keep_vars=True)
+        return network, {key for key, each in state.items() if each.is_floating_point() and each not in copies.targets}
+
+
+class _Copies(TorchFunctionMode):
+    """Notes which tensors are copied into. Without a classifier, timm loads leniently and returns no report."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.targets: set[Tensor] = set()
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is Tensor.copy_:
+            self.targets.add(args[0])
+        return func(*args, **kwargs or {})

@@ -23,6 +23,8 @@ class ViltPatches(zoo.ImageEncoder):
     transformers shuffles the patches, which changes no output of the transformer; here they stay in order.
     """
 
+    path_options = ("model",)
+
     class Spec(zoo.ImageEncoder.Spec):
         model: Source = DEFAULT_MODEL
 

@@ -2,28 +2,22 @@
 
 import copy
 import inspect
-import threading
-import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import torch
-from PIL import Image
 from pydantic import Field
 from torch import Tensor, nn
 from transformers import AutoModelForImageTextToText
 
 import zoo
 from zoo_plugins.layers.dtypes import Dtype
-from zoo_plugins.layers.token_boxes import coordinates, token_boxes
-from zoo_plugins.loading.vlm import DEFAULT, keep_tower, open_vlm, source_of
-from zoo_plugins.tokenization.vlm import process
+from zoo_plugins.loading.vlm import DEFAULT, identify_tower, keep_tower, open_vlm
+from zoo_plugins.loading.vlm_photos import PhotoInputs
 
 _USUAL_OUTPUTS = ("last_hidden_state", "pooler_output", "hidden_states", "attentions")
-_SMALLEST_SIDE, _SMALL_INPUT, _SIZES_KEPT = 28, 16, 256
-_SQUARE = (64, 64)
-_TOKENIZER = threading.Lock()  # a processor sets its tokenizer's padding on each call
+_SMALL_INPUT = 16
 
 
 class VlmTower(zoo.ImageEncoder):
@@ -36,11 +30,18 @@ class VlmTower(zoo.ImageEncoder):
 
     lossless = True
     exempt = {"gradients": "Many VLMs take features from before their tower's last layers."}
+    path_options = ("model",)
+    unrecorded = {"shrink": "photo"}
 
     class Spec(zoo.ImageEncoder.Spec):
         model: str = Field(default=DEFAULT, description="A hub id, with any @revision, or a local folder.")
         tokens: int | None = Field(
             default=None, ge=1, description="The most tokens for a photo, which is shrunk or tiled less to fit."
+        )
+        shrink: Literal["processor", "photo"] | None = Field(
+            default=None,
+            description="How `tokens` is kept to: by one setting of the processor where it has one (the default), "
+            "which can be exported, or photo by photo.",
         )
         dtype: Dtype = "float32"
 
@@ -51,16 +52,21 @@ class VlmTower(zoo.ImageEncoder):
         without_layers = copy.deepcopy(self.config)  # so that the language model's weights are never read
         without_layers.get_text_config().num_hidden_layers = 0
         self.network = checkpoint.network(AutoModelForImageTextToText, without_layers, dtype=dtype)
+        self.source = identify_tower(self.network, self.config, loaded=wiring.pretrained)
         keep_tower(self.network)
         self.width = self.config.get_text_config().hidden_size
-        self.source, self.revision = source_of(spec), checkpoint.revision
-        self.plans: dict[tuple[int, int], tuple[tuple[int, int], dict[str, Any], Tensor]] = {}
+        self.revision = checkpoint.revision
+        # Written out, so that it enters the cache's key.
+        self.spec = spec.model_copy(update={"shrink": spec.tokens and (spec.shrink or "processor")})
+        self.inputs = PhotoInputs(self.processor, self.config, self.spec)
+
+    def prepare(self, corpus: zoo.Corpus) -> None:
+        self.keep_in_float32()
 
     def preprocess(self, photo: zoo.Photo) -> dict[str, Tensor]:
         image = photo.image()
         try:
-            size, options, boxes = self.plans.get(image.size) or self._plan(image.size)
-            return {**self._process(image.resize(size, Image.Resampling.BICUBIC), options), "boxes": boxes}
+            return self.inputs(image)
         except ValueError as error:
             raise zoo.ZooError(f"The processor of {self.spec.model} refuses the photo {photo}: {error}") from error
 
@@ -73,12 +79,14 @@ class VlmTower(zoo.ImageEncoder):
 
     def to_transformers(self, config: Any, processor: Any) -> dict[str, Any]:
         if self.spec.tokens is not None:
-            pixels, (_, options, _) = processor.image_processor, self._plan(_SQUARE)
-            processor.image_processor = type(pixels).from_dict({**pixels.to_dict(), **options})
-            message = (
-                f"The export's processor has no tokens={self.spec.tokens}, and may tile or shrink photos otherwise."
-            )
-            warnings.warn(message, zoo.ZooWarning, stacklevel=2)
+            bounded = self.inputs.bounded()
+            if not self.inputs.agrees_with(bounded):
+                raise zoo.ZooError(
+                    f"Under tokens={self.spec.tokens} this model shrinks photos in a way that no setting of its "
+                    "processor does, so an export would answer otherwise. Build it without `tokens`, with start_from "
+                    "for every slot, and evaluate and export that."
+                )
+            processor.image_processor = bounded.image_processor
         return {"": self.network}
 
     def save(self, folder: Path) -> None:
@@ -108,40 +116,6 @@ class VlmTower(zoo.ImageEncoder):
         if features.shape != (len(inputs["boxes"]), self.width):
             raise zoo.ZooError(f"{self.spec.model} does not give one feature for each token, so it is not supported.")
         return features, extras
-
-    def _process(self, image: Image.Image, options: dict[str, Any]) -> dict[str, Any]:
-        with _TOKENIZER:
-            return process(self.processor, image, **options)
-
-    def _plan(self, size: tuple[int, int]) -> tuple[tuple[int, int], dict[str, Any], Tensor]:
-        """For photos of this size: the size and options that keep to `tokens`, and each token's box."""
-        for smaller, options in self._ever_smaller(size):
-            inputs = self._process(coordinates(smaller), options)
-            count = int((inputs["input_ids"] == self.config.image_token_id).sum())
-            if count <= (self.spec.tokens or count):
-                patch = getattr(getattr(self.config, "vision_config", None), "patch_size", None)
-                plan = smaller, options, token_boxes(inputs, count, self.processor.image_processor, patch)
-                if len(self.plans) < _SIZES_KEPT:
-                    self.plans[size] = plan
-                return plan
-        raise zoo.ZooError(
-            f"tokens={self.spec.tokens} is too few: {self.spec.model} takes at least {count} for a photo."
-        )
-
-    def _ever_smaller(self, size: tuple[int, int]) -> Iterator[tuple[tuple[int, int], dict[str, Any]]]:
-        """A processor that enlarges photos to fill its tiles must be told to cut fewer. Others follow the photo."""
-        yield size, {}
-        pixels = self.processor.image_processor
-        if getattr(pixels, "do_image_splitting", False) and getattr(pixels, "max_image_size", None):
-            tile = pixels.max_image_size["longest_edge"]
-            edges = range(pixels.size["longest_edge"] - tile, tile, -tile)
-            yield from ((size, {"size": {"longest_edge": edge}}) for edge in edges)
-            yield size, {"do_image_splitting": False}
-        elif getattr(pixels, "max_patches", None):
-            yield from ((size, {"max_patches": count}) for count in range(pixels.max_patches - 1, 0, -1))
-        else:
-            while min(size) > _SMALLEST_SIDE:
-                yield (size := (round(0.85 * size[0]), round(0.85 * size[1]))), {}
 
 
 def _flat(features: Tensor | Sequence[Tensor]) -> Tensor:

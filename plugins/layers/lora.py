@@ -37,6 +37,45 @@ def add_adapters(network: nn.Module, rank: int | None) -> None:
             weight.data = weight.data.float()
 
 
+@torch.no_grad()
+def readapted(saved: nn.Module, new: nn.Module) -> dict[str, Tensor]:
+    """Return the tensors with which `new` computes what `saved` does, where their adapters differ.
+
+    An adapter is kept where the new one's rank can hold it, and is otherwise merged into `saved`'s own weights.
+    """
+    state = {name: tensor.clone() for name, tensor in new.state_dict().items() if "lora_" in name}
+    for name, layer in saved.named_modules():
+        if isinstance(layer, _TokenShifts) and f"{name}.lora_rows" in state:
+            state[f"{name}.lora_rows"] = layer.lora_rows
+        elif hasattr(layer, "lora_A"):
+            _carry_over(layer, name, state)
+    tensors = saved.state_dict()
+    for name in [name for name in tensors if name.endswith("lora_rows") and name not in state]:
+        shifts: Any = saved.get_submodule(name.removesuffix(".lora_rows"))
+        table = tensors[name.replace("0.lora_rows", "original")]
+        table.copy_(shifts(table))
+    own_names = {_plain(name): name for name in new.state_dict()}
+    return state | {
+        own_names.get(_plain(name), name): tensor for name, tensor in tensors.items() if "lora_" not in name
+    }
+
+
+def _carry_over(layer: Any, name: str, state: dict[str, Tensor]) -> None:
+    down, up = layer.lora_A["default"].weight, layer.lora_B["default"].weight
+    new_down, new_up = (state.get(f"{name}.lora_{half}.default.weight") for half in "AB")
+    if new_down is not None and new_up is not None and len(new_down) >= len(down):
+        # Every rank has the same scale, and the spare columns start at zero.
+        new_down[: len(down)], new_up[:, : len(down)] = down, up
+    else:
+        layer.get_base_layer().float()
+        layer.merge()
+
+
+def _plain(name: str) -> str:
+    """Return what a tensor is called where there are no adapters."""
+    return name.replace(".base_layer", "").replace("parametrizations.weight.original", "weight")
+
+
 def revisions(checkpoint: zoo.Checkpoint, rank: int | None, *, whole: bool = True) -> tuple[str | None, str | None]:
     """A part's `revision` and `base_revision`. It is `whole` if, adapters aside, the checkpoint has all its weights."""
     if rank is not None:

@@ -32,8 +32,10 @@ class BlipCheckpoint(zoo.Checkpoint):
             options["key_mapping"] = {rf"^{name}\.": ""}
         return self.network(network_class, config, **options)
 
-    def subwords(self, config: Any, limit: int) -> Subwords:
+    def subwords(self, config: Any, limit: int | None = None) -> Subwords:
         tokenizer = self.tokenizer(bos_token="[DEC]", sep_token="[SEP]", cls_token="[CLS]")
         first, last = [tokenizer.cls_token_id], [tokenizer.sep_token_id]
         positions = config.text_config.max_position_embeddings
-        return Subwords(tokenizer, before=first, after=last, stops=last, limit=limit, positions=positions)
+        return Subwords(
+            tokenizer, before=first, after=last, stops=last, limit=limit, positions=positions, continued=False
+        )

@@ -1,5 +1,6 @@
 """Opening a vision-language model from transformers, and keeping one half of it."""
 
+import hashlib
 import inspect
 from typing import Any
 
@@ -14,6 +15,7 @@ from zoo_plugins.loading.tiny import tiny_llava
 
 DEFAULT = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
 _SEAM = "mm_encoder_outputs"
+_SAMPLE = 4096
 
 
 def open_vlm(checkpoint: zoo.Checkpoint, dtype: torch.dtype) -> tuple[Any, Any]:
@@ -30,9 +32,24 @@ def open_vlm(checkpoint: zoo.Checkpoint, dtype: torch.dtype) -> tuple[Any, Any]:
     return config, checkpoint.processor()
 
 
-def source_of(spec: Any) -> str:
-    """What the image encoder calls its features, and the text model knows its own by."""
-    return f"vlm:{spec.model}"
+def identify_tower(network: Any, config: Any, *, loaded: bool) -> str:
+    """Describe a whole network's tower by its shapes and, if `loaded`, its weights, which `config` then remembers.
+
+    The weights count by their signs, which are the same in every dtype.
+    """
+    language = {*network.get_decoder().parameters(), *network.get_output_embeddings().parameters()}
+    tower = [weight.detach() for weight in network.parameters() if weight not in language]
+    if loaded:
+        signs = (each.flatten()[:: each.numel() // _SAMPLE | 1].signbit().cpu().numpy().tobytes() for each in tower)
+        config.tower_digest = _digest(b"".join(signs))
+    shapes = _digest(str([list(each.shape) for each in tower]).encode())
+    return f"{config.model_type} tower {shapes} {getattr(config, 'tower_digest', '')}".strip()
+
+
+def is_same_tower(one: str, other: str) -> bool:
+    """Where either has no weights to go by, as in an outline, the shapes decide."""
+    words = one.split(), other.split()
+    return min(map(len, words)) >= 3 and all(own == theirs for own, theirs in zip(*words, strict=False))
 
 
 def keep_tower(network: Any) -> None:
@@ -44,6 +61,10 @@ def keep_language_model(network: Any) -> None:
     _remove(body, {child for child in body.children() if decoder not in child.modules()})
     for name, _ in list(body.named_parameters(recurse=False)):
         setattr(body, name, None)
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:12]
 
 
 def _remove(network: nn.Module, unwanted: set[nn.Module]) -> None:

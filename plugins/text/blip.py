@@ -7,18 +7,18 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from pydantic import Field
 from torch import Tensor, nn
 from transformers import BlipTextModel
 
 import zoo
+from zoo_plugins.bases.adaptable import AdaptableText
 from zoo_plugins.layers.blip import Keys, run_layer
-from zoo_plugins.layers.lora import Rank, add_adapters, base_parameters, revisions
+from zoo_plugins.layers.lora import add_adapters, base_parameters, revisions
 from zoo_plugins.layers.widths import adapter
 from zoo_plugins.loading.blip import DEFAULT_MODEL, BlipCheckpoint, Source
 
 
-class BlipText(zoo.TextModel):
+class BlipText(AdaptableText):
     """Reads `[CLS] question [SEP]`; the pooled vector is the first token's state.
 
     Projecting a photo into keys and values costs several times more than reading a question, so it is done
@@ -26,11 +26,10 @@ class BlipText(zoo.TextModel):
     """
 
     traits = zoo.Traits(reads_regions=True)
+    path_options = ("model",)
 
-    class Spec(zoo.TextModel.Spec):
+    class Spec(AdaptableText.Spec):
         model: Source = DEFAULT_MODEL
-        limit: int = Field(default=128, ge=1, description="The most tokens of a question that are read.")
-        lora: Rank = None
 
     def __init__(self, spec: Spec, wiring: zoo.Wiring) -> None:
         super().__init__(spec, wiring)

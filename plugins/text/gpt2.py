@@ -61,6 +61,7 @@ class Gpt2(CausalText):
             stops=[eos, bos],
             limit=spec.limit,
             positions=config.n_positions,
+            continued=wiring.continued,
             lead=" " if spec.space else "",
         )
         self.width, self.depth = config.n_embd, config.n_layer

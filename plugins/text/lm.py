@@ -18,6 +18,7 @@ from zoo_plugins.layers.key_values import KeyValues, cache_keyword
 from zoo_plugins.layers.lora import add_adapters, revisions
 from zoo_plugins.loading.tiny import tiny_llama
 from zoo_plugins.tokenization.templates import QUESTION, REGIONS, SAVED, Templated, usual_template
+from zoo_plugins.tokenization.thinking import Edition, Thinking, is_open, settled
 
 TEMPLATE = (
     f"The prompt, with {QUESTION} where the question goes, {REGIONS} where any regions do, and \\n for a new line. "
@@ -28,14 +29,18 @@ TEMPLATE = (
 class LanguageModel(CausalText):
     """Reads the question inside a prompt template. Each region may become one token, by a new projection."""
 
+    path_options = ("model",)
+    unrecorded = {"edition": 1}
+
     class Spec(CausalText.Spec):
         model: str = Field(default="HuggingFaceTB/SmolLM2-135M-Instruct", description="A hub id or a local folder.")
         template: str | None = Field(default=None, description=TEMPLATE)
         regions: bool = Field(
             default=False, description=f"Read the regions as tokens. A template with {REGIONS} implies it."
         )
-
         dtype: Dtype = "float32"
+        thinking: Thinking = False
+        edition: Edition = 2
 
         @model_validator(mode="after")
         def _has_its_slots(self) -> Self:
@@ -63,12 +68,9 @@ class LanguageModel(CausalText):
         if wiring.continued and not (caches and hasattr(config, "num_attention_heads")):
             raise zoo.ZooError(f"{spec.model} keeps no key-value cache to write an answer with. Choose another head.")
         tokenizer = checkpoint.tokenizer(eos_token="<|end|>")
-        if wiring.folder is not None and spec.template is None:
-            template = checkpoint.file(SAVED).read_bytes().decode()
-        else:
-            template = spec.template.replace("\\n", "\n") if spec.template else self.usual_template(tokenizer)
-        self.positions = getattr(config, "max_position_embeddings", None) or sys.maxsize
-        self.tokenizer = Templated(tokenizer, template, limit=spec.limit, positions=self.positions)
+        template = self._template(checkpoint, tokenizer)
+        positions = getattr(config, "max_position_embeddings", None) or sys.maxsize
+        self.tokenizer = Templated(tokenizer, template, self, positions=positions)
         self.width, self.depth = self.output_layer().in_features, config.num_hidden_layers
         self.freeze_unread_output()
         self.bridge = None
@@ -90,7 +92,7 @@ class LanguageModel(CausalText):
         return checkpoint.network(AutoModelForCausalLM, config, dtype=getattr(torch, self.spec.dtype))
 
     def usual_template(self, tokenizer: Any) -> str:
-        return usual_template(tokenizer, regions=self.spec.regions)
+        return usual_template(tokenizer, self.spec)
 
     def make_bridge(self, width: int) -> nn.Module:
         return nn.Linear(self.wiring.region_width, width)
@@ -127,10 +129,21 @@ class LanguageModel(CausalText):
             text, attention=over_regions(output.get("attentions"), prompt.places, prompt.region_places, regions.mask)
         )
 
+    def _template(self, checkpoint: zoo.Checkpoint, tokenizer: Any) -> str:
+        spec = self.spec
+        if spec.template is None and self.wiring.folder is not None:
+            saved = checkpoint.file(SAVED).read_bytes().decode()
+            # With `start_from`, the options may ask for another prompt than the run's.
+            if (REGIONS in saved) == spec.regions and (spec.edition == 1 or is_open(saved) == spec.thinking):
+                return saved
+        template: str = spec.template.replace("\\n", "\n") if spec.template else self.usual_template(tokenizer)
+        return template if spec.edition == 1 else settled(template, spec.thinking)
+
     def _cached(self, question: zoo.Tokens, regions: zoo.Regions, wants: zoo.Wants) -> zoo.Text:
         # Padding goes in front: between prompt and answer, it would fill a sliding window or a recurrent state.
         prompt, body = self.prompt(question, regions), self.network.base_model
-        self._require_room(size := prompt.mask.shape[1])
+        self.require_room(prompt.mask)
+        size = prompt.mask.shape[1]
         places, lengths = torch.arange(size, device=prompt.mask.device), prompt.mask.sum(1, keepdim=True)
         there, back = (places + lengths) % size, ((places - lengths) % size)[..., None]
         mask = prompt.mask.gather(1, there)
@@ -146,17 +159,6 @@ class LanguageModel(CausalText):
             output.hidden_states = [layer.take_along_dim(back, dim=1) for layer in output.hidden_states]
         return self._text(output, prompt, question, regions, wants, KeyValues.of(body, output, mask))
 
-    def extend(self, state: KeyValues, ids: Tensor) -> tuple[Tensor, KeyValues]:
-        self._require_room(state.mask.shape[1] + ids.shape[1])
-        return super().extend(state, ids)
-
     def _read(self, embeddings: Tensor, wants: zoo.Wants) -> Any:
-        self._require_room(embeddings.shape[1])
+        self.require_room(torch.ones(1, embeddings.shape[1], dtype=torch.bool))
         return super()._read(embeddings, wants)
-
-    def _require_room(self, length: int) -> None:
-        if length > self.positions:
-            raise zoo.ZooError(
-                f"The regions, the question and the answer take {length:,} tokens, and {self.spec.model} reads "
-                f"{self.positions:,}. Lower the image encoder's `size`, or the text model's `limit`."
-            )

@@ -10,7 +10,8 @@ from torch import nn
 from transformers import BertModel, LxmertConfig, LxmertModel
 
 import zoo
-from zoo_plugins.layers.lora import Rank, add_adapters, base_parameters, revisions
+from zoo_plugins.bases.adaptable import AdaptableText
+from zoo_plugins.layers.lora import add_adapters, base_parameters, revisions
 from zoo_plugins.loading.bottom_up import warn_of_other_regions
 from zoo_plugins.loading.weight_files import fill, read_weights, under
 from zoo_plugins.tokenization.wordpieces import BERT, TINY_SIZES, bert_tokenizer
@@ -20,7 +21,7 @@ _SHARED_WITH_BERT = (*TINY_SIZES, "hidden_act", "max_position_embeddings", "type
 _LANGUAGE_LAYERS = 9
 
 
-class Lxmert(zoo.TextModel):
+class Lxmert(AdaptableText):
     """Words l and regions r each pass through their own BERT layers, and then through layers that cross them.
 
         r = (LN(Lin(feature)) + LN(Lin(box))) / 2
@@ -32,7 +33,7 @@ class Lxmert(zoo.TextModel):
 
     traits = zoo.Traits(reads_regions=True)
 
-    class Spec(zoo.TextModel.Spec):
+    class Spec(AdaptableText.Spec):
         start: Literal["lxmert", "bert"] = Field(
             default="lxmert",
             description="Whose weights to start from. BERT's fill the embeddings and the nine language layers.",
@@ -42,8 +43,6 @@ class Lxmert(zoo.TextModel):
             description=f"A hub id or a local folder; by default {_CHECKPOINT}, or {BERT} with start=bert.",
         )
         weights: str | None = Field(default=None, description="A file in the authors' layout, such as model_LXRT.pth.")
-        limit: int = Field(default=128, ge=1, description="The most tokens of a question that are read.")
-        lora: Rank = None
 
         @model_validator(mode="after")
         def _one_start(self) -> Self:

@@ -20,7 +20,7 @@ _TEMPLATE = (
 
 
 class SmolText(LanguageModel):
-    """Takes regions of its own width as they are, since the connector is part of the `smolvlm` image encoder."""
+    """Takes its own tower's regions as they are, since the connector is part of the `smolvlm` image encoder."""
 
     class Spec(LanguageModel.Spec):
         model: str = Field(default="HuggingFaceTB/SmolVLM-256M-Instruct", description="A hub id or a local folder.")
@@ -44,4 +44,6 @@ class SmolText(LanguageModel):
         return {"model.text_model": self.network.model, "lm_head": self.network.lm_head}
 
     def make_bridge(self, width: int) -> nn.Module:
-        return nn.Identity() if width == self.wiring.region_width else super().make_bridge(width)
+        saved = self.wiring.saved
+        own = self.wiring.region_source.startswith("idefics3 tower") if saved is None else "bridge.weight" not in saved
+        return nn.Identity() if own and width == self.wiring.region_width else super().make_bridge(width)

@@ -22,6 +22,7 @@ class Vilt(EncoderText):
     """
 
     traits = zoo.Traits(reads_regions=True)
+    path_options = ("model",)
 
     class Spec(EncoderText.Spec):
         model: Source = DEFAULT_MODEL

@@ -18,8 +18,9 @@ from zoo_plugins.layers.dtypes import Dtype
 from zoo_plugins.layers.key_values import KeyValues
 from zoo_plugins.layers.lora import add_adapters, revisions
 from zoo_plugins.layers.prompt_pieces import Piece, at, padding_first
-from zoo_plugins.loading.vlm import DEFAULT, keep_language_model, open_vlm, source_of
-from zoo_plugins.tokenization.vlm import Tail, sample
+from zoo_plugins.loading.vlm import DEFAULT, identify_tower, is_same_tower, keep_language_model, open_vlm
+from zoo_plugins.tokenization.thinking import Edition, Thinking
+from zoo_plugins.tokenization.vlm import Tail, prompting, sample
 
 
 class VlmText(CausalText):
@@ -30,32 +31,42 @@ class VlmText(CausalText):
     """
 
     traits = zoo.Traits(continues=True, reads_regions=True)
+    path_options = ("model",)
+    unrecorded = {"edition": 1}
 
     class Spec(CausalText.Spec):
         model: str = Field(default=DEFAULT, description="A hub id, with any @revision, or a local folder.")
-        limit: int = Field(default=1024, ge=1, description="The most tokens of a question that are read.")
         dtype: Dtype = "float32"
+        thinking: Thinking = False
+        edition: Edition = 2
 
-    tiny = {"limit": 256}
+    tokenizer: Tail
 
     def __init__(self, spec: Spec, wiring: zoo.Wiring) -> None:
         super().__init__(spec, wiring)
         checkpoint, dtype = zoo.Checkpoint(spec.model, wiring), getattr(torch, spec.dtype)
         config, self.processor = open_vlm(checkpoint, dtype)
-        text, inputs = config.get_text_config(), sample(self.processor)
+        processor = prompting(self.processor, spec)
+        text, inputs = config.get_text_config(), sample(processor)
         ids, positions = inputs["input_ids"][0].tolist(), getattr(text, "max_position_embeddings", None) or sys.maxsize
-        self.tokenizer = Tail(self.processor, ids, config, limit=min(spec.limit, positions // 2), positions=positions)
+        self.tokenizer = Tail(processor, ids, config, self, positions=positions)
         self.opening = ids[: ids.index(config.image_token_id)]
+        # The image encoder writes the prefix in the usual format, whose start may say whether to think.
+        usual = ids if processor is self.processor else sample(self.processor)["input_ids"][0].tolist()
+        self.reworded = _difference(usual[: usual.index(config.image_token_id)], self.opening)
         # In a prefix LM, such as PaliGemma, the photo's tokens have the question's type, and the two see each other.
         self.prefix_lm = "token_type_ids" in inputs and not inputs["token_type_ids"].any()
         kinds = set(getattr(text, "layer_types", None) or ())
         self.recurrent = bool(kinds - {"full_attention", "sliding_attention"})
         self.slides = "sliding_attention" in kinds or (not kinds and bool(getattr(text, "sliding_window", None)))
         self.network = checkpoint.network(AutoModelForImageTextToText, config, dtype=dtype)
+        tower = identify_tower(self.network, self.network.config, loaded=wiring.pretrained)
         keep_language_model(self.network)
         self.width, self.depth = text.hidden_size, text.num_hidden_layers
         self.freeze_unread_output()
-        self.bridge = None if wiring.region_source == source_of(spec) else nn.Linear(wiring.region_width, self.width)
+        saved = wiring.saved
+        self.paired = is_same_tower(tower, wiring.region_source) if saved is None else "bridge.weight" not in saved
+        self.bridge = None if self.paired else nn.Linear(wiring.region_width, self.width)
         add_adapters(self.network, spec.lora)
         self.revision, self.base_revision = revisions(checkpoint, spec.lora, whole=self.bridge is None)
 
@@ -77,6 +88,7 @@ class VlmText(CausalText):
         return {"input_ids": ids} if self.bridge is None else super().inputs(ids)
 
     def to_transformers(self, config: Any, processor: Any) -> dict[str, Any]:
+        processor.chat_template = self.tokenizer.processor.chat_template
         return {"": self.network}
 
     def save(self, folder: Path) -> None:
@@ -90,6 +102,7 @@ class VlmText(CausalText):
         prefix, places, features = self._prefix(regions)
         prompt = prefix + self._tail(prefix, question)
         whole, moved = (prompt if answer is None else prompt + self._tail(prompt, answer, int(self.prefix_lm))).packed()
+        self.require_room(whole.mask)
         start, end, body = prefix.mask.shape[1], prompt.mask.shape[1], self.network.base_model
         with showing_attention(self.network.get_decoder()) if wants.attention else nullcontext():
             outputs = {"output_hidden_states": wants.layers > 0, "output_attentions": wants.attention}
@@ -118,6 +131,7 @@ class VlmText(CausalText):
         prefix, places, cache = zoo.select_rows((prefix, at(moved, places), cache), regions.photo_of_row)
         tail = self._tail(prefix, question)
         mask = torch.cat([prefix.mask, tail.mask], dim=1)
+        self.require_room(mask)
         arguments = {
             **self.inputs(question.ids),
             "position_ids": tail.arguments()["position_ids"],
@@ -141,6 +155,11 @@ class VlmText(CausalText):
         # Extras come padded for the batch that they were encoded in.
         length, body = int(regions.extras["prefix"].sum(1).max()), self.network.base_model
         mask, tokens = regions.extras["prefix"][:, :length], _named(regions, "tokens.", length)
+        dropped, added = self.reworded
+        if dropped or added:  # the first token is text, so its mask and type do for the new ones
+            columns = [0] * len(added) + list(range(dropped, length))
+            mask, tokens = mask[:, columns], {name: values[:, columns] for name, values in tokens.items()}
+            tokens["input_ids"][:, : len(added)] = tokens["input_ids"].new_tensor(added)
         inputs, layers = _named(regions, "inputs."), _named(regions, "layers.", regions.mask.shape[1])
         positions = (mask.cumsum(1) - 1)[..., None]
         if hasattr(body, "get_rope_index"):
@@ -179,6 +198,13 @@ def _text(states: Tensor, question: zoo.Tokens, regions: zoo.Regions, **more: An
     states = _real(states, question.mask)
     pooled = at(states, question.mask.sum(1, keepdim=True) - 1)[:, 0]
     return zoo.Text(states=states, mask=question.mask, pooled=pooled, regions=regions, **more)
+
+
+def _difference(old: list[int], new: list[int]) -> tuple[int, list[int]]:
+    """Return how many tokens to drop from the start of `old`, and those to put there, to make it `new`."""
+    while old and new and old[-1] == new[-1]:
+        old, new = old[:-1], new[:-1]
+    return len(old), new
 
 
 def _real(states: Tensor, mask: Tensor) -> Tensor:

@@ -6,11 +6,15 @@ from typing import Any
 
 import zoo
 
+_SHORTEST_ANSWER = 2
+"""One token, and the stop."""
+
 
 class Subwords(zoo.Tokenizer):
     """Puts `before` and `after` around each question, and `lead` before each answer.
 
-    A special token that a user types, such as "[SEP]", stays text.
+    A special token that a user types, such as "[SEP]", stays text. If `continued`, the answer takes the positions
+    that the question leaves. `template` counts the tokens that a subclass adds to each question.
     """
 
     def __init__(
@@ -20,27 +24,27 @@ class Subwords(zoo.Tokenizer):
         before: Sequence[int],
         after: Sequence[int],
         stops: Sequence[int],
-        limit: int,
-        positions: int | None,
+        limit: int | None,
+        positions: int,
+        continued: bool,
+        template: int = 0,
         lead: str = "",
     ) -> None:
         self.tokenizer, self.before, self.after, self.lead = tokenizer, list(before), list(after), lead
-        self.stops, self.limit = tuple(stops), limit
-        self.answer_limit = positions and positions - len(before) - limit - len(after)
-        if self.answer_limit is not None and self.answer_limit < 2:
-            raise zoo.ZooError(f"limit={limit} leaves no room for an answer in the model's {positions} positions.")
+        self.stops, self.positions, self.continued = tuple(stops), positions, continued
+        added = len(before) + template + len(after)
+        self.question_limit: int = positions - (_SHORTEST_ANSWER if continued else 0)
+        self.answer_limit = positions - added
+        self.limit = None if limit is None else min(limit, max(0, self.question_limit - added))
 
     def __len__(self) -> int:
         return len(self.tokenizer)
 
     def encode_question(self, question: str) -> zoo.Encoded:
         pieces = self._split(question)
-        nowhere = [(0, 0)]
-        return zoo.Encoded(
-            ids=self.before + pieces["input_ids"][: self.limit] + self.after,
-            offsets=nowhere * len(self.before) + pieces["offset_mapping"][: self.limit] + nowhere * len(self.after),
-            cut=len(pieces["input_ids"]) > self.limit,
-        )
+        (ids, cut), nowhere = self._framed(pieces["input_ids"]), [(0, 0)]
+        offsets = nowhere * len(self.before) + pieces["offset_mapping"][: self.limit] + nowhere * len(self.after)
+        return zoo.Encoded(ids=ids, offsets=offsets, cut=cut)
 
     def question_ids(self, questions: Sequence[str]) -> Iterable[tuple[Sequence[int], bool]]:
         if not all(questions):
@@ -49,7 +53,10 @@ class Subwords(zoo.Tokenizer):
         rows = (
             each.ids for each in self.tokenizer.backend_tokenizer.encode_batch_fast(questions, add_special_tokens=False)
         )
-        return [(self.before + ids[: self.limit] + self.after, len(ids) > self.limit) for ids in rows]
+        return list(map(self._framed, rows))
+
+    def answer_room(self, question_tokens: int) -> int | None:
+        return self.positions - question_tokens if self.continued else self.answer_limit
 
     def encode_answer(self, answer: str) -> list[int]:
         return list(self._split(self.lead + answer)["input_ids"])
@@ -59,6 +66,18 @@ class Subwords(zoo.Tokenizer):
 
     def save(self, folder: Path) -> None:
         self.tokenizer.save_pretrained(folder)
+
+    def _framed(self, ids: list[int]) -> tuple[list[int], bool]:
+        kept = ids[: self.limit]
+        return self._fitting(self.before + kept + self.after), len(kept) < len(ids)
+
+    def _fitting(self, ids: list[int]) -> list[int]:
+        if len(ids) > self.question_limit:
+            raise zoo.ZooError(
+                f"The question takes {len(ids):,} tokens, and the text model has room for {self.question_limit:,}. "
+                "Shorten it, choose a text model with more positions, or give this one limit=N to cut questions."
+            )
+        return ids
 
     def _split(self, text: str) -> Any:
         return self.tokenizer(

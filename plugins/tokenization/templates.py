@@ -1,33 +1,37 @@
 """A language model's tokenizer, with each question set into a prompt template."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import zoo
 from zoo_plugins.tokenization.subwords import Subwords
+from zoo_plugins.tokenization.thinking import CLOSE, ENDING, chat_format
 
 QUESTION, REGIONS = "<question>", "<regions>"
 SAVED = "template.txt"
 _ANSWER = "<answer>"
 
 
-def usual_template(tokenizer: Any, *, regions: bool) -> str:
+def usual_template(tokenizer: Any, spec: Any) -> str:
     """A user's turn in the model's own chat format, or a plain prompt for a model that has none."""
-    photo = f"{REGIONS}\n" if regions else ""
-    if not tokenizer.chat_template:
+    photo = f"{REGIONS}\n" if spec.regions else ""
+    turn = {"role": "user", "content": photo + QUESTION}
+    if not (chat := chat_format(tokenizer, turn, spec)):
         return f"{photo}Question: {QUESTION}\nAnswer:"
-    turn = [{"role": "user", "content": photo + QUESTION}]
-    return str(tokenizer.apply_chat_template(turn, tokenize=False, add_generation_prompt=True))
+    return str(tokenizer.apply_chat_template([turn], chat_template=chat, tokenize=False, add_generation_prompt=True))
 
 
 class Templated(Subwords):
     """The slot for the regions takes no token: `slot` tells where it falls."""
 
-    def __init__(self, tokenizer: Any, template: str, *, limit: int, positions: int, opens: bool = True) -> None:
+    def __init__(
+        self, tokenizer: Any, template: str, part: zoo.TextModel, *, positions: int, opens: bool = True
+    ) -> None:
         self.special = {
             token.content: number for number, token in tokenizer.added_tokens_decoder.items() if token.special
         }
-        self.chat = bool(tokenizer.chat_template)
+        self.chat, self.thinking, self.edition = bool(tokenizer.chat_template), part.spec.thinking, part.spec.edition
         opens = opens and tokenizer.encode("a")[:1] == [tokenizer.bos_token_id]
         if opens and not template.startswith(tokenizer.bos_token):
             template = tokenizer.bos_token + template
@@ -39,8 +43,10 @@ class Templated(Subwords):
             before=tokenizer.encode(first, add_special_tokens=False) if self.regions_first else [],
             after=[] if self.regions_first else tokenizer.encode(second, add_special_tokens=False),
             stops=self._stops(tokenizer),
-            limit=limit,
-            positions=positions - len(tokenizer.encode(self.opening + self.closing, add_special_tokens=False)),
+            limit=part.spec.limit,
+            positions=positions,
+            continued=part.wiring.continued,
+            template=len(tokenizer.encode(self.opening + self.closing, add_special_tokens=False)),
             lead="" if template[-1].isspace() or template.endswith(tuple(self.special)) else " ",
         )
 
@@ -49,14 +55,34 @@ class Templated(Subwords):
         return len(self.before) if self.regions_first else length - len(self.after)
 
     def encode_question(self, question: str) -> zoo.Encoded:
-        spans = self._split(question)["offset_mapping"]
-        cut = len(spans) > self.limit
-        ids, offsets = self._fill(question[: spans[self.limit][0]] if cut else question)
-        ids = self.before + ids + self.after
+        beyond = [] if self.limit is None else self._split(question)["offset_mapping"][self.limit :]
+        ids, offsets = self._fill(question[: beyond[0][0]] if beyond else question)
+        ids = self._fitting(self.before + ids + self.after)
         offsets = [(0, 0)] * len(self.before) + offsets + [(0, 0)] * len(self.after)
-        return zoo.Encoded(ids=ids or self.stops[:1], offsets=offsets or [(0, 0)], cut=cut)
+        return zoo.Encoded(ids=ids or self.stops[:1], offsets=offsets or [(0, 0)], cut=bool(beyond))
 
     question_ids = zoo.Tokenizer.question_ids
+
+    def encode_answer(self, answer: str) -> list[int]:
+        """Return the tokens that follow the prompt when the two are encoded together, after closing any <think>.
+
+        Alone, an answer would start a text, where SentencePiece puts a "▁" of its own.
+        """
+        if self.edition == 1:
+            return super().encode_answer(answer)
+        prompt = "a" + self.template.rpartition(QUESTION)[2].rpartition(REGIONS)[2]
+        closed = ENDING if self.thinking else ""
+        ending = self._following(prompt, closed, as_text=False)
+        typed = any(token in answer for token in self.special)
+        return ending + self._following(prompt + closed, ("" if closed else self.lead) + answer, as_text=typed)
+
+    def decode(self, ids: Sequence[int]) -> str:
+        if not self.thinking:
+            return super().decode(ids)
+        # A reply that never leaves the block has no answer. The mark may be a special token, which decoding skips.
+        if (close := self.special.get(CLOSE)) is not None:
+            return super().decode(ids[ids.index(close) + 1 :]) if close in ids else ""
+        return super().decode(ids).partition(CLOSE)[2].strip()
 
     def save(self, folder: Path) -> None:
         super().save(folder)
@@ -69,6 +95,17 @@ class Templated(Subwords):
             return ""
         turns = [{"role": "user", "content": QUESTION}, {"role": "assistant", "content": _ANSWER}]
         return str(tokenizer.apply_chat_template(turns, tokenize=False)).rpartition(_ANSWER)[2]
+
+    def _following(self, prompt: str, text: str, *, as_text: bool) -> list[int]:
+        """Where `text` would merge with the prompt's last token, it is encoded as at the start of a line."""
+        for context in (prompt, "a\n", "a.", ""):
+            before, both = (
+                self.tokenizer.encode(each, add_special_tokens=False, split_special_tokens=as_text, verbose=False)
+                for each in (context, context + text)
+            )
+            if both[: len(before)] == before:
+                break
+        return list(both[len(before) :])
 
     def _fill(self, question: str) -> tuple[list[int], list[tuple[int, int]]]:
         """The prompt is read whole, as in the model's own training, unless the user typed a special token."""

@@ -1,6 +1,6 @@
 """A VLM's prompt in two pieces: the prefix, which ends with the photo's last token, and the tail with the question."""
 
-from dataclasses import replace
+import copy
 from typing import Any
 
 import torch
@@ -8,6 +8,7 @@ from PIL import Image
 
 import zoo
 from zoo_plugins.tokenization.templates import QUESTION, Templated
+from zoo_plugins.tokenization.thinking import chat_format
 
 _QUESTION, _ANSWER = "Qzqzq", "Azqzq"  # plain letters, which every template and tokenizer leaves as they are
 
@@ -20,6 +21,15 @@ def process(processor: Any, image: Image.Image, **options: Any) -> dict[str, Any
     return {name: value for name, value in found.items() if name not in ("attention_mask", "labels")}
 
 
+def prompting(processor: Any, spec: Any) -> Any:
+    """Return the processor, or a copy of it whose chat format thinks or not as `spec` asks."""
+    if (template := chat_format(processor, _turn(), spec)) is processor.chat_template:
+        return processor
+    processor = copy.copy(processor)
+    processor.chat_template = template
+    return processor
+
+
 def sample(processor: Any) -> dict[str, Any]:
     with torch.device("cpu"):
         return process(processor, Image.new("RGB", (64, 64)))
@@ -28,7 +38,7 @@ def sample(processor: Any) -> dict[str, Any]:
 class Tail(Templated):
     """Encodes all that follows the photo. It is read with the photo's last token before it, as in the whole prompt."""
 
-    def __init__(self, processor: Any, ids: list[int], config: Any, *, limit: int, positions: int) -> None:
+    def __init__(self, processor: Any, ids: list[int], config: Any, part: zoo.TextModel, *, positions: int) -> None:
         self.processor, tokenizer = processor, processor.tokenizer
         ids = ids[len(ids) - 1 - ids[::-1].index(config.image_token_id) :]
         last = tokenizer.convert_ids_to_tokens(ids[0])
@@ -37,18 +47,18 @@ class Tail(Templated):
         tail = next((text for text in spellings if tokenizer.encode(text, add_special_tokens=False) == ids), "")
         if tail.count(_QUESTION) != 1:
             raise zoo.ZooError(f"The prompt of this {config.model_type} model has no question after the photo.")
-        super().__init__(tokenizer, tail.replace(_QUESTION, QUESTION), limit=limit, positions=positions, opens=False)
+        super().__init__(tokenizer, tail.replace(_QUESTION, QUESTION), part, positions=positions, opens=False)
         self.chat = bool(processor.chat_template)
-
-    def encode_question(self, question: str) -> zoo.Encoded:
-        whole = super().encode_question(question)
-        return replace(whole, ids=whole.ids[1:] or self.stops[:1], offsets=whole.offsets[1:] or [(0, 0)])
 
     def after_answer(self, tokenizer: Any) -> str:
         if not self.processor.chat_template:
             return ""
         reply = {"role": "assistant", "content": [{"type": "text", "text": _ANSWER}]}
         return str(self.processor.apply_chat_template([_turn(), reply], tokenize=False)).rpartition(_ANSWER)[2]
+
+    def _fill(self, question: str) -> tuple[list[int], list[tuple[int, int]]]:
+        ids, offsets = super()._fill(question)
+        return ids[1:], offsets[1:]
 
 
 def _turn() -> dict[str, Any]:

@@ -22,7 +22,7 @@ TINY_SIZES: dict[str, Any] = {
 _CLINGING = frozenset("-'.,:;!?/%)")
 
 
-def bert_tokenizer(checkpoint: zoo.Checkpoint, config: Any, limit: int, *, blank: bool = False) -> Subwords:
+def bert_tokenizer(checkpoint: zoo.Checkpoint, config: Any, limit: int | None, *, blank: bool = False) -> Subwords:
     """Encodes `[CLS] question [SEP]`, followed by `[MASK] [SEP]` if `blank`. An answer ends at `[SEP]`."""
     tokenizer = checkpoint.tokenizer(cls_token="[CLS]", sep_token="[SEP]", mask_token="[MASK]")
     # For a folder with no vocabulary, transformers makes a tokenizer that knows the special tokens alone.
@@ -40,6 +40,7 @@ def bert_tokenizer(checkpoint: zoo.Checkpoint, config: Any, limit: int, *, blank
         stops=[sep],
         limit=limit,
         positions=config.max_position_embeddings,
+        continued=checkpoint.wiring.continued or blank,  # VL-BERT's regions take the two positions after the blank
     )
 
 

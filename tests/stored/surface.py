@@ -68,6 +68,7 @@ def model_surface(name, folder):
         spec = getattr(model, slot).spec.model_dump(mode="json")
         tensors = {key: tensor for key, tensor in model.state_dict().items() if key.startswith(f"{slot}.")}
         surface[slot] = {
+            "name": str(getattr(model.blueprint, slot)),
             "spec": {key: Path(value).name if str(folder) in str(value) else value for key, value in spec.items()},
             "tensors": " ".join(f"{key}:{'x'.join(map(str, each.shape))}" for key, each in tensors.items()),
         }

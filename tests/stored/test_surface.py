@@ -26,7 +26,9 @@ def assert_callable_as_before(before, now):
 def test_a_part_keeps_its_spec_and_tensors(name, before, tmp_path):
     for slot, now in surface.model_surface(name, tmp_path).items():
         assert sorted(now["tensors"].split()) == sorted(before[slot]["tensors"].split())
-        assert before[slot]["spec"].items() <= now["spec"].items()
+        # A saved model records its limit, whose default is now to read questions whole.
+        unlimited = {"limit": None} if "limit" in now["spec"] and "limit=" not in now["name"] else {}
+        assert (before[slot]["spec"] | unlimited).items() <= now["spec"].items()
 
 
 def test_python_names_keep_their_parameters():

@@ -57,6 +57,8 @@ class Model:
         texts = [self.settings["prompt"].replace("{question}", text.strip()).strip() for _, text in questions]
         rows = [self.encode(text).ids or self.settings["empty_question"] for text in texts]
         longest = max(map(len, rows))
+        if longest > (limit := self.settings["question_limit"] or longest):
+            raise ValueError(f"A question takes {longest} tokens, and the model has room for {limit}.")
         pixels, windows = map(np.stack, zip(*map(self.pixels, photos), strict=True))
         return {
             "pixel_values": pixels,

@@ -62,7 +62,7 @@ def write(network: Network, folder: Path, checker: Checker, *, int8: bool) -> di
 
     # Other numbers of photos, questions and tokens than it was traced with, down to one and up to any limit.
     samples, pairs = checker.questions["made_up"], []
-    long = f"{samples[3].question} " * 50 if longest_question(twin.text.tokenizer) else samples[3].question
+    long = (f"{samples[3].question} " * 50)[: (twin.text.tokenizer.question_limit or 10_000) // 2]
     for batch in (samples, samples[1:2], [replace(samples[1], question=long), samples[1]]):
         with torch.no_grad():
             expected = twin.head.scores(context_of(twin, batch, checker.prompt)).exp().numpy()
@@ -101,6 +101,7 @@ def _write_inputs(network: Any, folder: Path, checker: Checker) -> None:
         "std": [*map(float, image.std)],
         **checker.settings,
         "empty_question": list(tokenizer.encode_question("").ids),
+        "question_limit": tokenizer.question_limit,
     }
     (folder / "tokenizer.json").write_text(portable(tokenizer).to_str(), encoding="utf-8")
     (folder / "preprocessing.json").write_text(json.dumps(settings, indent=2), encoding="utf-8")

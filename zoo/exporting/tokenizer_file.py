@@ -1,6 +1,7 @@
 """A text model's tokenizer as one file that the `tokenizers` library reads."""
 
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import tokenizers

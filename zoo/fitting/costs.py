@@ -65,7 +65,7 @@ def estimate(
         feed.resident = regions.select_rows(torch.zeros(len(rows), dtype=torch.long, device=device))
     collator = Collator(model, feed)
     batch = collator(rows).to(device)
-    with torch.no_grad(), autocast(device, settings.precision):
+    with torch.no_grad(), autocast(device, settings.precision, model):
         forward = _seconds(lambda: model(batch), device)[0] / len(rows)
     answering = len(val) * forward * (3 if isinstance(model.head, GenerativeHead) else 1)
 
@@ -117,7 +117,7 @@ def _step(model: Model, loss: Callable[[], torch.Tensor], settings: Settings) ->
     optimiser = torch.optim.AdamW(weights, lr=0, fused=True)
 
     def step() -> None:
-        with autocast(model.device, settings.precision):
+        with autocast(model.device, settings.precision, model):
             loss().backward()
         torch.nn.utils.clip_grad_norm_(weights, 1)
         optimiser.step()

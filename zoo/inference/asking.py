@@ -65,7 +65,7 @@ def answer(network: Network, examples: Sequence[Example], collator: Collator, re
     answers: dict[int, Answer] = {}
     with (
         evaluating(network),
-        autocast(network.device, request.precision),
+        autocast(network.device, request.precision, network),
         progress_bar("Answering", len(asked), show=len(asked) > request.batch_size) as advance,
     ):
         for rows in _batches(network, asked, collator, request):
@@ -79,7 +79,12 @@ def _batches(network: Network, asked: Sequence[Example], collator: Collator, req
     """Questions of one length need no padding, but a text model that reads the photo gains more by sharing it."""
     by_photo = network.blueprint.text.traits.reads_regions
     keys = [
-        (not each.choices, each.photo.key if by_photo else "", len(collator.question(each.question))) for each in asked
+        (
+            (not each.choices, _most_tokens(each, collator, request)),
+            each.photo.key if by_photo else "",
+            len(collator.question(each.question)),
+        )
+        for each in asked
     ]
     size, width = request.batch_size, max(request.beams, request.top)
     if width > 1 and not isinstance(network.head, ScoringHead):
@@ -87,6 +92,11 @@ def _batches(network: Network, asked: Sequence[Example], collator: Collator, req
     for _, group in groupby(sorted(range(len(asked)), key=keys.__getitem__), key=lambda row: keys[row][0]):
         rows = list(group)
         yield from (rows[start : start + size] for start in range(0, len(rows), size))
+
+
+def _most_tokens(asked: Example, collator: Collator, request: Request) -> int:
+    """Where its answer is cut. A batch has one such limit, so that no answer depends on its batch mates."""
+    return min(request.max_tokens, MAX_TOKENS, collator.room(asked.question) or MAX_TOKENS)
 
 
 def _answer_batch(
@@ -128,16 +138,16 @@ def _rank(
             return ranking.pick_among(head, context, choices)
         return ranking.pick(head, context, max(request.top, request.beams))
     if not choices[0]:
-        limit = min(request.max_tokens, MAX_TOKENS)
+        limit = _most_tokens(asked[0], collator, request)
         return ranking.write(
             head, context, beams=request.beams, top=request.top, max_tokens=limit, attention=request.attention
         )
     tokens = [
         # A letter is read without its stop, since a chat model may go on with "." or the choice's text.
-        [collator.answer(letter)[:-1] for letter in each.choices]
-        if request.choices is None and is_lettered(each, network.chat)
-        else list(map(collator.answer, own))
-        for each, own in zip(asked, choices, strict=True)
+        [collator.answer(letter, read.question)[:-1] for letter in read.choices]
+        if request.choices is None and is_lettered(read, network.chat)
+        else [collator.answer(choice, read.question) for choice in own]
+        for read, own in zip(asked, choices, strict=True)
     ]
     return ranking.write_among(head, context, choices, tokens, attention=request.attention)
 

@@ -35,8 +35,7 @@ def pick_among(head: ScoringHead, context: Context, choices: Sequence[Sequence[s
 def write(
     head: GenerativeHead, context: Context, *, beams: int, top: int, max_tokens: int, attention: bool
 ) -> list[Ranking]:
-    limit = min(max_tokens, head.tokenizer.answer_limit or max_tokens)
-    rows = decoding.search(head, context, beams=beams, top=top, max_tokens=limit, attention=attention)
+    rows = decoding.search(head, context, beams=beams, top=top, max_tokens=max_tokens, attention=attention)
     texts = iter(head.tokenizer.decode_many([each.ids for row in rows for each in row]))
     rankings: list[Ranking] = []
     for row in rows:

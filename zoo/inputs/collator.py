@@ -64,26 +64,32 @@ class Collator:
         """All at once, which is quicker than as they are needed."""
         self._tokenise(list({example.question for example in examples} - self._questions.keys()))
 
-    def answer(self, answer: str) -> tuple[int, ...]:
+    def room(self, question: str) -> int | None:
+        """The most tokens that an answer to this question may have, with its stop."""
+        if not isinstance(self.head, GenerativeHead):
+            return None
+        return self.head.tokenizer.answer_room(len(self.question(question)))
+
+    def answer(self, answer: str, question: str) -> tuple[int, ...]:
         """The answer's tokens and then the stop; nothing for a scoring head."""
         if not isinstance(self.head, GenerativeHead):
             return ()
         if answer not in self._answers:
             tokenizer = self.head.tokenizer
-            ids = (*tokenizer.encode_answer(answer.strip()), tokenizer.stops[0])
-            if tokenizer.answer_limit is not None and len(ids) > tokenizer.answer_limit:
-                raise ZooError(
-                    f"The answer {answer[:40]!r}… has {len(ids):,} tokens, and this model has room for "
-                    f"{tokenizer.answer_limit:,}. Answers are never cut: shorten it or leave it out."
-                )
-            self._answers[answer] = ids
-        return self._answers[answer]
+            self._answers[answer] = (*tokenizer.encode_answer(answer.strip()), tokenizer.stops[0])
+        ids, room = self._answers[answer], self.room(question)
+        if room is not None and len(ids) > room:
+            raise ZooError(
+                f"The answer {answer[:40]!r}… has {len(ids):,} tokens, and this model has room for "
+                f"{room:,}. Answers are never cut: shorten it or leave it out."
+            )
+        return ids
 
     def length(self, example: Example) -> int:
         return sum(self.lengths(example))
 
     def lengths(self, example: Example) -> tuple[int, int]:
-        return len(self.question(example.question)), len(self.answer(example.answer))
+        return len(self.question(example.question)), len(self.answer(example.answer, example.question))
 
     def count_cuts(self, examples: Sequence[Example]) -> int:
         """How many of these questions are too long for the text model; warns if any is."""
@@ -110,11 +116,11 @@ class Collator:
         return padded.ids.masked_fill(~padded.mask, -1)
 
     def _key(self, example: Example) -> Key:
-        return self.question(example.question), self.answer(example.answer) if self.continued else ()
+        return self.question(example.question), self.answer(example.answer, example.question) if self.continued else ()
 
     def _targets(self, examples: Sequence[Example]) -> Targets:
         if not isinstance(self.head, ScoringHead):
-            return Targets(tokens=Tokens.pad([self.answer(example.answer) for example in examples]))
+            return Targets(tokens=Tokens.pad([self.answer(each.answer, each.question) for each in examples]))
         votes = torch.zeros(len(examples), len(self.head.answers))
         counts = votes.numpy()
         for row, example in enumerate(examples):

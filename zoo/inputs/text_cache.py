@@ -95,7 +95,7 @@ class TextCache:
         question, answer = (Tokens.pad(column) for column in zip(*keys, strict=True))
         count, width = len(keys), self.text.wiring.region_width
         unread = Regions.pad([torch.zeros(1, width)] * count, [torch.zeros(1, 4)] * count)
-        with torch.no_grad(), autocast(torch.device("cpu"), self.precision):
+        with torch.no_grad(), autocast(torch.device("cpu"), self.precision, self.text):
             if keys[0][1] and isinstance(self.text, Continuation):
                 text, continued = self.text.teach(question, answer, unread, Wants())
             else:

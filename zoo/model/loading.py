@@ -18,6 +18,9 @@ from zoo.model.model import Model
 from zoo.model.opening import open_folder
 from zoo.network.blueprint import Blueprint
 from zoo.network.devices import pick_device
+from zoo.parts.checkpoint import Checkpoint
+from zoo.parts.part import Wiring
+from zoo.parts.peft_adapters import ADAPTER_CONFIG
 from zoo.storage import hub
 from zoo.storage.manifest import MANIFEST, model_folder, previous
 
@@ -28,7 +31,8 @@ _CONFIG = "config.json"
 def load(source: PathLike, *, device: str | torch.device = "auto") -> Model:
     """Open a saved model's folder, a run's folder (its best checkpoint), a hub id or a trained recipe.
 
-    A folder or a hub id may also hold a model in transformers' layout, and an id may end in `@revision`.
+    A folder or a hub id may also hold a model in transformers' layout, or a PEFT adapter. An id may end
+    in `@revision`.
     """
     path, text = as_path(source), str(source)
     target = pick_device(device)
@@ -54,15 +58,11 @@ def load(source: PathLike, *, device: str | torch.device = "auto") -> Model:
 
 
 def recipe_for(source: str) -> str | None:
-    """The name that opens a folder or a hub id in transformers' layout; None for anything else."""
-    config = as_path(source) / _CONFIG
-    if _is_hub_id(source):
-        repository, _, revision = source.partition("@")
-        try:
-            config = Path(hf_hub_download(repository, _CONFIG, revision=revision or None))
-        except Exception:  # it is tried as one of the zoo's own next, which says why it cannot be had
-            return None
-    if not os.path.isfile(config) or (config.parent / MANIFEST).exists():  # noqa: PTH113
+    """The name that opens a folder or a hub id in transformers' or PEFT's layout; None for anything else."""
+    config = _file(source, _CONFIG)
+    if config is None and _file(source, ADAPTER_CONFIG):
+        config = Checkpoint(source, Wiring()).file(_CONFIG)
+    if config is None or (config.parent / MANIFEST).exists():
         return None
     try:
         kind = json.loads(config.read_bytes())["model_type"]
@@ -71,6 +71,16 @@ def recipe_for(source: str) -> str | None:
     recipes = lookup.entries("recipe")
     recipe = next((each for wanted in (kind, "*") for each in recipes if wanted in each.opens), None)
     return None if recipe is None else str(Term(lookup.label(recipe), {"model": source}))
+
+
+def _file(source: str, name: str) -> Path | None:
+    if not _is_hub_id(source):
+        return path if os.path.isfile(path := as_path(source) / name) else None  # noqa: PTH113
+    repository, _, revision = source.partition("@")
+    try:
+        return Path(hf_hub_download(repository, name, revision=revision or None))
+    except Exception:  # it is tried as one of the zoo's own next, which says why it cannot be had
+        return None
 
 
 def _is_hub_id(text: str) -> bool:

@@ -1,6 +1,7 @@
 """Rebuilding a model from its folder."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from torch import Tensor
@@ -11,7 +12,7 @@ from zoo.errors import ZooError, first_line
 from zoo.files import reading
 from zoo.inputs.prompts import PLAIN
 from zoo.model.model import Model
-from zoo.network.assembly import assemble
+from zoo.network.assembly import anchored, assemble
 from zoo.network.blueprint import Blueprint, Choice
 from zoo.network.tensors import tensors_of
 from zoo.parts.part import Part, Wiring
@@ -26,7 +27,7 @@ def open_folder(folder: Path) -> Model:
         manifest = Manifest.read(source)
         stored = weights.read_tensors(source / WEIGHTS)
         try:
-            model = _assemble(manifest, source, stored.values())
+            model = _assemble(manifest, source, stored)
             if (source / SEEN).is_file():
                 model.seen = TrainingSummary.model_validate_json((source / SEEN).read_bytes())
         except ZooError:
@@ -53,10 +54,11 @@ def open_folder(folder: Path) -> Model:
     return model
 
 
-def _assemble(manifest: Manifest, folder: Path, stored: Collection[Tensor]) -> Model:
+def _assemble(manifest: Manifest, folder: Path, stored: Mapping[str, Tensor]) -> Model:
     recipe = next(iter(lookup.claims("recipe", manifest.recipe or "")), None)
     blueprint = Blueprint(**{slot: part.choice(slot) for slot, part in manifest.parts.items()}, recipe=recipe)
-    budget = Budget(stored)
+    blueprint = anchored(blueprint)
+    budget = Budget(stored.values())
 
     def start(choice: Choice) -> Wiring:
         slot = choice.entry.kind
@@ -67,7 +69,8 @@ def _assemble(manifest: Manifest, folder: Path, stored: Collection[Tensor]) -> M
         if part.borrowed and (paths := named_paths(choice)):
             raise ValueError(f"its {slot} is to come from the hub, and names {paths[0]} on this machine")
         check_files(folder / slot)
-        return part.wiring(folder / slot, manifest.tiny)
+        saved = {name.partition(".")[2]: each.dtype for name, each in stored.items() if name.startswith(f"{slot}.")}
+        return replace(part.wiring(folder / slot, manifest.tiny), saved=saved)
 
     with budget:
         parts = assemble(blueprint, start)

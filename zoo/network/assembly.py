@@ -1,5 +1,6 @@
 """Building four parts in order, each told the widths of those before it."""
 
+import os
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -8,14 +9,32 @@ from typing import Any
 import torch
 
 from zoo.errors import ZooError
+from zoo.files import as_path
 from zoo.network.blueprint import Blueprint, Choice
 from zoo.network.devices import is_out_of_memory
 from zoo.parts.head import GenerativeHead, ScoringHead
 from zoo.parts.part import Part, Wiring
 
 
-def assemble(blueprint: Blueprint, start: Callable[[Choice], Wiring]) -> list[Part]:
-    """`start` says where each part's weights and files come from; the widths are added here."""
+def anchored(blueprint: Blueprint) -> Blueprint:
+    """Make the paths in the specs absolute, so that a saved model finds them from any folder.
+
+    The name keeps them as typed, and that spelling is tried where the files have since moved.
+    """
+    for choice in blueprint:
+        paths = {}
+        for key in choice.part_class.path_options:
+            spellings = (as_path(str(each)) for each in (getattr(choice.spec, key), choice.options.get(key)) if each)
+            if found := next(filter(os.path.exists, spellings), None):
+                paths[key] = str(found.resolve() if ".." in found.parts else found.absolute())
+        blueprint = blueprint.having(replace(choice, spec=choice.spec.model_copy(update=paths)))
+    return blueprint
+
+
+def assemble(
+    blueprint: Blueprint, start: Callable[[Choice], Wiring], fill: Callable[[Part], None] = lambda part: None
+) -> list[Part]:
+    """Build the parts. `start` says where each one's files come from, and `fill` gets it before the next is built."""
 
     def make(choice: Choice, widths: Mapping[str, Any]) -> Any:
         with warnings.catch_warnings():  # a layer with a vocabulary rightly starts with no rows
@@ -30,7 +49,11 @@ def assemble(blueprint: Blueprint, start: Callable[[Choice], Wiring]) -> list[Pa
                 ) from error
         if choice.entry.kind != "head" and not isinstance(getattr(part, "width", None), int):
             raise ZooError(f"The {choice.entry.kind} part {choice} must set self.width in its __init__.")
-        return part.requires_grad_(False) if part.frozen else part
+        if part.frozen:
+            part.requires_grad_(False)
+        part.keep_in_float32(name for name, dtype in (part.wiring.saved or {}).items() if dtype == torch.float32)
+        fill(part)
+        return part
 
     # A frozen encoder with random weights is the same under every seed, so its features are cached once.
     with torch.random.fork_rng(devices=[]):

@@ -4,6 +4,7 @@ import os
 from typing import Literal
 
 import torch
+from torch import nn
 
 from zoo.errors import ZooError, suggest
 
@@ -27,20 +28,29 @@ def pick_device(device: str | torch.device = "auto") -> torch.device:
     return chosen
 
 
-def pick_dtype(device: torch.device, precision: str) -> torch.dtype:
+def pick_dtype(device: torch.device, precision: str, network: nn.Module) -> torch.dtype:
+    """Resolve a precision. "auto" is mixed on CUDA, unless the GPU has only fp16 and `network` may overflow it."""
     if precision == "auto":
         if device.type != "cuda":
             return torch.float32
-        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+        if torch.cuda.is_bf16_supported(including_emulation=False):
+            return torch.bfloat16
+        return torch.float32 if _published_in_bf16(network) else torch.float16
     if precision not in _DTYPES:
         raise ZooError(f"There is no precision {precision!r}. {suggest(precision, ['auto', *_DTYPES])}")
     return _DTYPES[precision]
 
 
-def autocast(device: torch.device, precision: str) -> torch.autocast:
-    dtype = pick_dtype(device, precision)
+def autocast(device: torch.device, precision: str, network: nn.Module) -> torch.autocast:
+    dtype = pick_dtype(device, precision, network)
     mixed = dtype != torch.float32
     return torch.autocast(device.type, dtype=dtype if mixed else None, enabled=mixed)
+
+
+def _published_in_bf16(network: nn.Module) -> bool:
+    """Nothing kept such a model's activations within fp16's range. `Checkpoint` marks its configuration."""
+    configs = (vars(module).get("config") for module in network.modules())
+    return any(getattr(config, "published_dtype", None) == "bfloat16" for config in configs)
 
 
 def is_out_of_memory(error: BaseException) -> bool:

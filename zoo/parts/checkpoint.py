@@ -1,42 +1,70 @@
 """Where a part built on transformers gets its configuration, tokenizer and weights."""
 
+import copy
 import os
+import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub import hf_hub_download
+from huggingface_hub import hf_hub_download, snapshot_download
 
 from zoo.errors import ZooError, download_failure, first_line
 from zoo.files import as_path
 from zoo.parts.part import Wiring
+from zoo.parts.peft_adapters import ADAPTER_CONFIG, base_of, merged_weights
+
+_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+_ADAPTER_FILES = ["adapter_model.*", "model*", "pytorch_model*", "*.json", "*.jinja", "*.txt", "*.model"]
 
 
 class Checkpoint:
-    """A hub id, with any @revision, or a folder in transformers' layout; or, when loading, the part's saved files."""
+    """A hub id, with any @revision, or a folder in transformers' layout; or, when loading, the part's saved files.
+
+    A PEFT adapter stands for its base, with the adapter merged in.
+    """
+
+    source: str
+    place: str
+    _pinned: str | None
 
     def __init__(self, source: str, wiring: Wiring) -> None:
-        self.source, self.wiring, revision = source, wiring, ""
-        if not self._is_local():
-            self.source, _, revision = source.partition("@")
-        self.place = str(wiring.folder or as_path(source) if self._is_local() else self.source)
-        self._pinned = wiring.revision or revision or None
+        self.wiring = wiring
+        self._published: torch.dtype | None = None
+        self._point_at(source, wiring.revision)
+        self._adapter = None if wiring.tiny or wiring.folder else self._find_adapter()
+        if self._adapter is not None:
+            self._point_at(base_of(self._adapter / ADAPTER_CONFIG), None)
 
     @property
     def revision(self) -> str | None:
         """For `Part.revision`: the commit that the weights came from, if they came from the hub."""
-        return self._pinned if self.wiring.pretrained and not self._is_local() else None
+        return self._pinned if self.wiring.pretrained and not (self._is_local() or self._adapter) else None
 
     def file(self, name: str) -> Path:
         if self._is_local():
             if not (Path(self.place) / name).is_file():
                 raise ZooError(f"{self.place} has no {name}.")
             return Path(self.place) / name
-        with self.fetching(self.place, "model=FOLDER"):
-            path = Path(hf_hub_download(self.source, name, revision=self._pinned))
+        try:
+            with self.fetching(self.place, "model=FOLDER"):
+                path = Path(hf_hub_download(self.source, name, revision=self._pinned))
+        except ZooError as error:
+            if self._adapter is not None:
+                raise ZooError(
+                    f"The adapter in {self._adapter} was trained on {self.source}, which is no folder here, and cannot "
+                    f"be fetched. {download_failure(error.__cause__ or error)} If it has moved, say where it is now "
+                    f"with base_model_name_or_path in {ADAPTER_CONFIG}."
+                ) from error
+            if not _HUB_ID.fullmatch(self.source):
+                raise ZooError(
+                    f"There is no folder {as_path(self.source).absolute()}, and {self.source!r} is no hub id that can "
+                    "be fetched. A hub id has the form owner/name."
+                ) from error
+            raise
         self._pinned = path.parent.name
         return path
 
@@ -47,7 +75,9 @@ class Checkpoint:
         if self.wiring.tiny and self.wiring.folder is None:
             return tiny
         self.file("config.json")
-        return self._load(AutoConfig)
+        config = self._load(AutoConfig)
+        self._published = self._published or config.dtype
+        return config
 
     def tokenizer(self, tokenizer_class: Any = None, /, **special_tokens: str) -> Any:
         """The checkpoint's tokenizer. The tiny form's has a token for each byte, and `special_tokens`."""
@@ -55,7 +85,7 @@ class Checkpoint:
 
         if self.wiring.tiny and self.wiring.folder is None:
             return _byte_tokenizer(special_tokens)
-        tokenizer = self._load(tokenizer_class or AutoTokenizer)
+        tokenizer = self._load(tokenizer_class or AutoTokenizer, self._adapter_with("tokenizer_config.json"))
         if self.wiring.folder is not None:
             with _saved(self.place):
                 tokenizer.encode("a")  # it reads some of its settings only now
@@ -65,25 +95,35 @@ class Checkpoint:
         """The checkpoint's image processor. The tiny form's scales pixels to -1..1."""
         from transformers import AutoImageProcessor, ViTImageProcessor
 
-        return ViTImageProcessor() if self.wiring.tiny else self._load(AutoImageProcessor)
+        if self.wiring.tiny:
+            return ViTImageProcessor()
+        return self._load(AutoImageProcessor, self._adapter_with("*processor_config.json"))
 
     def processor(self) -> Any:
         """The checkpoint's processor for photos and text together."""
         from transformers import AutoProcessor
 
-        return self._load(AutoProcessor)
+        processor = self._load(AutoProcessor, self._adapter_with("*processor_config.json"))
+        if self._adapter_with("tokenizer_config.json") and not self._adapter_with("*processor_config.json"):
+            processor.tokenizer = self.tokenizer()
+        return processor
 
     def network(self, network_class: Any, config: Any, *, dtype: torch.dtype = torch.float32, **options: Any) -> Any:
         """The network, with every one of its weights loaded, or with none."""
+        if self._published == torch.bfloat16:  # loading overwrites `dtype`, and this is saved with the configuration
+            config.published_dtype = "bfloat16"
         if not self.wiring.pretrained:
             if hasattr(network_class, "from_config"):
                 return network_class.from_config(config, dtype=dtype, **options)
             return network_class(config, **options).to(dtype)
-        options = {"config": config, "dtype": dtype, "output_loading_info": True, **options}
-        network, report = self._load(network_class, **options)
-        if missing := sorted(report["missing_keys"]):
-            raise ZooError(f"{self.source} lacks {len(missing)} of the weights needed, such as {missing[0]}.")
-        return network
+        if self._adapter is not None:
+            options["state_dict"], tied = self._merged(self._adapter, dtype)
+            for each in () if tied else (config, config.get_text_config()):
+                each.tie_word_embeddings = False
+            if hasattr(network_class, "from_config"):  # an auto class would look for a folder
+                with torch.device("meta"):
+                    network_class = type(network_class.from_config(copy.deepcopy(config)))
+        return self._strictly(network_class, config=config, dtype=dtype, **options)
 
     @staticmethod
     @contextmanager
@@ -100,24 +140,69 @@ class Checkpoint:
                 "pretrained=False in Python or (pretrained=false) in the name. tiny=True downloads nothing at all."
             ) from error
 
+    def _point_at(self, source: str, pinned: str | None) -> None:
+        self.source, revision = source, ""
+        if not self._is_local():
+            self.source, _, revision = source.partition("@")
+        self.place = str(self.wiring.folder or as_path(source) if self._is_local() else self.source)
+        self._pinned = pinned or revision or None
+
+    def _find_adapter(self) -> Path | None:
+        if self._is_local():
+            return Path(self.place).absolute() if Path(self.place, ADAPTER_CONFIG).is_file() else None
+        commit = None
+        with suppress(Exception):  # most have none, and any other failure comes again with config.json
+            commit = Path(hf_hub_download(self.source, ADAPTER_CONFIG, revision=self._pinned)).parent.name
+        if commit is None:
+            return None
+        with self.fetching(self.place, "model=FOLDER"):
+            return Path(snapshot_download(self.source, revision=commit, allow_patterns=_ADAPTER_FILES))
+
+    def _adapter_with(self, pattern: str) -> Path | None:
+        """An adapter may bring the tokenizer or the processor that it was trained with."""
+        return self._adapter if self._adapter is not None and any(self._adapter.glob(pattern)) else None
+
+    def _merged(self, adapter: Path, dtype: torch.dtype) -> tuple[dict[str, torch.Tensor], bool]:
+        """An adapter's weights are named after the whole network, of which a part may want one piece."""
+        import transformers
+
+        config = self.config(None)
+        whole = getattr(transformers, (config.architectures or [""])[0], None) or transformers.AutoModel
+        network = self._strictly(whole, config=config, dtype=dtype)
+        with _quietly():
+            return merged_weights(network, adapter)
+
+    def _strictly(self, network_class: Any, **options: Any) -> Any:
+        network, report = self._load(network_class, output_loading_info=True, ignore_mismatched_sizes=True, **options)
+        if unfilled := sorted({*report["missing_keys"], *(name for name, *_ in report["mismatched_keys"])}):
+            raise ZooError(f"{self.source} lacks {len(unfilled)} of the weights needed, such as {unfilled[0]}.")
+        return network
+
     def _is_local(self) -> bool:
         return self.wiring.folder is not None or os.path.isdir(as_path(self.source))  # noqa: PTH112
 
-    def _load(self, loader: Any, **options: Any) -> Any:
-        # The report of unused weights would alarm: taking one piece of a checkpoint is the point here.
-        from transformers.utils import logging
+    def _load(self, loader: Any, folder: Path | None = None, **options: Any) -> Any:
+        place = None if "state_dict" in options else str(folder or self.place)
+        errors = self.fetching(self.place, "model=FOLDER") if self.wiring.folder is None else _saved(self.place)
+        with _quietly(), errors:
+            return loader.from_pretrained(place, revision=self._pinned, trust_remote_code=False, **options)
 
-        verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-        logging.set_verbosity_error()
-        if not sys.stderr.isatty():
-            logging.disable_progress_bar()
-        try:
-            with self.fetching(self.place, "model=FOLDER") if self.wiring.folder is None else _saved(self.place):
-                return loader.from_pretrained(self.place, revision=self._pinned, trust_remote_code=False, **options)
-        finally:
-            logging.set_verbosity(verbosity)
-            if bars:
-                logging.enable_progress_bar()
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The report of unused weights would alarm: taking one piece of a checkpoint is the point here."""
+    from transformers.utils import logging
+
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    if not sys.stderr.isatty():
+        logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
 
 
 @contextmanager

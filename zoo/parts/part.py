@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
+import torch
 from torch import Tensor, nn
 
 from zoo.parts import spec as specs
@@ -51,6 +52,8 @@ class Wiring:
     """When loading: where `Part.save` wrote its files. Read those, and fetch nothing."""
     revision: str | None = None
     """The revision of pretrained weights to load, where a sweep recorded one instead of a copy."""
+    saved: Mapping[str, torch.dtype] | None = None
+    """When loading: the names and dtypes of the part's saved tensors, which show what optional layers it had."""
     region_width: int = 0
     region_source: str = ""
     """The image encoder's `source`."""
@@ -86,6 +89,10 @@ class Part(nn.Module, ABC):
     """Spec values for the tiny form. Where a name departs from a default, the name wins."""
     exempt: ClassVar[Mapping[str, str]] = {}
     """Conformance checks that cannot apply to this part, each with the reason."""
+    path_options: ClassVar[Sequence[str]] = ()
+    """Options that may name a file or folder that is read again after saving. The spec holds their absolute paths."""
+    unrecorded: ClassVar[Mapping[str, Any]] = {}
+    """Spec values for a model that was saved before these options existed, where their defaults would change it."""
 
     class Spec(specs.Spec):
         pass
@@ -116,6 +123,20 @@ class Part(nn.Module, ABC):
     def copied_weights(self) -> Iterable[Tensor]:
         """Slices of its own weights that started as the text model's. If that is pretrained, they train as it does."""
         return ()
+
+    def weights_for(self, other: Self) -> Mapping[str, Tensor]:
+        """For `start_from`: return its tensors under the names that `other`, which has other options, gives them.
+
+        This part is discarded afterwards, so it may change.
+        """
+        return self.state_dict()
+
+    def keep_in_float32(self, names: Iterable[str] | None = None) -> None:
+        """Widen the weights that train, or these among them, since small updates vanish in half precision."""
+        wanted = None if names is None else set(names)
+        for name, weight in self.named_parameters():
+            if weight.requires_grad and weight.dtype.itemsize < 4 and (wanted is None or name in wanted):
+                weight.data = weight.data.float()
 
     def save(self, folder: Path) -> None:
         """Write what `__init__` needs in order to rebuild this part offline, apart from spec and weights."""

@@ -33,6 +33,8 @@ class TextModel(Part):
     """The width of the regions that it passes on, where it rewrites them."""
     depth: int = 0
     """How many layers it can return."""
+    paired: bool = False
+    """Whether it has recognised the image encoder as the one that it was pretrained with."""
 
     @abstractmethod
     def forward(self, question: Tokens, regions: Regions, wants: Wants) -> Text:

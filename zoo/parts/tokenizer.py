@@ -14,7 +14,7 @@ class Encoded:
     offsets: Sequence[tuple[int, int]]
     """The characters of the question that each token covers; an empty span for a special token."""
     cut: bool = False
-    """Whether the question was too long, and lost its end."""
+    """Whether the question lost its end to a `limit` that the user set."""
 
 
 class Tokenizer(ABC):
@@ -22,8 +22,10 @@ class Tokenizer(ABC):
 
     stops: tuple[int, ...] = ()
     """Tokens that end an answer. Training teaches the first."""
+    question_limit: int | None = None
+    """The most tokens that `encode_question` gives, where the model's positions set a limit."""
     answer_limit: int | None = None
-    """The most tokens that an answer may have with its stop, where the model's positions set a limit."""
+    """The most tokens that any answer may have with its stop. `answer_room` gives it for one question."""
     chat: bool = False
     """Whether it puts questions to an instruction-tuned model, which is then shown choices with letters."""
 
@@ -32,7 +34,7 @@ class Tokenizer(ABC):
 
     @abstractmethod
     def encode_question(self, question: str) -> Encoded:
-        """At least one token."""
+        """Return at least one token. Raise `ZooError` for a question that the model has too few positions for."""
 
     @abstractmethod
     def encode_answer(self, answer: str) -> list[int]:
@@ -41,6 +43,10 @@ class Tokenizer(ABC):
     @abstractmethod
     def decode(self, ids: Sequence[int]) -> str:
         """The inverse of `encode_answer`."""
+
+    def answer_room(self, question_tokens: int) -> int | None:
+        """Return the most tokens, with the stop, that may answer a question which the text model encoded so long."""
+        return self.answer_limit
 
     def question_ids(self, questions: Sequence[str]) -> Iterable[tuple[Sequence[int], bool]]:
         """The `ids` and `cut` that `encode_question` gives for each. Override it only for speed."""

@@ -41,7 +41,7 @@ class WordTokenizer(Tokenizer):
     PAD, UNKNOWN, START, STOP = range(4)
     stops = (STOP,)
 
-    def __init__(self, folder: Path | None = None, *, limit: int = 128, characters: bool = False) -> None:
+    def __init__(self, folder: Path | None = None, *, limit: int | None = None, characters: bool = False) -> None:
         self.limit = limit
         self.characters = characters
         self.words: list[str] = ["<pad>", "<unk>", "<start>", "<stop>"]

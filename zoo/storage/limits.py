@@ -52,6 +52,9 @@ def check_files(folder: Path) -> None:
 def named_paths(choice: Choice) -> list[Path]:
     """The files and folders here that a part's options name. A default, or one of a list of words, names none."""
     fields, values = type(choice.spec).model_fields, choice.spec.model_dump(mode="json")
+    for key in choice.part_class.path_options:  # as typed, so that a run knows its inputs after its project has moved
+        if len(both := _existing([choice.options.get(key), values[key]])) == 2 and both[0].samefile(both[1]):
+            values[key] = choice.options[key]
     free = [key for key in values if {str, Path} & {fields[key].annotation, *get_args(fields[key].annotation)}]
     return _existing(values[key] for key in free if values[key] != fields[key].default)
 

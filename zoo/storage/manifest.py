@@ -60,10 +60,9 @@ class StoredPart(BaseModel):
         found = lookup.claims(kind, f"{self.plugin}:{self.word}")
         if not found:
             raise ZooError(f"This model needs the {kind} part {self.word!r} {self._whereabouts()}")
-        entry = found[0]
-        return Choice(
-            entry=entry, part_class=part_class_of(entry), spec=validate(entry, self.spec), options=self.options
-        )
+        entry, part_class = found[0], part_class_of(found[0])
+        spec = validate(entry, {**part_class.unrecorded, **self.spec})
+        return Choice(entry=entry, part_class=part_class, spec=spec, options=self.options)
 
     def wiring(self, folder: Path, tiny: bool) -> Wiring:
         if self.borrowed:

@@ -59,7 +59,10 @@ def _kept_bytes(model: Model, settings: Settings, collator: Collator, rows: Sequ
         kept[tensor.untyped_storage().data_ptr()] = tensor.detach()
 
     # Not in training mode, where batch normalisation would learn from these rows.
-    with torch.autograd.graph.saved_tensors_hooks(keep, lambda _: Tensor()), autocast(model.device, settings.precision):
+    with (
+        torch.autograd.graph.saved_tensors_hooks(keep, lambda _: Tensor()),
+        autocast(model.device, settings.precision, model),
+    ):
         model.eval()(collator(rows))
     return sum(tensor.untyped_storage().nbytes() for tensor in kept.values())
 

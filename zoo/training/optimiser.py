@@ -41,7 +41,9 @@ class Optimiser:
         if not self.weights:
             raise ZooError(f"Every weight of {model.name} is frozen, so there is nothing to train.")
         self.copies = _pretrained_copies(model) if settings.edition > 1 else []
-        half = pick_dtype(model.device, settings.precision) == torch.float16
+        dtypes = {pick_dtype(model.device, settings.precision, model), *(each.dtype for each in model.parameters())}
+        half = torch.float16 in dtypes  # gradients pass through frozen weights in their own dtype
+        self.autocast = partial(autocast, model.device, settings.precision, model)
         # From torch's usual scale of 2**16, a short run would skip its first steps.
         self.scaler = torch.amp.GradScaler(model.device.type, init_scale=2**10, enabled=half)
         self.static = settings.compile and why_eager(model) is None
@@ -60,7 +62,7 @@ class Optimiser:
             torch.compiler.cudagraph_mark_step_begin()
         for batch in batches:
             with self.model.no_sync() if self.processes > 1 and batch is not batches[-1] else nullcontext():
-                with autocast(self.device, self.settings.precision):
+                with self.autocast():
                     loss = self.model(batch)
                 self.scaler.scale(loss.totals.float().sum() * (not idle) / self.settings.rows_per_step).backward()
             terms = {f"loss/{name}": values for name, values in loss.terms.items()}

@@ -129,13 +129,14 @@ def _splits(model: Model, data: Dataset, val: Dataset | None, settings: Settings
 
 def answer_check(model: Model, settings: Settings) -> ExampleCheck | None:
     """Refuses a row with an answer to learn that the head has no room for."""
-    if not isinstance(model.head, GenerativeHead) or (room := model.head.tokenizer.answer_limit) is None:
+    if not isinstance(model.head, GenerativeHead) or model.head.tokenizer.answer_room(1) is None:
         return None
-    encode = cache(model.head.tokenizer.encode_answer)
+    encode, room_after = cache(model.head.tokenizer.encode_answer), model.head.tokenizer.answer_room
 
     def check(example: Example) -> None:
         for row in with_targets(model.pose([example]), settings):
             answers = row.answers if settings.target == "random" else [row.answer]
+            room = room_after(len(model.text.tokenizer.encode_question(row.question.strip()).ids)) or 0
             if (length := 1 + max(len(encode(answer.strip())) for answer in answers)) > room:  # 1 for the stop
                 raise ZooError(f"The answer has {length:,} tokens, and this model has room for {room:,}.")
 
