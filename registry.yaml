@@ -563,6 +563,13 @@ format:
     target: zoo_plugins.formats.benchmarks:DocVqa
     summary: A table scored by ANLS, as DocVQA and InfographicVQA are
     source: Mathew et al. 2021
+  textvqa:
+    target: zoo_plugins.formats.benchmarks:TextVqa
+    summary: A table scored with the official VQA script's normaliser, as TextVQA and the hub's copies of VQA are
+    source: Singh et al. 2019
+  label-studio:
+    target: zoo_plugins.formats.label_studio:LabelStudio
+    summary: Label Studio's JSON export, with each annotation as a reference
   pope:
     target: zoo_plugins.formats.benchmarks:Pope
     summary: A table of yes/no questions scored by F1, as POPE is

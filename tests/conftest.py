@@ -51,3 +51,11 @@ def online():
         hf_hub_download("openai-community/gpt2", "config.json", force_download=True)
     except Exception:
         pytest.skip("the hub cannot be reached")
+
+
+@pytest.fixture(scope="module")
+def short_answers():
+    """A random model never ends its answer, and would write a thousand tokens each time."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("zoo.model.model._TO_ITS_OWN_END", 12)
+        yield

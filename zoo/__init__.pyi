@@ -6,7 +6,7 @@ from .data.examples import Dataset as Dataset, Example as Example
 from .data.format import Format as Format
 from .data.reading import read as read
 from .data.source import Source as Source
-from .errors import ZooError as ZooError, ZooWarning as ZooWarning
+from .errors import AmbiguityError as AmbiguityError, ZooError as ZooError, ZooWarning as ZooWarning
 from .evaluation.evaluating import evaluate as evaluate
 from .evaluation.metric import Metric as Metric
 from .evaluation.report import Report as Report

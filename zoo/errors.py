@@ -1,8 +1,12 @@
 """What the zoo raises and warns, and the wording that its messages share."""
 
+import shlex
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from difflib import get_close_matches
+from typing import NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
@@ -11,8 +15,61 @@ class ZooError(Exception):
     """A mistake that the user can mend. The message says how."""
 
 
+class Reading(NamedTuple):
+    """One way to read ambiguous input, and what selects it."""
+
+    meaning: str
+    option: str
+    """A flag, such as `--columns`; or the name of a file, which `value` then replaces."""
+    value: str
+
+
+class AmbiguityError(ZooError):
+    """The input has several readings that give different results. A command prints itself once for each."""
+
+    def __init__(self, doubt: str, readings: Iterable[tuple[str, str, str]]) -> None:
+        self.doubt, self.readings = doubt, [Reading(*each) for each in readings]
+        super().__init__(doubt, self.readings)
+
+    def __str__(self) -> str:
+        flagged = ([each.option, each.value] if each.option[:2] == "--" else [each.value] for each in self.readings)
+        return self.offering(list(map(shlex.join, flagged)))
+
+    def offering(self, commands: Sequence[str]) -> str:
+        """Return the message with one command under each reading."""
+        lines = (f"  {each.meaning}:\n    {command}" for each, command in zip(self.readings, commands, strict=True))
+        return "\n".join([self.doubt, *lines])
+
+
+_NOTES: ContextVar[list[str] | None] = ContextVar("notes", default=None)
+
+
 class ZooWarning(UserWarning):
     """The work goes on, but its result may not be what the user expects."""
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(message)
+        # Python makes a warning before it consults the filters, so reports get those that the user has silenced too.
+        if (notes := _NOTES.get()) is not None and message not in notes:
+            notes.append(message)
+
+
+class CutWarning(ZooWarning):
+    """Some questions of one call were cut. A report counts them over all its calls, and so does not repeat this."""
+
+    def __init__(self, message: str = "") -> None:
+        UserWarning.__init__(self, message)
+
+
+@contextmanager
+def noted() -> Iterator[list[str]]:
+    """Collect the text of each `ZooWarning` that this thread gives, so that a report can repeat it."""
+    notes: list[str] = []
+    token = _NOTES.set(notes)
+    try:
+        yield notes
+    finally:
+        _NOTES.reset(token)
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

@@ -7,11 +7,18 @@ from typing import Any
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
+_CONTROL = {code: "\ufffd" for code in [*range(32), *range(127, 160)] if chr(code) not in "\n\t"}
+
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
+def printable(text: str) -> str:
+    """Replace the control codes that a terminal would obey, such as those in a file's name."""
+    return text.translate(_CONTROL)
+
+
 def say(message: str) -> None:
-    console.print(message)
+    console.print(printable(message))
 
 
 def show_warning(message: Warning | str, *where: Any, **more: Any) -> None:

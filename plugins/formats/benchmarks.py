@@ -1,10 +1,11 @@
 """Benchmarks that are plain tables. Each is known by its columns, and adds only its metric and its results' keys."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import ClassVar
 
 import zoo
-from zoo_plugins.formats.cells import first_record
+from zoo_plugins.formats.cells import first_record, unpacked
 from zoo_plugins.formats.table import Table
 
 
@@ -20,6 +21,27 @@ class DocVqa(Benchmark):
     signatures = ({"questionId", "docId"}, {"questionId", "data_split"}, {"questionId", "image_local_name"})
     result_keys = ("questionId", "answer")
     metric = "anls"
+
+
+class TextVqa(Benchmark):
+    """Sets with ten votes a question that are scored by VQA's own script: TextVQA, and the hub's VQA and VizWiz."""
+
+    signatures = (
+        {"question_id", "image_id", "answers"},
+        {"question_id", "image", "answers", "answer_type"},
+        {"question_id", "image", "answers", "category"},
+    )
+
+    def recognises(self, source: zoo.Source) -> bool:
+        votes = unpacked(first_record(source).get("answers"))
+        if not (isinstance(votes, list) and len(votes) == 10):
+            return False
+        return super().recognises(source) or (isinstance(votes[0], dict) and "answer_confidence" in votes[0])
+
+    def read(self, source: zoo.Source) -> Iterable[zoo.Example]:
+        if "answers" in first_record(source) and "answers" not in source.columns:
+            source.columns.setdefault("answer", "answers")  # and not their consensus beside them
+        return (replace(example, official=True) for example in super().read(source))
 
 
 class ChartQa(Benchmark):

@@ -3,7 +3,9 @@
 import ast
 import json
 import re
-from collections.abc import Mapping
+import warnings
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import zoo
@@ -30,9 +32,17 @@ def first_record(source: zoo.Source) -> Record:
     return {}
 
 
-def faulty(source: zoo.Source, row: int, error: zoo.ZooError) -> zoo.Example:
-    """What stands for a row that cannot be read."""
-    return zoo.Example(id=f"row {row}", photo=source.photo(), question="", row=row, problem=str(error))
+def faulty(source: zoo.Source, row: int, error: zoo.ZooError, id: str | int = "") -> zoo.Example:
+    """Make what stands for a row that cannot be read. It keeps its id, so that a prediction for it is known."""
+    return zoo.Example(id=id, photo=source.photo(), question="", row=row, problem=str(error))
+
+
+def column_names(rows: Sequence[Row]) -> list[Any]:
+    return list(dict.fromkeys(name for _, record in rows for name in record))
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, zoo.ZooWarning, stacklevel=3)
 
 
 def id_of(cell: Any) -> str | int:
@@ -42,26 +52,33 @@ def id_of(cell: Any) -> str | int:
 
 
 def answers_of(cell: Any, *, listed: bool) -> tuple[str, ...]:
-    """From one answer, a list of them, or VQA's records. `listed` is for a column named for lists."""
-    cell = unpacked(cell, listed=listed)
+    """Read one answer, a list of them, or VQA's records. Text may spell a list only in a column that is `listed`."""
+    cell = unpacked(cell) if listed or not isinstance(cell, str) else cell
     if isinstance(cell, Mapping) and "answer" in cell:
         cell = cell["answer"]
     items = cell if isinstance(cell, list | tuple) else [cell]
     texts = tuple(as_text(item.get("answer", item) if isinstance(item, dict) else item) for item in items)
+    if len(texts) == 1 and "<OR>" in texts[0] and "<AND>" not in texts[0]:  # MM-Vet's way to list them
+        return tuple(map(str.strip, texts[0].split("<OR>")))
     return texts if any(texts) else ()
 
 
-def unpacked(cell: Any, *, listed: bool) -> Any:
-    """The list that an array or a text spells, or else the cell itself. Unless `listed`, `[1, 2]` is a text."""
+def spells_list(cell: Any) -> bool:
+    """Whether this is a list of quoted texts, as `['a', 'b']`. `[1, 2]` may as well be a box."""
+    return isinstance(cell, str) and bool(_LIST_OF_QUOTED.fullmatch(cell.strip()))
+
+
+def unpacked(cell: Any) -> Any:
+    """Return the list that an array or a text spells, or else the cell itself."""
     if not isinstance(cell, str):
         return cell.tolist() if hasattr(cell, "tolist") else cell
     text = cell.strip()
-    if not (text.startswith("[") and text.endswith("]")):
-        return text
-    quoted = _LIST_OF_QUOTED.fullmatch(text)
-    if not quoted and (not listed or len(text) > _LONGEST_LITERAL):
-        return text
-    return literal(text) if not quoted else [literal(item) for item in _QUOTED.findall(text)]
+    if text.startswith("[") and text.endswith("]"):
+        with suppress(zoo.ZooError):  # an interval, or LaTeX
+            if spells_list(text):
+                return [literal(item) for item in _QUOTED.findall(text)]
+            return literal(text) if len(text) <= _LONGEST_LITERAL else text
+    return text
 
 
 def literal(text: str) -> Any:

@@ -1,21 +1,23 @@
-"""Which of a table's columns plays which role."""
+"""Which of a table's columns could play which role, going by their names."""
 
 import re
-from collections.abc import Iterable, Mapping
-from itertools import takewhile
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import count, product, takewhile
 from string import ascii_lowercase
 
 import zoo
+from zoo_plugins.formats.cells import Row, column_names
 
-# For each role, the usual names in order of preference, without letter case, spaces or marks.
+# For each role, the usual names without letter case, spaces or marks. Those after a bar count only if none before does.
 USUAL = {
     "image": "decodedimage image imagename imagepath imagefile imagefilename img imgname imgpath filename filepath "
-    "photo picture file path images figurepath imagelocalname imageid imgid imageurl",
-    "question": "question questions questiontext query prompt text sent",
+    "photo picture file path images figurepath imagelocalname | imageid imgid imageurl",
+    "question": "question | questions questiontext query prompt text sent",
     "answer": "answers answer multiplechoiceanswer labels label directanswers correctanswer correctoption "
     "correctchoice rightanswer answerlabel answerkey answeridx gtanswer groundtruth gt response correct",
-    "id": "questionid qid id qaid",
-    "choices": "choices options multiplechoices answerchoices candidates distractors wronganswers incorrectanswers",
+    "answers": "",
+    "id": "questionid | qid | id | qaid",
+    "choices": "choices options multiplechoices answerchoices candidates | distractors wronganswers incorrectanswers",
     "hint": "hint",
     "answer_type": "answertype",
     "question_type": "questiontype",
@@ -26,11 +28,11 @@ USUAL = {
     "answer_number": "",
 }
 KEYS = ("answer_text", "answer_letter", "answer_index", "answer_number")
+Roles = dict[str, list[str]]
+
 _NUMBERED_ANSWER = re.compile(r"answers?[0-9]+")
 _NUMBERED_IMAGE = re.compile(r"(?:image|img)[0-9]")
-_CHOICE_STEMS = ("choice", "option", "opt", "ans", "answer", "")
-_COUNTINGS = (ascii_lowercase, [*map(str, range(1000))], [*map(str, range(1, 1001))])
-Spellings = dict[str, list[str]]
+_CHOICE = re.compile(r"(choice|option|opt|answer|ans)([0-9]+|[a-z])")
 
 
 def folded(name: object) -> str:
@@ -41,47 +43,60 @@ class Columns:
     """Matches names to roles, and remembers the nearest miss so that a failure can be explained."""
 
     def __init__(self, chosen: Mapping[str, str], needed: Iterable[str] = ("image", "question")) -> None:
-        self.chosen = {"answer" if role == "answers" else role: name for role, name in chosen.items()}
-        if unknown := [role for role in self.chosen if role not in USUAL]:
-            raise zoo.ZooError(f"There is no role {unknown[0]!r} for a column. The roles are: {', '.join(USUAL)}.")
-        self._needed = list(dict.fromkeys([*needed, *(role for role, name in self.chosen.items() if name)]))
+        if unknown := [role for role in chosen if role not in USUAL]:
+            roles = ", ".join([*USUAL, "group", "split"])
+            raise zoo.ZooError(f"There is no role {unknown[0]!r} for a column. The roles are: {roles}.")
+        self.chosen = dict(chosen)
+        self._needed = list(dict.fromkeys([*needed, *(role for role, name in chosen.items() if name)]))
         self._nearest: list[str] = []
 
-    def roles(self, names: Iterable[object]) -> dict[str, list[str]]:
-        """For each role, the spellings of the column that holds it.
+    def roles(self, names: Iterable[object]) -> Roles:
+        """Return each role's columns: all those that the user joined with +, or else the rivals for it.
 
-        Three more roles list several columns each: `more_images`, `more_answers` and `choice_series`.
+        Three more roles list several columns each: `more_images`, `numbered` answers, and a `series` of choices.
         """
-        spellings: Spellings = {}
-        for name in filter(None, names):
-            spellings.setdefault(folded(name), []).append(str(name))
-        taken = {folded(name) for name in self.chosen.values()}
-        free = {word: names for word, names in spellings.items() if word not in taken}
-        found = {
-            role: self._named(self.chosen[role], spellings)
-            if role in self.chosen
-            else next((free[word] for word in usual.split() if word in free), [])
-            for role, usual in USUAL.items()
-        }
-        if "answer" not in self.chosen:
-            if self.chosen.keys() & KEYS:
-                del found["answer"]
-            else:
-                found["more_answers"] = [free[word][0] for word in filter(_NUMBERED_ANSWER.fullmatch, free)]
+        header = [str(name) for name in names if name is not None]
+        found = {role: _named(name, header) for role, name in self.chosen.items()}
+        free: dict[str, list[str]] = {}
+        for name in header:
+            if name and not any(name in taken for taken in found.values()):
+                free.setdefault(folded(name), []).append(name)
+        for role in USUAL.keys() - found.keys():
+            tiers = ([name for word in tier.split() for name in free.get(word, ())] for tier in USUAL[role].split("|"))
+            found[role] = next(filter(None, tiers), [])
+        if "answer" not in self.chosen and self.chosen.keys() & {"answers", *KEYS}:
+            del found["answer"]
+        elif "answer" not in self.chosen:
+            found["numbered"] = [free[word][0] for word in filter(_NUMBERED_ANSWER.fullmatch, free)]
         if "image" not in self.chosen:
             found["more_images"] = [free[word][0] for word in filter(_NUMBERED_IMAGE.fullmatch, free)]
-        if not found["choices"]:
-            found["choice_series"] = self._choice_series(spellings, free)
+        if "choices" in self.chosen and found["choices"][1:]:
+            found["series"] = found.pop("choices")
+        elif "choices" not in self.chosen and not found["choices"]:
+            found["series"] = [free[word][0] for word in _series(free)]
         return {role: columns for role, columns in found.items() if columns}
 
     def is_header(self, names: Iterable[str]) -> bool:
-        names = [name for name in names if name]
+        names = list(names)
         if self._closeness(names) > self._closeness(self._nearest):
-            self._nearest = names
-        return not self._missing(names)
+            self._nearest = [name for name in names if name]
+        # What a dotted path leads to is not known from the names alone.
+        paths = [name for name in self.chosen.values() if re.split(r"[.\[]", name)[0] in names]
+        return not self._missing([*names, *paths])
+
+    def with_paths(self, rows: list[Row], source: zoo.Source) -> list[Row]:
+        """Give each dotted path that the user named a column of its own."""
+        names = column_names(rows)
+        for path in (name for name in self.chosen.values() if name and not _named(name, list(map(str, names)))):
+            cells = [source.cell(record, path) for _, record in rows]
+            if any(cell is not None for cell in cells):
+                rows = [(row, {**record, path: cell}) for (row, record), cell in zip(rows, cells, strict=True)]
+        if rows and not (self.is_header(names := column_names(rows)) and not self._missing(names)):
+            raise zoo.ZooError(self.complaint(source))
+        return rows
 
     def complaint(self, source: zoo.Source) -> str:
-        """Why no header was found."""
+        """Say why no header was found."""
         if not self._nearest:
             return f"There is no table of questions in {source}{_content(source)}. `zoo list format` shows the layouts."
         if "\0" in (line := "".join(self._nearest)):
@@ -97,33 +112,45 @@ class Columns:
         answers_alone = "question" in missing and "id" in found and "answer" in found
         return (
             f"There is no column {wanted} in {source}, which has: {present}. "
-            f"Name yours with --columns {','.join(f'{role}=NAME' for role in missing)}."
+            f"Name yours with --columns {','.join(f'{role}=NAME' for role in missing)}, "
+            "where NAME may also be a number from 1, or a path such as data.question."
             + (" If it holds only the answers, give it as --annotations." if answers_alone else "")
         )
 
-    def _named(self, name: str, spellings: Spellings) -> list[str]:
-        alike = spellings.get(folded(name), [])
-        return [name] if name in alike else alike
-
-    def _choice_series(self, spellings: Spellings, free: Spellings) -> list[str]:
-        """Those named as `choices=w+x+y`; or else A, B, C, or option_1, option_2, and so on."""
-        if "choices" in self.chosen:
-            named = [self._named(name.strip(), spellings) for name in self.chosen["choices"].split("+")]
-            return [alike[0] for alike in named] if all(named) else []
-        for stem in _CHOICE_STEMS:
-            for counting in _COUNTINGS if stem else _COUNTINGS[:1]:
-                words = list(takewhile(free.__contains__, (stem + mark for mark in counting)))
-                if len(words) > 1:
-                    return [free[word][0] for word in words]
-        return []
-
     def _missing(self, names: list[str]) -> list[str]:
         found = self.roles(names)
-        stand_ins = {"image": "more_images", "choices": "choice_series"}
+        stand_ins = {"image": "more_images", "choices": "series"}
         return [role for role in self._needed if role not in found and stand_ins.get(role) not in found]
 
     def _closeness(self, names: list[str]) -> tuple[int, int]:
-        return len(self.roles(names)), min(len(names), 2)
+        return len(self.roles(names)), min(len(list(filter(None, names))), 2)
+
+
+def _named(wanted: str, header: list[str]) -> list[str]:
+    """Find a column by its name or its number; or several, joined with +."""
+    if not wanted or wanted in header:
+        return [wanted] if wanted else []
+    if "+" in wanted:
+        pieces = [_named(piece.strip(), header) for piece in wanted.split("+")]
+        return [piece[0] for piece in pieces] if all(pieces) else []
+    alike = [name for name in header if folded(name) == folded(wanted)]
+    return alike[:1] or (header[int(wanted) - 1 : int(wanted)] if wanted.isdecimal() and int(wanted) else [])
+
+
+def _series(free: Iterable[str]) -> list[str]:
+    """Find the columns option_1, option_2 and so on, however many; or A, B, and on past Z to AA."""
+    stems: dict[str, list[str]] = {}
+    for found in filter(None, map(_CHOICE.fullmatch, free)):
+        stems.setdefault(found[1], []).append(found[0])
+    for stem in sorted(stems, key=lambda stem: stem.startswith("ans")):
+        if stems[stem][1:] and {f"{stem}{first}" for first in "a01"} & {*stems[stem]}:
+            return sorted(stems[stem], key=lambda word: (len(word), word))
+    letters = list(takewhile(set(free).__contains__, _letters()))
+    return letters if letters[1:] else []
+
+
+def _letters() -> Iterator[str]:
+    return ("".join(word) for length in count(1) for word in product(ascii_lowercase, repeat=length))
 
 
 def _content(source: zoo.Source) -> str:

@@ -3,20 +3,19 @@
 from collections.abc import Mapping
 
 import zoo
-from zoo_plugins.formats.cells import Record, Row, answers_of, id_of
+from zoo_plugins.formats.cells import Record, Row, answers_of, column_names, id_of
 from zoo_plugins.formats.columns import KEYS, Columns
-from zoo_plugins.formats.rows import column_names
 
-ANSWER_ROLES = ("answer", "more_answers", *KEYS)
+ANSWER_ROLES = ("answer", "answers", *KEYS)
 
 
 def with_annotations(rows: list[Row], source: zoo.Source) -> list[Row]:
-    """Joined by question id. The annotations' answers replace any that the rows have."""
+    """Join by question id. The annotations' answers replace any that the rows have."""
     roles = Columns(source.columns).roles(column_names(rows))
     if "id" not in roles:
         raise zoo.ZooError(f"{source} has no question ids to join annotations by. Name them with --columns id=NAME.")
     notes = notes_by_id(source, roles["id"][0])
-    stale = {name for role in ("answer", *KEYS) for name in roles.get(role, ())}
+    stale = {name for role in ANSWER_ROLES for name in roles.get(role, ())}
     joined: list[Row] = []
     for row, record in rows:
         own = {name: cell for name, cell in record.items() if name not in stale}
@@ -32,7 +31,9 @@ def notes_by_id(source: zoo.Source, id_column: str = "question_id") -> dict[str 
     def id_in(names: list[str]) -> str | None:
         return id_column if id_column in names else columns.roles(names).get("id", [None])[0]
 
-    rows = annotations.rows(lambda names: bool(id_in(list(names)) and columns.roles(names).keys() & ANSWER_ROLES))
+    rows = annotations.rows(
+        lambda names: bool(id_in(list(names)) and columns.roles(names).keys() & {*ANSWER_ROLES, "numbered"})
+    )
     if rows is None and isinstance(parsed, Mapping):
         return {id_of(id): {columns.chosen.get("answer") or "answer": answer} for id, answer in parsed.items()}
     if rows is None:

@@ -1,13 +1,12 @@
 """Chat records: LLaVA's and ShareGPT's conversations, OpenAI's messages, query and response, the_cauldron's turns."""
 
-import warnings
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import Any
 
 import zoo
 from zoo_plugins.formats.cells import Record, as_text, faulty, first_record, id_of
+from zoo_plugins.formats.identity import numbered_if_need_be
 from zoo_plugins.formats.photos import photo_of, photos_in, tagged_photos, without_markers
 
 _TALKS = ("conversations", "conversation", "messages", "texts")
@@ -33,36 +32,24 @@ class Llava(zoo.Format):
     def read(self, source: zoo.Source) -> list[zoo.Example]:
         if source.annotations:
             raise zoo.ZooError(f"The conversations in {source} hold their own answers. Leave --annotations out.")
-        examples, left_out = [], []
+        examples, photoless = [], 0
         lone = _lone_record(source)
         for row, record in [(1, lone)] if lone else source.rows(lambda names: not _MARKS.isdisjoint(names)) or ():
             try:
-                turns = list(_turns(record))
+                turns = _joined(_turns(record))
                 photos = _photos(record, turns, source)
-                if len(photos) == 1:
-                    examples += _examples(record, turns, photos[0], row, source)
-                else:
-                    left_out.append(row)
+                if len(photos) != 1:
+                    photoless += not photos
+                    raise zoo.ZooError(f"The conversation has {len(photos)} photos, and a question is about one.")
+                examples += _examples(record, turns, photos[0], row, source)
             except zoo.ZooError as error:
-                examples.append(faulty(source, row, error))
-        if left_out and not examples:
+                examples.append(faulty(source, row, error, _id(record, source)))
+        if examples and photoless == len(examples):
             raise zoo.ZooError(
-                f"No conversation in {source} is about exactly one photo. The first has the fields "
+                f"No conversation in {source} has a photo. The first has the fields "
                 f"{', '.join(map(str, first_record(source)))}. Name the photo's with --columns image=NAME."
             )
-        if left_out:
-            warnings.warn(
-                f"{len(left_out):,} conversations have several photos or none, and are left out. "
-                f"The first is in row {left_out[0]}.",
-                zoo.ZooWarning,
-                stacklevel=2,
-            )
-        if len({str(example.id) for example in examples} - {""}) == len(examples):
-            return examples
-        if any(example.id != "" and not example.problem for example in examples):
-            message = "The conversations' ids repeat or are missing, so the questions are numbered from 1."
-            warnings.warn(message, zoo.ZooWarning, stacklevel=2)
-        return [replace(example, id=number) for number, example in enumerate(examples, 1)]
+        return numbered_if_need_be(examples)
 
 
 def _lone_record(source: zoo.Source) -> Record | None:
@@ -93,6 +80,17 @@ def _turns(record: Record) -> Iterator[Turn]:
             )
 
 
+def _joined(turns: Iterator[Turn]) -> list[Turn]:
+    """Make one turn of several messages in a row from one speaker, such as a question and then its photo."""
+    runs = groupby(turns, key=lambda turn: turn[0])
+    return [(speaker, [part for _, content in run for part in _parts(content)]) for speaker, run in runs]
+
+
+def _id(record: Record, source: zoo.Source) -> str | int:
+    columns = [source.columns["id"]] if "id" in source.columns else _IDS
+    return id_of(next((record[column] for column in columns if column in record), None))
+
+
 def _parts(content: Any) -> list[Mapping[str, Any]]:
     parts = content if isinstance(content, list) else [content]
     return [part if isinstance(part, Mapping) else {"text": part} for part in parts]
@@ -114,8 +112,7 @@ def _photos(record: Record, turns: list[Turn], source: zoo.Source) -> list[zoo.P
 
 def _examples(record: Record, turns: list[Turn], photo: zoo.Photo, row: int, source: zoo.Source) -> list[zoo.Example]:
     """A conversation's id is its question's; with several questions they are id-1, id-2 and so on."""
-    columns = [source.columns["id"]] if "id" in source.columns else _IDS
-    id = id_of(next((record[column] for column in columns if column in record), None))
+    id = _id(record, source)
     exchanges = [
         (without_markers(_words(content)), _words(reply) if next_speaker in _ANSWERS else "")
         for (speaker, content), (next_speaker, reply) in pairwise([*turns, ("", "")])

@@ -1,22 +1,19 @@
 """Rows of image, question and answer, in any kind of table."""
 
-import warnings
+import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import zoo
-from zoo_plugins.formats.cells import Row, id_of
-from zoo_plugins.formats.choices import among_distractors, best_readings, resolved
-from zoo_plugins.formats.columns import KEYS, Columns, folded
+from zoo_plugins.formats import identity
+from zoo_plugins.formats.answer_keys import with_choices
+from zoo_plugins.formats.cells import Row, column_names, warn
+from zoo_plugins.formats.columns import Columns, Roles
 from zoo_plugins.formats.joining import ANSWER_ROLES, with_annotations
-from zoo_plugins.formats.rows import RowReader, column_names
+from zoo_plugins.formats.rivals import agreed_answers, settled
 
-# Below this share of the rows, repeats are questions that chanced to be asked twice, not the table's layout.
-_CHANCE_REPEATS = 0.001
-_NEARLY_ALL = 0.9
-_ONLY_WRONG = ("distractors", "wronganswers", "incorrectanswers")
-_MAYBE_ONLY_WRONG = "multiplechoices"  # Visual7W's leave the answer out, and VQA v1's hold it
-Roles = dict[str, list[str]]
+_FILE_NAME = re.compile(r".+\.[A-Za-z]{3,4}")
 
 
 class Table(zoo.Format):
@@ -27,30 +24,69 @@ class Table(zoo.Format):
 
     def read(self, source: zoo.Source) -> Iterable[zoo.Example]:
         columns = Columns(source.columns)
-        rows = _rows(source, columns)
-        examples, roles = _examples(source, columns, rows)
-        _mention_splits(examples)
-        merged = _merged(examples)
-        if "id" in roles or len(examples) - len(merged) >= _CHANCE_REPEATS * len(examples):
-            _mention_merging(examples, merged)
-            examples = merged
-        if "id" in roles:
-            return examples
-        own = _indices(examples) if len(examples) == len(rows) and "id" not in columns.chosen else None
-        return (replace(each, id=id) for id, each in zip(own or range(1, len(rows) + 1), examples, strict=False))
+        if not (rows := self.rows(source, columns)):
+            return []
+        roles = settled(source, columns.roles(column_names(rows)), rows)
+        rivals = [] if "answer" in columns.chosen else roles.get("answer", [])
+        readings = {name: with_choices(source, {**roles, "answer": [name]}, rows) for name in rivals}
+        examples = agreed_answers(source, readings) if readings else with_choices(source, roles, rows)
+        if any("<AND>" in answer for example in examples for answer in example.answers):
+            warn("Some references join parts with <AND>, and need a judge. Here only the whole text matches them.")
+        if "id" not in roles and "id" not in columns.chosen:
+            examples = identity.with_index_as_id(examples)
+        by_id = identity.ids_tell_apart(examples)
+        examples = identity.merged(examples, by_id=by_id)
+        if by_id and any(example.id != "" for example in examples):
+            # An id that is still repeated belongs to a row with a fault, which is then listed.
+            examples = [replace(each, id=f"row {each.row}") if each.id == "" else each for each in examples]
+            examples = identity.with_rotations(examples)
+        elif source.annotations:
+            raise zoo.ZooError(f"The ids of {source} repeat or are missing, so annotations cannot be joined by them.")
+        else:
+            examples = identity.numbered_if_need_be(examples)
+        if any(example.rotations for example in examples):
+            self.metric = "circular"
+        return examples
+
+    def rows(self, source: zoo.Source, columns: Columns) -> list[Row]:
+        """Find the table, with a row for each question."""
+        finder = columns
+        if source.annotations:  # the answers' columns are not to be looked for among the questions
+            finder = Columns({role: name for role, name in columns.chosen.items() if role not in ANSWER_ROLES})
+        by_number = all(columns.chosen.get(role, "").isdecimal() for role in ("image", "question"))
+        rows = _numbered(source, columns) if by_number else None
+        if rows is None and (rows := source.rows(finder.is_header)) is None:
+            with suppress(zoo.ZooError):  # what is no table at all is better explained below
+                rows = None if columns.chosen else _without_header(source, columns)
+        if rows is None:
+            raise zoo.ZooError(finder.complaint(source))
+        rows = finder.with_paths(rows, source)
+        rows = list(_one_question_each(rows, finder.roles(column_names(rows)))) if rows else rows
+        return with_annotations(rows, source) if source.annotations else rows
 
 
-def _rows(source: zoo.Source, columns: Columns) -> list[Row]:
-    finder = columns
-    if source.annotations:  # the answers' columns are not to be looked for among the questions
-        finder = Columns({role: name for role, name in columns.chosen.items() if role not in ANSWER_ROLES})
-    rows = source.rows(finder.is_header)
-    if rows is None:
-        raise zoo.ZooError(finder.complaint(source))
-    if not rows:
-        return []
-    rows = list(_one_question_each(rows, finder.roles(column_names(rows))))
-    return with_annotations(rows, source) if source.annotations else rows
+def _numbered(source: zoo.Source, columns: Columns) -> list[Row] | None:
+    """Where columns are named by number, the first row is a header if it names no file and the second does."""
+    rows = source.rows(None)
+    if rows and rows[1:]:
+        first, second = (str(record.get(columns.chosen["image"])) for _, record in rows[:2])
+        usual = Columns({}).roles(rows[0][1].values()).keys() & {"image", "question"}
+        if not _FILE_NAME.fullmatch(first) and (usual or _FILE_NAME.fullmatch(second)):
+            return rows[1:]
+    return rows
+
+
+def _without_header(source: zoo.Source, columns: Columns) -> list[Row] | None:
+    """Three columns have one reading, if one holds files' names and just one other holds question marks."""
+    rows = source.rows(None) or []
+    cells = {name: [str(record.get(name)) for _, record in rows] for name in column_names(rows)}
+    photos = [name for name, texts in cells.items() if all(map(_FILE_NAME.fullmatch, texts))]
+    questions = [name for name, texts in cells.items() if any("?" in text for text in texts)]
+    if len(cells) != 3 or len(photos) != 1 or len(questions) != 1 or photos == questions:
+        return None
+    [answer] = cells.keys() - {*photos, *questions}
+    columns.chosen.update(image=photos[0], question=questions[0], answer=answer)
+    return rows
 
 
 def _one_question_each(rows: list[Row], roles: Roles) -> Iterator[Row]:
@@ -67,82 +103,3 @@ def _one_question_each(rows: list[Row], roles: Roles) -> Iterator[Row]:
             continue
         for place in range(len(questions)):
             yield row, {**record, **{name: cell[place] for name, cell in lists.items() if len(cell) == len(questions)}}
-
-
-def _examples(source: zoo.Source, columns: Columns, rows: list[Row]) -> tuple[list[zoo.Example], Roles]:
-    """Columns that look like choices are choices if the answers name them."""
-
-    def read_as(roles: Roles) -> list[zoo.Example]:
-        reader = RowReader(source, roles, rows)
-        return [reader.example(row, record) for row, record in rows]
-
-    roles = columns.roles(column_names(rows))
-    open_ended = {role: names for role, names in roles.items() if role not in ("choices", "choice_series")}
-    offered = roles.get("choices") or roles.get("choice_series")
-    numbered = offered and offered[0] in roles.get("more_answers", ())  # answer1, answer2: votes, or choices?
-    if not offered or (numbered and not roles.keys() & {"answer", *KEYS}):
-        return read_as(open_ended), roles
-    examples = read_as({role: names for role, names in roles.items() if not (numbered and role == "more_answers")})
-    if roles.keys() & KEYS:
-        return examples, roles
-
-    column = roles.get("answer", ["answer"])[0]
-    readings, share = best_readings(examples)
-    whole = share >= _NEARLY_ALL and {"answer_text", "answer_letter"}.intersection(readings)
-    if folded(offered[0]) in _ONLY_WRONG or (folded(offered[0]) == _MAYBE_ONLY_WRONG and not whole):
-        return among_distractors(examples), roles
-    if "choices" in columns.chosen or (numbered and folded(column).startswith(("correct", "right"))):
-        return resolved(examples, readings if share else readings[:1], column), roles
-    if numbered and (share < _NEARLY_ALL or _annotators_agree(examples)):
-        return read_as(open_ended), roles
-    if share and any(example.choices for example in examples):
-        return resolved(examples, readings, column), roles
-    if any(example.choices or example.problem for example in examples):
-        _warn(
-            f"The questions are read as open-ended: no answer names one of a list of choices in {', '.join(offered)}. "
-            "Name the right columns with --columns choices=NAME,answer=NAME."
-        )
-    return read_as(open_ended), roles
-
-
-def _annotators_agree(examples: list[zoo.Example]) -> bool:
-    """Votes often repeat each other within a row, and choices hardly ever."""
-    return sum(len(set(each.choices)) < len(each.choices) for each in examples) > (1 - _NEARLY_ALL) * len(examples)
-
-
-def _indices(examples: list[zoo.Example]) -> list[str | int] | None:
-    """VLMEvalKit's ids. pandas writes a column of the same name that may repeat itself, and is then no id."""
-    cells = [example.id if example.problem else example.fields.get("index") for example in examples]
-    ids = [id_of(cell) for cell in cells if isinstance(cell, str | int | float)]
-    return ids if len(set(ids) - {""}) == len(examples) else None
-
-
-def _merged(examples: list[zoo.Example]) -> list[zoo.Example]:
-    """Rows with one id, photo, question and choices, as one question with all their answers."""
-    groups: dict[object, list[zoo.Example]] = {}
-    for place, each in enumerate(examples):
-        # A row without an answer stays apart, to be reported under its own number.
-        apart = each.problem or not each.answers or (each.choices and each.id == "")
-        groups.setdefault(place if apart else (each.id, each.photo.key, each.question, each.choices), []).append(each)
-    return [
-        replace(group[0], answers=tuple(answer for row in group for answer in row.answers)) if group[1:] else group[0]
-        for group in groups.values()
-    ]
-
-
-def _mention_merging(examples: list[zoo.Example], merged: list[zoo.Example]) -> None:
-    if len(merged) < len(examples):
-        _warn(
-            f"{len(examples):,} rows were merged into {len(merged):,} questions, since rows that repeat a photo and a "
-            "question are its several references. To keep them apart, give each row an id of its own."
-        )
-
-
-def _mention_splits(examples: list[zoo.Example]) -> None:
-    splits = {split for example in examples if isinstance(split := example.fields.get("split"), str)}
-    if len(splits) > 1 and "train" in splits:
-        _warn(f"The column 'split' has {', '.join(sorted(splits)[:5])}, and they are all read as one split.")
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, zoo.ZooWarning, stacklevel=2)

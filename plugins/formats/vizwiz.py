@@ -29,4 +29,5 @@ class VizWiz(zoo.Format):
                 answer_type=source.as_text(record.get("answer_type")) or None,
                 fields={"answerable": record["answerable"]} if "answerable" in record else {},
                 row=row,
+                official=True,
             )

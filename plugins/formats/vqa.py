@@ -64,6 +64,7 @@ class Vqa(zoo.Format):
                 question_type=source.as_text(note.get("question_type")) or None,
                 fields={key: question[key] for key in question if key not in _READ_KEYS} if len(question) > 3 else {},
                 row=row,
+                official=True,
             )
 
 

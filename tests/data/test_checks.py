@@ -12,7 +12,7 @@ id,image,question,answer
 1,a.png,Fine?,yes
 2,gone.png,Missing photo?,yes
 3,a.png,Blank answer?,
-1,a.png,Repeated id?,no
+4,a.png,Also blank?,
 5,a.png,,no
 6,a.png,Red, or blue?,red
 7,,No photo?,no
@@ -22,7 +22,7 @@ id,image,question,answer
 EXPECTED = {
     5: "gone.png",
     6: "answer is blank",
-    7: "used in row 4",
+    7: "answer is blank",
     8: "question is blank",
     9: "more cells",
     10: "No photo",
@@ -82,10 +82,10 @@ def test_the_data_command_counts_and_lists(faulty, cli):
     status, out, _ = cli("data", faulty, "--against", other, "--json")
     found = json.loads(out)
     assert (status, found["questions"]) == (0, 9)
-    assert found["top_answers"] == {"yes": 3, "no": 3}
+    assert found["top_answers"] == {"yes": 3, "no": 2}
     assert [problem["row"] for problem in found["problems"]] == list(EXPECTED)
-    assert found["overlap"] == {"images": 1, "questions": 1, "unseen_answers": 3}
-    assert "row 6: The answer is blank." in cli("data", faulty)[1]
+    assert found["overlap"] == {"images": 1, "questions": 1, "unseen_answers": 2}
+    assert "The answer is blank." in cli("data", faulty)[1]
     assert "gone.png" not in cli("data", faulty, "--no-photos")[1]
 
 

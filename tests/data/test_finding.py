@@ -21,8 +21,6 @@ def touch(folder, *names):
         r"pets\cat.jpg",
         r".\PETS\Cat.JPG",
         "pets/cat",
-        r"C:\Data\pets\cat.jpg",
-        "/old/pets/cat.jpg",
     ],
 )
 def test_a_name_from_another_computer_finds_the_file(tmp_path, name):
@@ -53,3 +51,11 @@ def test_a_name_that_fits_two_files_finds_neither(tmp_path):
 def test_a_missing_folder_is_named(tmp_path):
     with pytest.raises(zoo.ZooError, match=r"no folder .*nowhere"):
         found(tmp_path, ["a.jpg"], images=tmp_path / "nowhere")
+
+
+@pytest.mark.parametrize("name", [r"C:\Data\pets\1.jpg", "/mnt/unmounted/patient7/1.jpg", "https://a.test/1.jpg"])
+def test_a_namesake_stands_for_a_lost_path_only_where_the_user_says_the_photos_went(tmp_path, name):
+    touch(tmp_path, "1.jpg")
+    (file := tmp_path / "q.csv").write_text(f"image,question\n{name},q")
+    assert not zoo.read(file)[0].photo.exists()
+    assert zoo.read(file, images=tmp_path)[0].photo.source == tmp_path / "1.jpg"

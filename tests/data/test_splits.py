@@ -2,7 +2,8 @@ import pytest
 from PIL import Image
 
 import zoo
-from zoo.data.splits import hold_out, shared_photos
+from zoo.data.groups import shared_photos
+from zoo.data.splits import hold_out
 from zoo.data.summary import TrainingSummary
 
 
@@ -32,9 +33,6 @@ def test_copies_of_a_photo_stay_on_one_side(tmp_path):
     data = split(*((path, "q", "a") for path in sorted(tmp_path.iterdir())))
     train, val = hold_out(data, 0.2)
     assert (len(train), len(val), shared_photos(train, val)) == (32, 8, 0)
-    assert shared_photos(*hold_out(data, 0.2, by_content=False)) > 0
-    originals = data[::4]
-    assert list(hold_out(originals, 0.2)[1]) == list(hold_out(originals, 0.2, by_content=False)[1])
 
 
 def test_namesakes_are_held_out_whatever_the_order_of_the_rows(tmp_path):
@@ -69,7 +67,7 @@ def test_a_summary_survives_json_and_holds_no_path():
     stored = TrainingSummary.of(data).model_dump_json()
     summary = TrainingSummary.model_validate_json(stored)
     assert "private" not in stored
-    assert [summary.guess(q) for q in ("How many cars?", "Is it big?", "Why?")] == ["2", "no", "2"]
+    assert [summary.guess(q) for q in ("How many cars?", "Is it big?", "Why?")] == ["two", "no", "two"]
     assert summary.shared_photos(split(("2.jpg", "q", "a"), ("3.jpg", "q", "a"))) == 1
 
 

@@ -62,11 +62,11 @@ def test_a_cut_off_annotations_file_is_named(vqa):
         zoo.read(vqa[0])
 
 
-def test_each_llava_turn_is_a_question_and_text_alone_is_left_out():
+def test_each_llava_turn_is_a_question_and_text_alone_is_a_problem():
     turns = [("human", "<image>\nWhat is it?"), ("gpt", "A cat."), ("human", "Colour?"), ("gpt", "Grey.")]
     talk = [{"from": speaker, "value": words} for speaker, words in turns]
-    with pytest.warns(zoo.ZooWarning, match="row 2"):
-        data = zoo.read([{"image": "a.jpg", "conversations": talk}, {"conversations": talk}])
+    *data, photoless = zoo.read([{"image": "a.jpg", "conversations": talk}, {"conversations": talk}])
+    assert photoless.row == 2 and "0 photos" in photoless.problem
     assert [(e.question, e.answer) for e in data] == [("What is it?", "A cat."), ("Colour?", "Grey.")]
 
 
@@ -95,7 +95,6 @@ def test_a_record_without_a_needed_field_names_it():
         zoo.read({"1": {"imageId": "n1", "question": "q"}, "2": {"question": "q"}})
 
 
-@pytest.mark.filterwarnings("ignore:2 conversations")
 @pytest.mark.parametrize(
     ("file", "questions", "photos", "references"),
     [
@@ -111,7 +110,7 @@ def test_a_record_without_a_needed_field_names_it():
     ],
 )
 def test_real_files_read_as_they_are(shared, file, questions, photos, references):
-    data = zoo.read(shared / file)
+    data = zoo.Dataset(example for example in zoo.read(shared / file) if not example.problem)
     assert (len(data), len(data.photos())) == (questions, photos)
     assert {len(example.answers) for example in data} == {references}
     if file.startswith(("coco-vqa", "vqa-rad")):

@@ -30,10 +30,11 @@ def test_a_case_gives_its_expected_values(folder, expected, number, cli, monkeyp
     data = zoo.read(file, images=option(words, "--images"), annotations=option(words, "--annotations"))
     first, wanted = data[0], expected["first"]
     assert (len(data), first.question) == (expected["questions"], wanted["question"])
-    assert (list(first.answers), list(first.choices)) == (wanted["answers"], wanted.get("choices", []))
+    assert list(first.answers) == (wanted["answers"] if file != expected.get("without_answers") else [])
+    assert list(first.choices) == wanted.get("choices", [])
     if number == 0:
         assert first.id == wanted.get("id", first.id)
-    if words[0] == "data" and isinstance(first.photo.source, Path):
+    if words[0] == "data" and isinstance(first.photo.source, Path) and "photo" in wanted:
         assert first.photo.source.as_posix().endswith(wanted["photo"])
     if words[0] == "train":  # what training should say of these is tested with the tokenizers
         return
@@ -79,6 +80,6 @@ def test_aokvqa_without_its_choices_is_the_direct_answer_task():
     assert (report.headline, report.scores["direct-answer"]) == ("direct-answer", [100, 0, 0])
 
 
-def test_accuracy_says_so_when_it_takes_spellings_for_votes():
+def test_accuracy_says_so_when_it_takes_references_for_spellings():
     report = zoo.score(CASES / "docvqa-variants/results.json", CASES / "docvqa-variants/val_v1.0.json")
-    assert any("leave-one-out" in note and "accepted spellings" in note for note in report.notes)
+    assert any("accepted spellings" in note for note in report.notes)

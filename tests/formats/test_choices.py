@@ -68,7 +68,7 @@ def test_choices_and_their_answer_read_alike_in_any_form(choices, answer, tmp_pa
 )
 def test_an_ambiguous_answer_is_refused_with_the_options_that_settle_it(choices, answer, settled):
     rows = [{"image": "a.jpg", "question": "q", "choices": choices, "answer": answer}]
-    with pytest.raises(zoo.ZooError, match="--columns " + ".*".join(f"{role}=answer" for role in settled)):
+    with pytest.raises(zoo.ZooError, match="(?s)--columns " + ".*".join(f"{role}=answer" for role in settled)):
         zoo.read(rows)
     assert {role: zoo.read(rows, columns=f"{role}=answer")[0].answer for role in settled} == settled
 

@@ -36,7 +36,7 @@ LAYOUTS = {
                 "id": 1,
                 "image_1": "a.jpg",
                 "image_2": None,
-                "question": "<image 1> q",
+                "question": "q\n<image 1>",
                 "options": "['CT', 'MRI']",
                 "answer": "B",
             }

@@ -64,9 +64,8 @@ def test_a_conversations_id_is_kept_unless_ids_repeat():
 
 def test_a_conversation_about_several_photos_is_reported():
     records = [sharegpt("q", images=["a.jpg"]), messages({"image": "a.jpg"}, {"image": "b.jpg"})]
-    with pytest.warns(zoo.ZooWarning, match="1 conversations have several photos.*row 2"):
-        assert len(zoo.read(records)) == 1
-    with pytest.raises(zoo.ZooError, match=r"exactly one photo.*conversations, scan.*image=NAME"):
+    assert "has 2 photos" in zoo.read(records)[1].problem
+    with pytest.raises(zoo.ZooError, match=r"has a photo.*conversations, scan.*image=NAME"):
         zoo.read([sharegpt("q", scan="a.jpg")])
     assert zoo.read([sharegpt("q", scan="a.jpg")], columns="image=scan")[0].photo.id == "a"
 
@@ -119,9 +118,10 @@ def test_an_integer_id_finds_its_padded_name(name, tmp_path):
     assert zoo.read([{"image_id": 42, "question": "q"}], images=tmp_path)[0].photo.source.name == name
 
 
-def test_a_file_that_mixes_splits_says_so():
-    with pytest.warns(zoo.ZooWarning, match="test, train"):
-        zoo.read([{"image": split, "question": "q", "split": split} for split in ("train", "test")])
+def test_a_file_that_mixes_splits_is_not_scored_whole():
+    rows = [{"image": split, "question": "q", "answer": "a", "split": split} for split in ("train", "test")]
+    with pytest.raises(zoo.ZooError, match="'train', 'test'"):
+        zoo.score(["a", "a"], rows)
 
 
 QUESTIONS = [{"question_id": 5, "image_id": 42, "question": "q"}]

@@ -160,27 +160,40 @@ def test_a_chance_repeat_in_a_large_table_stays_a_question_of_its_own():
 
 
 @pytest.mark.parametrize(
-    ("value", "number_format", "stored"),
+    ("value", "number_format", "shown"),
     [
-        (0.125, "0%", "0.125"),
-        (0.5, "# ?/?", "0.5"),
-        (datetime.time(15, 30), "h:mm AM/PM", "15:30"),
-        (12, '0" cm"', "12"),
-        (7, "000", "7"),
+        (0.25, "0%", "25%"),
+        (datetime.date(2024, 3, 1), "mmm yyyy", "Mar 2024"),
+        (7, "000", "007"),
+        (1.5, "0.00", "1.50"),
+        (4.5, '"$"#,##0.00', "$4.50"),
+        (datetime.time(15, 30), "h:mm AM/PM", "3:30 PM"),
+        (0.5, "# ?/?", "1/2"),
+        (12, '0" cm"', "12 cm"),
     ],
 )
-def test_a_workbooks_number_format_is_not_applied_and_that_is_said(read, value, number_format, stored):
+def test_a_workbooks_cell_is_read_as_it_is_shown(read, value, number_format, shown):
     book = workbook([HEADER, ["a.jpg", "p", value], ["a.jpg", "q", 2.5], ["a.jpg", "r", True]])
     book.worksheets[1]["C2"].number_format = number_format
-    with pytest.warns(zoo.ZooWarning, match=f"1 cells .* C2, .* is read as {stored}. .* CSV"):
-        data = read(packed(book), "q.xlsx")
-    assert [example.answer for example in data] == [stored, "2.5", "TRUE"]
-    assert "number format" in zoo.score(["", "", ""], data).notes[0]
+    assert [example.answer for example in read(packed(book), "q.xlsx")] == [shown, "2.5", "TRUE"]
 
 
-def test_a_second_sheet_of_questions_is_not_dropped_in_silence(read):
-    with pytest.warns(zoo.ZooWarning, match="one file is one split"):
-        assert as_rows(read(packed(workbook([HEADER, *ROWS], [HEADER, ROWS[0]])), "q.xlsx")) == ROWS
+def test_a_date_whose_look_depends_on_the_computer_is_refused(read):
+    book = workbook([HEADER, ["a.jpg", "p", datetime.date(2024, 3, 1)]])
+    book.worksheets[1]["C2"].number_format = "mm-dd-yy"
+    assert "CSV" in read(packed(book), "q.xlsx")[0].problem
+
+
+def test_a_merged_photo_cell_holds_for_each_of_its_rows(read):
+    book = workbook([HEADER, ["a.jpg", "p", "x"], [None, "q", "y"], ["b.jpg", "r", "z"]])
+    book.worksheets[1].merge_cells("A2:A3")
+    assert [example.photo.id for example in read(packed(book), "q.xlsx")] == ["a", "a", "b"]
+
+
+def test_of_two_sheets_of_questions_one_must_be_named(read, tmp_path):
+    with pytest.raises(zoo.ZooError, match=r"q\.xlsx:Sheet1"):
+        read(packed(workbook([HEADER, *ROWS], [HEADER, ROWS[0]])), "q.xlsx")
+    assert as_rows(zoo.read(f"{tmp_path}/q.xlsx:Sheet1")) == ROWS
 
 
 REFUSED = {
@@ -188,14 +201,14 @@ REFUSED = {
     "twice.csv": ("image,question,answer,answer\na,q,yes,no\n", "two columns called 'answer'"),
     "header.csv": ("image,question,answer\n", "no questions"),
     "header.xlsx": (packed(workbook([HEADER])), "no questions"),
-    "empty.csv": ("", "no table"),
+    "empty.csv": ("", "is empty"),
     "cut.jsonl": ('{"image": "a", "question": "q"}\n{"image": ', "not valid JSON.*line 2"),
     "deep.json": ("[" * 200_000, "nested too deeply"),
     "splits.json": (json.dumps({"train": RECORDS, "test": RECORDS}), "several splits"),
     "stray.json": (json.dumps([*RECORDS, 7]), "Row 5"),
     "text.xlsx": ("image,question", "xlsx workbook"),
     "text.parquet": ("image,question", "Parquet"),
-    "twins.csv": ("image,question,answer,Answer\na,q,yes,no\n", "'answer' and 'Answer'.*--columns answer=answer"),
+    "twins.csv": ("image,question,answer,Answer\na,q,yes,no\n", "(?s)'answer' or in 'Answer'.*answer=answer"),
     "key.json": ('{"1": {"image": "a", "question": "p"}, "1": {"image": "a", "question": "q"}}', "key '1' twice"),
     "plain.csv.gz": ("image,question", "Not a gzipped file"),
     "cut.csv.gz": (gzip.compress(SAVED["clean.csv"].encode())[:40], "ended before"),

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from zoo.data.examples import MAX_CHARACTERS, MAX_CHOICES, Dataset, Example, references_of
+from zoo.data.examples import MAX_CHARACTERS, MAX_CHOICES, Dataset, Example
 from zoo.errors import ZooError, ZooWarning
 from zoo.parts.photo import Photo
 from zoo.progress import progress_bar
@@ -73,7 +73,7 @@ def usable(
     bad = {problem.index for problem in found}
     count = f"{len(bad):,} of the {len(data):,} questions in {name}"
     if len(bad) == len(data):
-        lost = any(problem.message.startswith("Cannot open the photo") for problem in found)
+        lost = check_photo and not any(photo.exists() for photo in data.photos())
         advice = "\nIf the photos lie elsewhere, name their folder with --images." if lost else ""
         raise ZooError(f"None of the questions in {name} can be used:\n{_listing(found, 10)}{advice}")
     if not skip_bad:
@@ -116,7 +116,7 @@ def _choice_faults(example: Example) -> Iterator[str]:
         yield f"A choice is over the limit of {MAX_CHARACTERS:,} characters."
     if _HALF_CHARACTER.search("".join(example.choices)):
         yield "A choice holds half of a surrogate pair, as a cut-off emoji leaves."
-    references = references_of(example)
+    references = example.references
     if len(references) == 1 and references[0] not in example.choices:
         yield f"The answer {references[0][:40]!r} is none of the choices."
 

@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -141,7 +140,7 @@ class _Groups:
 
 def _digest(photo: Photo) -> str:
     """Hash the photo's content, or return nothing if it has none. Asking first is faster than failing."""
-    if photo.source is not None and (not isinstance(photo.source, Path) or os.path.isfile(photo.source)):  # noqa: PTH113
+    if photo.exists():
         with suppress(ZooError):
             return photo.digest()
     return ""

@@ -1,5 +1,6 @@
 """One question about one photo, and a split of them."""
 
+import copy
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import mode
@@ -32,16 +33,24 @@ class Example:
     """Where the user finds it in their file, counted from 1."""
     problem: str | None = None
     """What the format found wrong with this row. It is listed with the core's own findings."""
+    group: str | None = None
+    """Questions of one group, such as a patient's, are held out together and count as one in intervals."""
+    official: bool = False
+    """Whether `accuracy` normalises with the official VQA script's quirks, as that benchmark's scores assume."""
+    lettered: bool = False
+    """Whether a chat model is shown the choices in this order, with letters. Otherwise their texts are ranked."""
+    rotations: "tuple[Example, ...]" = ()
+    """The same question with its choices in other orders, for MMBench's circular evaluation."""
 
     @property
     def answer(self) -> str:
         """The commonest reference; of equals, the first."""
         return self.right_choice or mode(self.answers)
 
-
-def references_of(example: Example) -> tuple[str, ...]:
-    """What a prediction is scored against."""
-    return (example.right_choice,) if example.right_choice else example.answers
+    @property
+    def references(self) -> tuple[str, ...]:
+        """What a prediction is scored against."""
+        return (self.right_choice,) if self.right_choice else self.answers
 
 
 class Dataset(Sequence[Example]):
@@ -55,6 +64,7 @@ class Dataset(Sequence[Example]):
         result_keys: tuple[str, str] = VQA_RESULT_KEYS,
         metric: str = "accuracy",
         notes: Iterable[str] = (),
+        split_column: str | None = None,
     ) -> None:
         self._examples = list(examples)
         self.source = source
@@ -63,6 +73,8 @@ class Dataset(Sequence[Example]):
         """The benchmark's headline metric."""
         self.notes = tuple(notes)
         """What was merged or left out on the way here. Reports repeat it."""
+        self.split_column = split_column
+        """The column that divides the rows into several splits, if one does."""
 
     def __len__(self) -> int:
         return len(self._examples)
@@ -84,7 +96,13 @@ class Dataset(Sequence[Example]):
 
     def subset(self, examples: Iterable[Example]) -> "Dataset":
         """Some of these examples, as a split that remembers where it came from."""
-        return Dataset(examples, source=self.source, result_keys=self.result_keys, metric=self.metric, notes=self.notes)
+        part = copy.copy(self)
+        part._examples = list(examples)
+        return part
+
+    def with_rotations(self) -> list[Example]:
+        """List the questions, and after them any rotations of their choices."""
+        return [*self, *(rotation for example in self for rotation in example.rotations)]
 
     def photos(self) -> list[Photo]:
         """Each photo once, in order of first use."""

@@ -33,8 +33,8 @@ class PhotoFinder:
         if absolute and os.path.isfile(name):  # noqa: PTH113 (Path.is_file raises on an overlong name)
             return Path(name)
         steps = [step for step in name.split("/") if step not in ("", ".")]
-        # Leading folders are dropped only where they cannot be meant as they stand.
-        for dropped in range(min(len(steps), 50) if absolute or self._moved else 1):
+        # Unless the user has said where the photos went, a file of the same name elsewhere may be another photo.
+        for dropped in range(min(len(steps), 50) if self._moved else int(not absolute)):
             for found in self._matches(steps[dropped:]):
                 if not dropped or self._is_first_claim(found, steps):
                     return Path(found)

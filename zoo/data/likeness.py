@@ -19,6 +19,7 @@ _PLAIN_PIXELS, _PLAIN_LEVELS = 50, 8
 # Most frequencies of a symmetric drawing are zero, so noise would set their bits. A faint fixed pattern does instead.
 _DITHER = np.frombuffer(hashlib.shake_128(b"").digest(_SIDE**2), np.uint8).reshape(_SIDE, _SIDE) / 16 - 8
 _ORDERS, _WINDOW = 48, 4
+_LOW_FREQUENCIES = np.uint64(0x00FF00FF00FF00FF)
 _CLOSE_SIDE = 200
 _LEVELS, _CONTRAST_SHARE = 14, 0.2
 _BILINEAR = Image.Resampling.BILINEAR
@@ -101,7 +102,10 @@ def _is_plain(small: Image.Image, area: int) -> bool:
 def _distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Measure each pair, as infinite if it is too far apart for copies. A small copy has lost more, so gets leeway."""
     side = np.sqrt(np.minimum(a["area"], b["area"])).clip(16, 256)
-    bits = np.bitwise_count(a["hash"] ^ b["hash"]).sum(axis=1) / np.minimum(24 + 1500 / side, 80)
+    differing = a["hash"] ^ b["hash"]
+    # In a blurred picture the high frequencies are noise, so agreement in the lowest earns leeway too.
+    coarse = np.bitwise_count(differing[:, :2] & _LOW_FREQUENCIES).sum(axis=1) <= 4
+    bits = np.bitwise_count(differing).sum(axis=1) / np.minimum(24 + 16 * coarse + 1500 / side, 80)
     near = np.flatnonzero(bits <= 1)
     one, other = a["colours"][near], b["colours"][near]
     levels = (np.maximum(one, other) - np.minimum(one, other)).max(axis=1) / (4 + 150 / side[near])

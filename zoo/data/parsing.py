@@ -16,6 +16,7 @@ from zoo.errors import ZooError
 
 MAX_UNPACKED_BYTES = 1_000_000_000
 GZIP = (".gz", ".gzip")
+_FENCE = re.compile(r"^(?:```|~~~)", re.MULTILINE)
 _CONTROL = re.compile(rb"[\x01-\x08\x0e-\x19]|\0{4}")
 
 
@@ -64,7 +65,7 @@ def read_bytes(path: Path) -> bytes:
 
 def read_text(path: Path, encoding: str | None) -> str:
     try:
-        return read_bytes(path).decode(encoding or "utf-8").removeprefix("\ufeff")
+        text = read_bytes(path).decode(encoding or "utf-8").removeprefix("\ufeff")
     except LookupError as error:
         raise ZooError(f"There is no encoding called {encoding!r}. Try utf-8, cp1252 or utf-16.") from error
     except UnicodeDecodeError as error:
@@ -80,6 +81,11 @@ def read_text(path: Path, encoding: str | None) -> str:
             f"{error.object[error.start]:#04x}. Save it as UTF-8, or name a data file's encoding with --encoding "
             "(Windows programs often write cp1252 or utf-16)."
         ) from error
+    if not text or text.isspace():
+        raise ZooError(f"{path} is empty.")
+    if _FENCE.search(text, 0, 1000) and text.rstrip().rpartition("\n")[2].strip() in ("```", "~~~"):
+        raise ZooError(f"{path} is inside a Markdown code fence. Delete the lines with ```, and any text around them.")
+    return text
 
 
 def parse_json(text: str, name: str) -> Any:

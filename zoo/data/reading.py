@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from zoo.catalog.lookup import entries, find, plugin_of
@@ -10,11 +11,11 @@ from zoo.catalog.plugins import DISTRIBUTION
 from zoo.data.examples import Dataset, Example
 from zoo.data.finding import tell_namesakes_apart
 from zoo.data.format import Format
-from zoo.data.notes import noted
 from zoo.data.parsing import collector_paused
 from zoo.data.shards import find_shards
 from zoo.data.source import Source
-from zoo.errors import ZooError, ZooWarning
+from zoo.data.splits import divided
+from zoo.errors import ZooError, ZooWarning, noted, suggest
 from zoo.files import PathLike, as_path
 
 
@@ -29,9 +30,11 @@ def read(
 ) -> Dataset:
     """Read one split: a file, its shards, a hub id, records, a Hugging Face dataset, a data frame or `Example`s.
 
-    Shards are a folder, a glob or a list of paths. A hub id is `owner/name:split`.
+    Shards are a folder, a glob or a list of paths. A hub id is `owner/name:split`. `FILE:PART` is one sheet of a
+    workbook, one key of a JSON object, or the rows with that value in a split column.
     `images` is the photos' folder, where they are not beside the file. `columns` names a table's own columns,
-    as `{"image": "photo"}` or `"image=photo,answer=a"`. `format` chooses one instead of recognising it.
+    as `{"image": "photo"}` or `"image=photo,answer=a"`, by name, number or dotted path. Its role `group` names a
+    column, such as a patient's id, whose rows are not independent. `format` chooses one instead of recognising it.
     `annotations` is a separate file with the answers.
     No photo is opened, and faulty rows are kept: training and evaluation list them before they start.
     """
@@ -47,17 +50,28 @@ def read(
             content = find_shards(content)
             if images is None and len({path.parent for path in content.paths}) > 1:
                 raise ZooError(f"The files of {content.name} lie in several folders. Name the photos' with --images.")
-        source = Source(
-            content, images=images, columns=_column_map(columns), encoding=encoding, annotations=annotations
-        )
+        roles = _column_map(columns)
+        group, split = roles.pop("group", ""), roles.pop("split", None)
+        source = Source(content, images=images, columns=roles, encoding=encoding, annotations=annotations)
         layout: Format = find("format", format).load()() if format else _recognise(source)
         examples = _examples(layout, source)
     if annotations is not None and not any(example.answers for example in examples):
         raise ZooError(f"{annotations} has no answer for any question id of {source}.")
     name = str(source) if source.path else ""
+    if group:
+        examples = _grouped(examples, group, source)
     dataset = Dataset(examples, source=name, result_keys=layout.result_keys, metric=layout.metric, notes=notes)
     tell_namesakes_apart(source._photos.values())
-    return dataset
+    return divided(dataset, split, source._part)
+
+
+def _grouped(examples: list[Example], column: str, source: Source) -> list[Example]:
+    names = [str(name) for example in examples[:1000] for name in example.fields]
+    column = column if column in names else next((name for name in names if name.lower() == column.lower()), column)
+    groups = [source.as_text(source.cell(example.fields, column)) or None for example in examples]
+    if not any(groups):
+        raise ZooError(f"{source} has no column {column!r} to group by. {suggest(column, names)}")
+    return [replace(example, group=group) for example, group in zip(examples, groups, strict=True)]
 
 
 def _all_are(content: Any, kind: Any) -> bool:
@@ -95,11 +109,14 @@ def _records(data: Any) -> Any:
 
 def _column_map(columns: str | Mapping[str, str] | None) -> dict[str, str]:
     if not isinstance(columns, str):
-        return dict(columns or {})
+        return {role: str(name) for role, name in (columns or {}).items()}
     pairs = [pair.partition("=") for pair in columns.split(",") if pair.strip()]
     if not all(equals for _, equals, _ in pairs):
         raise ZooError(f"Cannot read the columns {columns!r}. Write them as image=photo,question=q,answer=a.")
-    return {role.strip().lower(): name.strip() for role, _, name in pairs}
+    roles = {role.strip().lower(): name.strip() for role, _, name in pairs}
+    if len(roles) < len(pairs):
+        raise ZooError(f"The columns {columns!r} give one role twice. Join several columns with +, as in answer=a+b.")
+    return roles
 
 
 def _recognise(source: Source) -> Format:

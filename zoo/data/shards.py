@@ -28,10 +28,15 @@ class Shards:
     paths: tuple[Path, ...]
     name: str
     """What the user called them."""
+    part: str | None = None
+    """In `FILE:PART`: a sheet, a key, or a value of the split column."""
 
 
 def find_shards(names: Sequence[PathLike], *, hub: bool = True) -> Shards:
-    paths = tuple(dict.fromkeys(path for name in names for path in _files(as_path(name), hub)))
+    files, parts = zip(*(_without_part(as_path(name)) for name in names), strict=True)
+    if len(set(parts)) > 1:
+        raise ZooError("The shards of a split all name one part, or none does.")
+    paths = tuple(dict.fromkeys(path for file in files for path in _files(file, hub)))
     name = str(as_path(names[0])) + (f" and {len(names) - 1:,} more" if names[1:] else "")
     if len({suffix_of(path) in JSON or suffix_of(path) for path in paths}) > 1:
         kinds = ", ".join(sorted({suffix_of(path) or "no suffix" for path in paths}))
@@ -44,7 +49,7 @@ def find_shards(names: Sequence[PathLike], *, hub: bool = True) -> Shards:
                 ZooWarning,
                 stacklevel=3,
             )
-    return Shards(paths=paths, name=name)
+    return Shards(paths=paths, name=name, part=parts[0])
 
 
 def suffix_of(path: PurePath) -> str:
@@ -67,6 +72,13 @@ def joined(documents: Sequence[Any], name: str) -> Any:
             else:
                 whole[key] = value
     return whole
+
+
+def _without_part(path: Path) -> tuple[Path, str | None]:
+    file, _, part = str(path).rpartition(":")
+    if file and not os.path.lexists(path) and (os.path.isfile(file) or ("*" in file and glob.glob(file))):  # noqa: PTH113, PTH207
+        return Path(file), part
+    return path, None
 
 
 def _files(path: Path, hub: bool) -> list[Path]:

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any
 from zoo.data.finding import PhotoFinder
 from zoo.data.parsing import TypedNumber, parse_json, read_text
 from zoo.data.shards import JSON, PARQUET, WORKBOOK, Shards, joined, suffix_of
-from zoo.data.tables import IsHeader, Row, delimited_rows, record_rows
+from zoo.data.tables import IsHeader, Row, Unshown, delimited_rows, record_rows
 from zoo.errors import ZooError
 from zoo.files import PathLike, as_path
 from zoo.parts.photo import Photo, as_photo
@@ -37,6 +38,8 @@ class Source:
             data = Shards(paths=(as_path(data),), name=str(as_path(data)))
         self._shards = data if isinstance(data, Shards) else Shards(paths=(), name="the data")
         self.path = self._shards.paths[0] if self._shards.paths else None
+        self._part = self._shards.part
+        """Until a key or a sheet has answered to it."""
         self.annotations = None if annotations is None else as_path(annotations)
         self.images = None if images is None else as_path(images)
         self.columns = dict(columns or {})
@@ -60,10 +63,16 @@ class Source:
         if self.path is None:
             return self._records
         documents = [self._parse(path) for path in self._shards.paths]
-        return documents[0] if len(documents) == 1 or documents[0] is None else joined(documents, str(self))
+        whole = documents[0] if len(documents) == 1 or documents[0] is None else joined(documents, str(self))
+        if isinstance(whole, dict) and self._part in whole:
+            whole, self._part = whole[self._part], None
+        return whole
 
     def rows(self, is_header: IsHeader) -> list[Row] | None:
-        """Any kind of table as (row number, record) pairs, or None if `is_header` accepts no column names."""
+        """Any kind of table as (row number, record) pairs, or None if `is_header` accepts no column names.
+
+        Pass None for a table without a header, whose columns are then called "1", "2" and so on.
+        """
         if self.parsed is not None:
             return record_rows(self.parsed, is_header, str(self))
         rows: list[Row] = []
@@ -98,7 +107,9 @@ class Source:
         if suffix_of(path) in WORKBOOK:
             from zoo.data.workbooks import workbook_rows
 
-            return workbook_rows(path, is_header)
+            rows, named = workbook_rows(path, is_header, self._shards.part, str(self))
+            self._part = None if named else self._part
+            return rows
         return delimited_rows(read_text(path, self.encoding), is_header, str(path))
 
     def photo(self, *names: Any, id: str | None = None) -> Photo:
@@ -125,6 +136,18 @@ class Source:
         return Photo(self._finder.expected(str(names[0]))) if id is None else Photo(id=id)
 
     @staticmethod
+    def cell(record: Any, column: str) -> Any:
+        """Return a record's cell by its column's name, or by a path such as `data.answers.0`. None if it is missing."""
+        if column in record:
+            return record[column]
+        for step in re.findall(r"[^.\[\]]+", column):
+            if isinstance(record, list | tuple):
+                record = dict(enumerate(record)).get(int(step)) if step.isdecimal() else None
+            else:
+                record = record.get(step) if isinstance(record, Mapping) else None
+        return record
+
+    @staticmethod
     def as_text(value: Any) -> str:
         """A cell as its author typed it, without the spaces around it. Empty if it is missing."""
         if isinstance(value, str):
@@ -136,6 +159,8 @@ class Source:
         if isinstance(value, float) and not isinstance(value, TypedNumber):
             # pandas marks a missing cell with NaN, and makes floats of the integers around it.
             return "" if math.isnan(value) else str(value).removesuffix(".0")
+        if isinstance(value, Unshown):
+            raise ZooError(value.reason)
         if isinstance(value, Mapping | list | tuple | set | bytes):
             raise ZooError(f"Text was expected, not a {type(value).__name__}.")
         return str(value)

@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from statistics import fmean, median
 from typing import Any
 
-from zoo.data.answers import answer_type, normalise_answer
+from zoo.data.answers import answer_type, plain_form
 from zoo.data.checks import PhotoCheck, has_answers, problems
 from zoo.data.examples import Dataset
-from zoo.data.splits import shared_photos
+from zoo.data.groups import shared_photos
+from zoo.data.splits import split_sizes
 
 
 def describe(data: Dataset, *, check_photo: PhotoCheck | None, top: int, other: Dataset | None) -> dict[str, Any]:
@@ -22,6 +23,7 @@ def describe(data: Dataset, *, check_photo: PhotoCheck | None, top: int, other: 
         "answered": len(answered),
         "multiple_choice": sum(bool(example.choices) for example in data),
         "metric": data.metric,
+        "splits": split_sizes(data),
         "references": sum(len(example.answers) for example in data),
         "distinct_answers": len(answers),
         "question_words": _lengths(example.question for example in data),
@@ -50,9 +52,9 @@ def _lengths(texts: Iterable[str]) -> dict[str, float] | None:
 
 def _overlap(data: Dataset, other: Dataset) -> dict[str, int]:
     asked = {(example.photo.id or example.photo.key, example.question.lower()) for example in other}
-    known = {normalise_answer(answer) for example in other for answer in example.answers}
+    known = {plain_form(answer) for example in other for answer in example.answers}
     return {
         "images": shared_photos(data, other),
         "questions": sum((e.photo.id or e.photo.key, e.question.lower()) in asked for e in data),
-        "unseen_answers": sum(normalise_answer(e.answer) not in known for e in data if e.answers),
+        "unseen_answers": sum(plain_form(e.answer) not in known for e in data if e.answers),
     }

@@ -1,19 +1,21 @@
 """What a model remembers of its training data, so that its scores can be put in context without that data."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from zoo.data.answers import normalise_answer, opening
-from zoo.data.examples import Dataset
-from zoo.data.splits import fingerprints
+from zoo.data.copies import fingerprints, matching
+from zoo.data.examples import Dataset, Example
+from zoo.data.groups import content_hash, text_hash
 
 _ANY_QUESTION = ""
 
 
 class TrainingSummary(BaseModel):
-    """Stored inside saved models. It holds no path."""
+    """Stored inside saved models, and never uploaded or exported. It holds no path."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -22,14 +24,16 @@ class TrainingSummary(BaseModel):
         description="For a question's first two words, the commonest answer and its count; for any, under ''."
     )
     answers: tuple[str, ...] = Field(description="Every reference, normalised.")
-    photos: str = Field(description="The photos' fingerprints, joined by spaces.")
+    photos: str = Field(description="Hashes of the photos' content and of the groups, joined by spaces.")
+    looks: tuple[str, ...] = Field(default=(), description="The photos' perceptual fingerprints, for near-copies.")
 
     @classmethod
     def of(cls, data: Dataset) -> Self:
         counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        spelling: dict[str, str] = {}
         for example in data:
             if example.answers:
-                answer = normalise_answer(example.answer, official=False)
+                answer = spelling.setdefault(normalise_answer(example.answer, official=False), example.answer.lower())
                 counts[opening(example.question)][answer] += 1
                 counts[_ANY_QUESTION][answer] += 1
         answers = {answer for example in data for answer in example.answers}
@@ -37,7 +41,8 @@ class TrainingSummary(BaseModel):
             questions=len(data),
             prior={start: tally.most_common(1)[0] for start, tally in sorted(counts.items())},
             answers=tuple(sorted(set(map(normalise_answer, answers)))),
-            photos=" ".join(sorted(fingerprints(data))),
+            photos=" ".join(sorted(set().union(*_hashes(data)))),
+            looks=tuple(sorted(set(filter(None, fingerprints(data.photos()))))),
         )
 
     def merged(self, other: "TrainingSummary") -> "TrainingSummary":
@@ -54,12 +59,26 @@ class TrainingSummary(BaseModel):
             prior=prior,
             answers=tuple(sorted({*self.answers, *other.answers})),
             photos=" ".join(sorted({*self.photos.split(), *other.photos.split()})),
+            looks=tuple(sorted({*self.looks, *other.looks})),
         )
 
     def guess(self, question: str) -> str:
         """The question prior's answer."""
         return (self.prior.get(opening(question)) or self.prior.get(_ANY_QUESTION, ("", 0)))[0]
 
+    def trained_on(self, data: Dataset) -> list[bool]:
+        """For each question, whether its photo, a near-copy of it, or its group was trained on."""
+        known, photos = set(self.photos.split()), data.photos()
+        copies = {photo.key for photo, found in zip(photos, matching(photos, self.looks), strict=True) if found}
+        return [
+            each.photo.key in copies or not known.isdisjoint(own) for each, own in zip(data, _hashes(data), strict=True)
+        ]
+
     def shared_photos(self, data: Dataset) -> int:
-        """How many of this split's photos were trained on."""
-        return len(fingerprints(data).intersection(self.photos.split()))
+        """Count the photos of this split that were trained on."""
+        return len({each.photo.key for each, seen in zip(data, self.trained_on(data), strict=True) if seen})
+
+
+def _hashes(data: Sequence[Example]) -> list[tuple[str, ...]]:
+    photos = {key: content_hash(photo)[:12] for key, photo in {each.photo.key: each.photo for each in data}.items()}
+    return [(photos[each.photo.key], *([text_hash(f"group {each.group}")[:12]] if each.group else ())) for each in data]

@@ -4,13 +4,15 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from zoo.errors import ZooError
+from zoo.errors import AmbiguityError, ZooError
 
 Row = tuple[int, Mapping[Any, Any]]
-IsHeader = Callable[[Sequence[str]], bool]
+IsHeader = Callable[[Sequence[str]], bool] | None
+"""Tells a header from a title. None is for a table without one, whose columns are then called 1, 2, 3."""
 
 HEADER_WITHIN = 50
 MAX_CELL = 50_000_000  # room for a photo in base64
@@ -18,10 +20,19 @@ _DELIMITERS = ",;\t|"
 _LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")  # io.StringIO would copy the text, at four bytes a character
 
 
-def grid_rows(grid: Iterable[Sequence[str]], is_header: IsHeader, name: str) -> list[Row] | None:
+@dataclass(frozen=True)
+class Unshown:
+    """A workbook's cell whose look cannot be known. It is an error only where its text is needed."""
+
+    reason: str
+
+
+def grid_rows(grid: Iterable[Sequence[Any]], is_header: IsHeader, name: str) -> list[Row] | None:
     """The rows under the header, or None without one. Cells past its end go under the key None."""
-    lines = enumerate(([cell.strip() for cell in cells] for cells in grid), 1)
-    header = next((cells for _, cells in islice(lines, HEADER_WITHIN) if is_header(cells)), None)
+    lines = enumerate(grid, 1)
+    if is_header is None:
+        return [(number, numbered(cells)) for number, cells in lines if any(cells)]
+    header = next((cells for _, cells in islice(lines, HEADER_WITHIN) if is_header([*map(str, cells)])), None)
     if header is None:
         return None
     for column, times in Counter(filter(None, header)).items():
@@ -42,12 +53,32 @@ def grid_rows(grid: Iterable[Sequence[str]], is_header: IsHeader, name: str) -> 
 def delimited_rows(text: str, is_header: IsHeader, name: str) -> list[Row] | None:
     """CSV and its kin. The delimiter is the one that makes a header of one of the first lines."""
     top = [line[0][:10_000] for line in islice(_LINE.finditer(text), HEADER_WITHIN)]
+    if is_header is None:
+        return grid_rows(_cells(text, _delimiter(top), name), None, name)
     for line in top:
         for delimiter in _DELIMITERS:
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
             if is_header([cell.strip() for cell in cells]):
                 return grid_rows(_cells(text, delimiter, name), is_header, name)
     return None
+
+
+def several_parts(name: str, kind: str, parts: Sequence[str]) -> AmbiguityError:
+    readings = ((f"To read {part!r}", name, f"{name}:{part}") for part in parts[:10])
+    return AmbiguityError(f"{name} holds several {kind}. Name one.", readings)
+
+
+def numbered(cells: Iterable[Any]) -> dict[str, Any]:
+    return {str(number): cell for number, cell in enumerate(cells, 1)}
+
+
+def _delimiter(lines: list[str]) -> str:
+    """Without a header: the delimiter that divides the most lines, and of equals the rarest in prose."""
+
+    def divides(delimiter: str) -> int:
+        return sum(len(next(csv.reader([line], delimiter=delimiter), [])) > 1 for line in lines)
+
+    return max(reversed(_DELIMITERS), key=divides)
 
 
 def _cells(text: str, delimiter: str, name: str) -> Iterator[list[str]]:
@@ -57,7 +88,7 @@ def _cells(text: str, delimiter: str, name: str) -> Iterator[list[str]]:
     line, usual_limit = 1, csv.field_size_limit(MAX_CELL)
     try:
         for cells in reader:
-            yield cells
+            yield [cell.strip() for cell in cells]
             line = reader.line_num + 1
     except csv.Error as error:
         if "field limit" in str(error) and reader.line_num == line:
@@ -75,7 +106,10 @@ def record_rows(parsed: Any, is_header: IsHeader, name: str) -> list[Row] | None
 
     Records that are nested under their photo take its fields, and its row number.
     """
-    for records in _layouts(parsed, is_header):
+    if is_header is None:
+        lists = isinstance(parsed, list) and all(isinstance(cells, list | tuple) for cells in parsed)
+        return list(enumerate(map(numbered, parsed), 1)) if lists else None
+    for records in _layouts(parsed, is_header, name):
         rows = [(number, record) for number, record in enumerate(records, 1) if record not in (None, {})]
         rows = _unnested(rows, is_header) or rows
         if is_header(_columns(record for _, record in rows)):
@@ -94,7 +128,7 @@ def _is_records(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and isinstance(value[0], Mapping)
 
 
-def _unnested(rows: list[Row], is_header: IsHeader) -> list[Row] | None:
+def _unnested(rows: list[Row], is_header: Callable[[Sequence[str]], bool]) -> list[Row] | None:
     """The records in the one field without which the rows are no table, and with which they are."""
     first = [record for _, record in rows[:HEADER_WITHIN] if isinstance(record, Mapping)]
     for key in dict.fromkeys(key for record in first for key in record if _is_records(record[key])):
@@ -112,7 +146,7 @@ def _unnested(rows: list[Row], is_header: IsHeader) -> list[Row] | None:
     return None
 
 
-def _layouts(parsed: Any, is_header: IsHeader) -> Iterator[list[Any]]:
+def _layouts(parsed: Any, is_header: Callable[[Sequence[str]], bool], name: str) -> Iterator[list[Any]]:
     if isinstance(parsed, list):
         yield parsed
     if not isinstance(parsed, Mapping):
@@ -121,8 +155,9 @@ def _layouts(parsed: Any, is_header: IsHeader) -> Iterator[list[Any]]:
     lists = [value for value in values if isinstance(value, list)]
     nested = list(filter(_is_records, lists))
     by_photo = bool(nested) and len(lists) == len(values) and not is_header(_columns(nested[0]))
-    if len(nested) > 1 and nested[0][0].keys() == nested[1][0].keys() and not by_photo:
-        raise ZooError(f"The data holds several splits ({', '.join(map(str, parsed))}). Give one at a time.")
+    tables = [key for key, value in parsed.items() if _is_records(value) and is_header(_columns(value[:HEADER_WITHIN]))]
+    if len(tables) > 1:
+        raise several_parts(name, "splits", tables)
     if by_photo and all(re.search(r"[.0-9]", str(key)) for key in parsed):  # names or ids, not "data" or "train"
         yield [{"image": key, "": records} for key, records in parsed.items()]
     yield from nested

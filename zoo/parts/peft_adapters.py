@@ -3,6 +3,7 @@
 import json
 import os
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from zoo.errors import ZooError, first_line
-from zoo.files import as_path
+from zoo.files import as_path, cache_folder, file_digest, write_text
 
 ADAPTER_CONFIG = "adapter_config.json"
 
@@ -26,10 +27,27 @@ def base_of(config: Path) -> str:
         raise ZooError(
             f"{config} names no base model. Give it a folder or a hub id as base_model_name_or_path."
         ) from error
-    for folder in (base, config.parent.parent / base):  # a relative path may have been meant from the adapter's side
+    # A relative path may have been meant from the adapter's side.
+    for folder in (*_remembered_base(config.parent), base, config.parent.parent / base):
         if os.path.isfile(folder / "config.json"):  # noqa: PTH113 - a long name is no error here
             return str(folder)
     return "@".join(filter(None, (record["base_model_name_or_path"], record.get("revision"))))
+
+
+def remember_base(adapter: Path, base: Path) -> None:
+    """Note in this machine's cache where an exported adapter's base is, since the export holds no path."""
+    with suppress(ZooError):  # without the note, the base is still found beside the adapter
+        write_text(_note_of(adapter), str(base.absolute()))
+
+
+def _remembered_base(adapter: Path) -> list[Path]:
+    with suppress(OSError):
+        return [Path(_note_of(adapter).read_text(encoding="utf-8"))]
+    return []
+
+
+def _note_of(adapter: Path) -> Path:
+    return cache_folder() / "bases" / file_digest(adapter / "adapter_model.safetensors")
 
 
 def merged_weights(network: Any, adapter: Path) -> tuple[dict[str, Tensor], bool]:

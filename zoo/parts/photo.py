@@ -71,6 +71,10 @@ class Photo:
             memo.append(digest)
         return digest
 
+    def exists(self) -> bool:
+        """Say whether the photo has pixels to read: in memory, or in a file that is there."""
+        return os.path.isfile(self.source) if isinstance(self.source, Path) else self.source is not None  # noqa: PTH113
+
     def check(self) -> None:
         """Raise `ZooError` if the photo is missing, too large, damaged or no image."""
         with self._decoding():
