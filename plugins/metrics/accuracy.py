@@ -10,29 +10,32 @@ from zoo import normalise_answer
 # With fewer references, leaving one out cannot leave the three matches that full credit takes.
 _FEWEST_TO_LEAVE_OUT = 4
 _VQA_VOTES = 10
-_faithful = partial(normalise_answer, official=False)
+_plain = partial(normalise_answer, official=False)
 
 
 class Accuracy(zoo.Metric):
-    percent = True
+    """References that all differ are accepted spellings, and any that repeat are votes."""
 
-    def score(self, predictions: Sequence[str], references: Sequence[Sequence[str]]) -> dict[str, list[float]]:
-        return {"accuracy": list(map(_accuracy_credit, predictions, references))}
+    percent = True
 
     def score_examples(self, predictions: Sequence[str], examples: Sequence[zoo.Example]) -> dict[str, list[float]]:
         return {"accuracy": _with_choices(_accuracy_credit, predictions, examples)}
 
-    def describe(self, references: Sequence[Sequence[str]]) -> str:
-        few = sum(len(answers) < _FEWEST_TO_LEAVE_OUT for answers in references)
-        match = "a normalised match with any reference"
-        leave_one_out = "VQA's leave-one-out rule, with both sides always normalised"
-        if few == len(references):
-            return f"Accuracy is {match}, since no question has the four that VQA's leave-one-out rule needs."
-        rule = f"Accuracy follows {leave_one_out}"
-        rule += f"; with under four references ({few:,} questions), {match}." if few else "."
-        if all(len(set(answers)) == len(answers) for answers in references):
-            return f"{rule} It takes references for votes, and none here repeats: for accepted spellings, use anls."
-        return rule
+    def remarks(self, predictions: Sequence[str], examples: Sequence[zoo.Example]) -> list[str]:
+        open_ended = [each for each in examples if not each.choices or len(each.references) > 1]
+        official = sum(map(_is_official, open_ended))
+        own = [each.answers for each in open_ended if not _is_official(each)] if official < len(open_ended) else []
+        votes = sum(len(set(answers)) < len(answers) for answers in own)
+        spellings = sum(len(answers) > 1 for answers in own) - votes
+        rules = {
+            "Accuracy follows VQA's leave-one-out rule, with both sides normalised as by its script.": official,
+            "Accuracy is a normalised match with the reference.": len(own) - votes - spellings,
+            f"{spellings:,} questions have references that all differ. These are taken for accepted spellings, and a "
+            "normalised match with any earns 100.": spellings,
+            f"{votes:,} questions have references that repeat. These are taken for votes: four or more follow VQA's "
+            "leave-one-out rule, and of fewer only the majority's answer counts.": votes,
+        }
+        return [rule for rule, count in rules.items() if count]
 
 
 class OfficialAccuracy(zoo.Metric):
@@ -50,59 +53,69 @@ class OfficialAccuracy(zoo.Metric):
 class Exact(zoo.Metric):
     percent = True
 
-    def score(self, predictions: Sequence[str], references: Sequence[Sequence[str]]) -> dict[str, list[float]]:
-        return {"exact": list(map(_exact_credit, predictions, references))}
-
     def score_examples(self, predictions: Sequence[str], examples: Sequence[zoo.Example]) -> dict[str, list[float]]:
         return {"exact": _with_choices(_exact_credit, predictions, examples)}
 
 
 def _with_choices(
-    credit: Callable[[str, Sequence[str]], float], predictions: Sequence[str], examples: Sequence[zoo.Example]
+    credit: Callable[[str, zoo.Example], float], predictions: Sequence[str], examples: Sequence[zoo.Example]
 ) -> list[float]:
     """Choices may differ by no more than a capital or a comma, so only the right one's very text counts."""
-    credits = []
-    for prediction, example in zip(predictions, examples, strict=True):
-        answers = (example.right_choice,) if example.right_choice else example.answers
-        by_choice = example.choices and len(answers) < _FEWEST_TO_LEAVE_OUT
-        credits.append(100.0 * (prediction in answers) if by_choice else credit(prediction, answers))
-    return credits
+    return [
+        100.0 * (prediction in example.references)
+        if example.choices and len(example.references) < _FEWEST_TO_LEAVE_OUT
+        else credit(prediction, example)
+        for prediction, example in zip(predictions, examples, strict=True)
+    ]
 
 
-def _accuracy_credit(prediction: str, answers: Sequence[str]) -> float:
+def _is_official(example: zoo.Example) -> bool:
     """Published scores over VQA's ten votes rest on the official normaliser's quirks. No others do."""
-    if len(answers) >= _VQA_VOTES:
-        return _votes(prediction, answers, normalise_answer if prediction.isascii() else _composed)
-    return _votes(prediction, answers, _faithful) if prediction.strip() else 0.0
+    return example.official and len(example.answers) >= _VQA_VOTES
+
+
+def _accuracy_credit(prediction: str, example: zoo.Example) -> float:
+    answers = example.answers
+    if _is_official(example):
+        return _credit(
+            _matches(prediction, answers, normalise_answer if prediction.isascii() else _composed), len(answers)
+        )
+    matches = _matches(prediction, answers, _plain) if prediction.strip() else 0
+    if len(set(answers)) == len(answers):
+        return 100.0 * (matches > 0)
+    return 100.0 * (matches > 1) if len(answers) < _FEWEST_TO_LEAVE_OUT else _credit(matches, len(answers))
 
 
 def _official_credit(prediction: str, answers: Sequence[str]) -> float:
-    if len(answers) >= _FEWEST_TO_LEAVE_OUT and _unanimous(answers):
+    if len(answers) < _FEWEST_TO_LEAVE_OUT:
+        return 100.0 * (_matches(prediction, answers, normalise_answer) > 0)
+    if _unanimous(answers):
         return 100.0 * (_trimmed(prediction) == _trimmed(answers[0]))
-    return _votes(prediction, answers, normalise_answer)
+    return _credit(_matches(prediction, answers, normalise_answer), len(answers))
 
 
-def _exact_credit(prediction: str, answers: Sequence[str]) -> float:
+def _exact_credit(prediction: str, example: zoo.Example) -> float:
+    answers = example.answers
     if not prediction.strip():
         return 0.0
     if 2 * answers.count(answers[0]) > len(answers):
-        return 100.0 * (prediction == answers[0] or _faithful(prediction) == _faithful(answers[0]))
+        return 100.0 * (prediction == answers[0] or _plain(prediction) == _plain(answers[0]))
     votes: dict[str, int] = {}
     for answer in dict.fromkeys(answers):
-        normal = _faithful(answer)
+        normal = _plain(answer)
         votes[normal] = votes.get(normal, 0) + answers.count(answer)
-    return 100.0 * (_faithful(prediction) == max(votes, key=votes.__getitem__))
+    return 100.0 * (_plain(prediction) == max(votes, key=votes.__getitem__))
 
 
-def _votes(prediction: str, answers: Sequence[str], normal_form: Callable[[str], str]) -> float:
-    if answers.count(prediction) >= _FEWEST_TO_LEAVE_OUT:  # full credit, whatever the others say
-        return 100.0
-    normal = normal_form(prediction)
-    matches = 0
+def _matches(prediction: str, answers: Sequence[str], normal_form: Callable[[str], str]) -> int:
+    """Count the references that equal the prediction, at least as far as the four that earn full credit."""
+    if (matches := answers.count(prediction)) >= _FEWEST_TO_LEAVE_OUT:
+        return matches
+    normal, matches = normal_form(prediction), 0
     for answer in set(answers):  # annotators mostly agree, so this is a third of the work
         if normal_form(answer) == normal:
             matches += answers.count(answer)
-    return _credit(matches, len(answers))
+    return matches
 
 
 def _composed(answer: str) -> str:
@@ -117,9 +130,7 @@ def _unanimous(answers: Sequence[str]) -> bool:
 
 @cache
 def _credit(matches: int, references: int) -> float:
-    """The mean, over each annotator left out in turn, of min(1, matches among the others / 3)."""
-    if references < _FEWEST_TO_LEAVE_OUT:
-        return 100.0 * (matches > 0)
+    """Return the mean, over each annotator left out in turn, of min(1, matches among the others / 3)."""
     thirds = matches * min(3, matches - 1) + (references - matches) * min(3, matches)
     return 100 * thirds / (3 * references)
 

@@ -21,12 +21,12 @@ class Strict(zoo.Metric):
 
 
 class Anls(zoo.Metric):
-    """Biten et al. 2019, equation 1: 1 - NL where the normalised Levenshtein distance NL is under the threshold."""
+    """Biten et al. 2019, equation 1: 1 - NL where the normalised Levenshtein distance NL is at most the threshold."""
 
     percent = True
 
     class Spec(zoo.Metric.Spec):
-        threshold: float = Field(default=0.5, gt=0, le=1, description="The distance from which an answer earns 0.")
+        threshold: float = Field(default=0.5, gt=0, le=1, description="The distance past which an answer earns 0.")
 
     spec: Spec
 
@@ -34,12 +34,12 @@ class Anls(zoo.Metric):
         return {"anls": list(map(self._similarity, predictions, references))}
 
     def describe(self, references: Sequence[Sequence[str]]) -> str:
-        return f"ANLS is in percent, ignores letter case, and gives 0 from a distance of {self.spec.threshold:g}."
+        return f"ANLS is in percent, ignores letter case, and gives 0 past a distance of {self.spec.threshold:g}."
 
     def _similarity(self, prediction: str, answers: Sequence[str]) -> float:
         text, *spellings = (" ".join(_typed(each).lower().split()) for each in (prediction, *answers))
         distance = min(Levenshtein.normalized_distance(text, spelling) for spelling in spellings)
-        return 100 * (1 - distance) if distance < self.spec.threshold else 0.0
+        return 100 * (1 - distance) if distance <= self.spec.threshold else 0.0
 
 
 class Relaxed(zoo.Metric):
@@ -61,6 +61,13 @@ class Relaxed(zoo.Metric):
             f"Relaxed accuracy allows a number to be {100 * self.spec.tolerance:g}% off, and reads 5% as 0.05. "
             "Any other answer, and 0, must match but for letter case."
         )
+
+    def remarks(self, predictions: Sequence[str], examples: Sequence[zoo.Example]) -> list[str]:
+        references = [example.references for example in examples]
+        stripped = [text.strip().removesuffix(".") for text in predictions]
+        lost = sum(map(float.__lt__, *(self.score(texts, references)["relaxed"] for texts in (predictions, stripped))))
+        note = f"{lost:,} answers are wrong only for their final full stop, which the official rule does not forgive."
+        return [self.describe(references), *[note] * bool(lost)]
 
     def _matches(self, prediction: str, answer: str) -> bool:
         given, wanted = _number(prediction), _number(answer)

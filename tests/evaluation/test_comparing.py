@@ -34,3 +34,25 @@ def test_an_evaluation_under_the_older_rule_is_rescored_and_equal_answers_leave_
     assert "changed 30 questions" in found["notes"][0]
     low, high = found["differences"][0]["interval"]
     assert -low == high > 5
+
+
+def test_two_pope_evaluations_are_compared_by_f1_with_an_interval_like_a_bootstraps(tmp_path, cli):
+    chance = np.random.default_rng(0)
+    truth = chance.random(600) < 0.5
+    said = {name: truth ^ (chance.random(600) < wrong) for name, wrong in (("a", 0.3), ("b", 0.2))}
+    data = [
+        {"question_id": n, "image": f"{n // 3}", "text": "q", "label": ["no", "yes"][int(t)]}
+        for n, t in enumerate(truth)
+    ]
+    for name, yes in said.items():
+        zoo.score(["yes" if each else "no" for each in yes], data, metrics=(), out=tmp_path / name)
+    found = json.loads(cli("compare", tmp_path / "a", tmp_path / "b", "--json")[1])
+
+    def gap(rows):
+        a, b = (200 * (yes & truth)[rows].sum() / (yes[rows].sum() + truth[rows].sum()) for yes in said.values())
+        return b - a
+
+    resampled = [gap((3 * chance.integers(200, size=(200, 1)) + np.arange(3)).ravel()) for _ in range(2000)]
+    [difference] = found["differences"]
+    assert (found["metric"], difference["difference"]) == ("pope-f1", pytest.approx(gap(slice(None))))
+    assert difference["interval"] == pytest.approx(np.percentile(resampled, [2.5, 97.5]), abs=1.2)

@@ -17,7 +17,9 @@ class ColourNamer:
     def cache_photos(self, photos):
         pass
 
-    def ask_many(self, examples, *, batch_size, beams, prompt):
+    check_question = token_limit = cache_photos
+
+    def ask_many(self, examples, *, prompt, **options):
         assert not any(example.answers for example in examples)
         names = {pixel: name for name, pixel in COLOURS.items()}
         return [self.answer(each, names[each.photo.image().getpixel((0, 0))], prompt) for each in examples]
@@ -171,7 +173,7 @@ def test_cut_questions_are_counted_once_however_many_steps_it_takes(records, sav
 def test_calibrating_stores_how_often_the_model_is_right(saved, tmp_path, cli):
     rows, data = [], tmp_path / "q.json"
     for shade in range(10):
-        Image.new("RGB", (32, 32), (shade, 0, 0)).save(photo := tmp_path / f"{shade}.png")
+        Image.new("RGB", (32, 32), (shade, 1, 0)).save(photo := tmp_path / f"{shade}.png")
         rows += [{"id": f"{shade}-{n}", "image": str(photo), "question": "What colour?"} for n in range(10)]
     before = zoo.load(saved).ask_many([(row["image"], row["question"]) for row in rows])
     data.write_text(
@@ -181,14 +183,22 @@ def test_calibrating_stores_how_often_the_model_is_right(saved, tmp_path, cli):
     )
 
     found = json.loads(cli("calibrate", saved, "--data", data, "--out", tmp_path / "copy", "--json")[1])
-    assert found["error"] < 0.05 < found["raw_error"] and zoo.load(saved).calibration is None
+    assert found["error"] < 0.05 < found["raw_error"] and not zoo.load(saved).calibrations
     assert cli("calibrate", saved, "--data", data)[0] == 0
     for folder in (saved, tmp_path / "copy"):
         assert zoo.load(folder).ask(photo, "What colour?").calibrated == pytest.approx(0.8, abs=0.03)
     for words, cause in (
         (["blip-vqa"], "Add --out"),
         ([saved, "--out", tmp_path], "holds other files"),
-        ([saved, "--limit", 3], "5 photos at least"),
+        ([saved, "--limit", 3], "needs 50 questions"),
     ):
         status, _, error = cli("calibrate", *words, "--data", data)
         assert status == 2 and cause in error
+
+
+def test_a_photo_that_shows_its_patient_is_left_out_of_the_report(records, tmp_path, monkeypatch):
+    monkeypatch.setattr(zoo.Photo, "is_identifying", lambda photo: photo.id == "red")
+    for record in records[:2]:
+        record["answer"] = "mauve"
+    zoo.evaluate(ColourNamer(), records, metrics=(), out=tmp_path / "out")
+    assert (tmp_path / "out/report.html").read_text(encoding="utf-8").count("data:image/jpeg") == 1

@@ -51,8 +51,12 @@ def test_what_only_describes_a_prediction_raises_no_doubt():
 
 def chat(*ids):
     return [
-        {"id": id, "image": "a.jpg", "messages": [{"role": "user", "content": text}, {"role": "gpt", "content": text}]}
-        for id, text in zip(ids, TRUTH, strict=True)
+        {
+            "id": id,
+            "image": "a.jpg",
+            "messages": [{"role": "user", "content": f"q{n}"}, {"role": "gpt", "content": text}],
+        }
+        for n, (id, text) in enumerate(zip(ids, TRUTH, strict=True))
     ]
 
 
@@ -62,11 +66,12 @@ def test_an_evaluation_that_numbered_the_questions_still_scores(ids, tmp_path):
     assert zoo.score(tmp_path / "results.json", chat(*ids)).metrics["accuracy"] == 100
 
 
-def test_numbers_that_may_be_ids_or_places_are_ids_and_that_is_said():
+def test_numbers_that_are_ids_of_the_data_pair_by_id_and_others_are_refused():
     results = [{"question_id": n, "answer": text} for n, text in enumerate(["3", "no", "red"], 1)]
-    report = zoo.score(results, chat(3, 1, 2))
-    assert report.metrics["accuracy"] == 100
-    assert "--columns id=" in report.notes[0]
+    assert zoo.score(results, chat(3, 1, 2)).metrics["accuracy"] == 100
+    with pytest.raises(zoo.ZooError, match="--pair-by order"):
+        zoo.score(results, chat(0, 1, 2))
+    assert zoo.score(results, chat(0, 1, 2), pair_by="order").metrics["accuracy"] == 0
 
 
 def asked(*choices, right=1):
@@ -76,9 +81,12 @@ def asked(*choices, right=1):
 @pytest.mark.parametrize(
     ("prediction", "credit", "stray"),
     [
-        *((text, 100, False) for text in ("a dog", "Dog.", "B", "b", "(B)", "B. a dog", "**B**", "The answer is B.")),
-        *((text, 0, False) for text in ("A", "A cat", "Answer: C")),
-        *((text, 0, True) for text in ("", "D", "B. a cat", "B or C", "A big dog", "1")),
+        *(
+            (text, 100, False)
+            for text in ("a dog", "Dog.", "B", "b", "(B)", "B. a dog", "**B**", "The answer is B.", "A big dog")
+        ),
+        *((text, 0, False) for text in ("A", "A cat", "Answer: C", "B. No wait, the answer is C.")),
+        *((text, 0, True) for text in ("", "D", "B. a cat", "B or C", "A, B", "Not a dog", "1")),
     ],
 )
 def test_a_choice_is_named_by_its_text_or_letter_and_the_rest_are_counted(prediction, credit, stray):

@@ -49,10 +49,10 @@ def test_results_are_matched_by_id_in_any_layout(tmp_path, name, content):
         (RESULTS[1:], r"1 missing \(40\)"),
         ([*RESULTS, {"question_id": 5, "answer": "x"}], r"1 not in the data \(5\)"),
         ([*RESULTS, RESULTS[0]], "1 answered more than once"),
-        ([*RESULTS[1:], {"question_id": 40, "answer": None}], "Row 4"),
-        ([*RESULTS[1:], {"question_id": 40, "answer": {"a": 1}}], "one text"),
+        ([*RESULTS[1:], {"question_id": 40, "answer": None}], "question 40 has no 'answer'"),
+        ([*RESULTS[1:], {"question_id": 40, "answer": {"a": 1}}], "question 40 has no 'answer'"),
         (["yes"], "1 answers .* 4 questions"),
-        ([{"what": 1}], "Cannot find predictions"),
+        ([{"what": 1}], "no column of question ids .* 'what'"),
     ],
 )
 def test_results_must_cover_exactly_the_questions(results, cause):

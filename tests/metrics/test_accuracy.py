@@ -72,7 +72,9 @@ def test_the_normal_form(typed, normal):
 def test_only_the_official_rules_drop_a_sign_or_a_letter(scored, prediction, answer):
     assert scored([prediction], [[answer]]).metrics == {"accuracy": 0, "vqa-official": 100, "exact": 0}
     assert scored([answer.lower()], [[answer]]).metrics["accuracy"] == 100
-    assert scored([prediction], [[answer] * 10]).metrics["accuracy"] == 100
+    assert scored([prediction], [[answer] * 10]).metrics["accuracy"] == 0
+    vqa = zoo.Example(id=1, photo=zoo.Photo(id="1"), question="q", answers=(answer,) * 10, official=True)
+    assert zoo.score([prediction], [vqa]).metrics["accuracy"] == 100
 
 
 @pytest.mark.parametrize(

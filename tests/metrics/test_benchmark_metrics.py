@@ -14,8 +14,10 @@ def test_anls_equals_the_anls_package(scored):
         return chance.choice("ab") + "".join(chance.choices("abAB é", k=chance.randrange(8)))
 
     predictions, references = [text() for _ in range(300)], [[text(), text()] for _ in range(300)]
-    expected = [100 * anls_score(*pair) for pair in zip(predictions, references, strict=True)]
+    # The package gives 0 at the threshold itself, where the challenge's script gives half marks.
+    expected = [100 * anls_score(*pair, threshold=0.5 + 1e-9) for pair in zip(predictions, references, strict=True)]
     assert scored(predictions, references, "anls").scores["anls"] == pytest.approx(expected)
+    assert scored(["12"], [["13"]], "anls").metrics["anls"] == 50
     assert len(set(expected)) > 5
 
 
@@ -68,7 +70,7 @@ def test_strict_forgives_nothing_but_the_form_of_an_accent(scored):
 
 def test_pope_reads_a_reply_as_its_script_does():
     replies = {
-        "yes": ["Yes, there is.", "There is one. No doubt.", "", "No, none.", "I do not see it"],
+        "yes": ["Yes, there is.", "There is one. No doubt.", "I see one", "No, none.", "I do not see it"],
         "no": ["no", "There is no dog.", "Yes"],
     }
     pairs = [(label, reply) for label in replies for reply in replies[label]]

@@ -7,14 +7,15 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from zoo.data.examples import Dataset, Example
+from zoo.errors import CutWarning
 from zoo.evaluation.report import Prediction
+from zoo.inputs.prompts import BRIEF
 from zoo.progress import progress_bar
 
 if TYPE_CHECKING:
     from zoo.inference.answer import Answer
     from zoo.model.model import Model
 
-BRIEF = "{question} Give a very brief answer."
 # Questions go to the model several batches at a time, which lets it group them and see each photo once.
 _BATCHES_A_STEP = 16
 
@@ -23,9 +24,9 @@ class Answerer:
     """Under torchrun, each process answers about its share of the photos, and all get every answer."""
 
     def __init__(
-        self, model: "Model", data: Dataset, *, prompt: str | None, batch_size: int, beams: int, distributed: bool
+        self, model: "Model", data: Dataset, *, prompt: str | None, batch_size: int, distributed: bool, **options: Any
     ) -> None:
-        self._model, self._batch_size, self._beams = model, batch_size, beams
+        self._model, self._batch_size, self._options = model, batch_size, options
         self._given = model.prompt if prompt is None else prompt
         self._brief = self._given is None and model.chat and not all(example.choices for example in data)
         self.prompt = BRIEF if self._brief else self._given
@@ -53,10 +54,10 @@ class Answerer:
         own = [place for place, example in enumerate(examples) if example.photo.key in self._own]
         found: list[tuple[int, dict[str, Any]]] = []
         with progress_bar(label, len(own), show=self.is_main) as advance, warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*were cut to fit")  # the report has one count for all the steps
+            warnings.simplefilter("ignore", CutWarning)
             for places, prompt in self._steps(examples, own):
                 asked = [replace(examples[place], answers=(), right_choice=None) for place in places]
-                answers = self._model.ask_many(asked, batch_size=self._batch_size, beams=self._beams, prompt=prompt)
+                answers = self._model.ask_many(asked, batch_size=self._batch_size, prompt=prompt, **self._options)
                 found += zip(places, map(_kept, answers), strict=True)
                 advance(len(places))
         if self._processes > 1:

@@ -8,19 +8,16 @@ import numpy as np
 
 from zoo.data.checks import usable
 from zoo.data.examples import Dataset
+from zoo.data.groups import groups_of
 from zoo.errors import ZooError
 from zoo.evaluation.evaluating import evaluate
-from zoo.evaluation.intervals import clusters_of
-from zoo.evaluation.reliability import calibration_error
+from zoo.evaluation.reliability import FEWEST_GROUPS, FEWEST_QUESTIONS, calibration_error, helpful_calibration
 from zoo.evaluation.scoring import choose_questions
 from zoo.evaluation.storing import require_writable
 from zoo.files import PathLike, as_path, visible
-from zoo.inference.calibration import Calibration
+from zoo.inputs.prompts import PLAIN
 from zoo.model.loading import load
 from zoo.storage.manifest import MANIFEST, Manifest, model_folder
-
-_FOLDS = 5
-_FEWEST_PHOTOS, _FEW_QUESTIONS = _FOLDS, 200
 
 
 def calibrate(
@@ -40,50 +37,44 @@ def calibrate(
     data = usable(
         choose_questions(data, None, limit), check_photo=model.check_photo, need_answers=True, skip_bad=skip_bad
     )
-    # A share among choices is another quantity than an open answer's probability, so the commoner kind is fitted.
-    choices = 2 * sum(bool(example.choices) for example in data) > len(data)
-    alike = data.subset(example for example in data if bool(example.choices) == choices)
-    if len(alike.photos()) < _FEWEST_PHOTOS:
-        raise ZooError(f"A calibration needs questions about {_FEWEST_PHOTOS} photos at least, and better hundreds.")
-
-    report = evaluate(model, alike, prompt=prompt, batch_size=batch_size)
-    sure = np.array([prediction.confidence for prediction in report.predictions], dtype=float)
-    right = np.array(report.scores["accuracy"]) / 100
-    # Confidence depends on the prompt, so the two are stored together.
-    model.calibration, model.prompt = Calibration.fit(sure.tolist(), right.tolist(), choices=choices), report.prompt
-    if out is None:
-        Manifest.read(folder).model_copy(update={"calibration": model.calibration, "prompt": model.prompt}).write(
-            folder
+    seen = model.seen.trained_on(data) if model.seen else [False] * len(data)
+    new = data.subset(example for example, known in zip(data, seen, strict=True) if not known)
+    if len(new) < FEWEST_QUESTIONS or len(set(groups_of(new))) < FEWEST_GROUPS:
+        raise ZooError(
+            f"A calibration needs {FEWEST_QUESTIONS} questions about {FEWEST_GROUPS} photos that the model was "
+            f"not trained on, and better hundreds. Here are {len(new):,} about {len(new.photos()):,}."
         )
+    report = evaluate(model, new, prompt=prompt, batch_size=batch_size)
+    sure = np.array([prediction.confidence for prediction in report.predictions], dtype=float)
+    right, groups = np.array(report.scores["accuracy"]) / 100, groups_of(new)
+    notes, errors = list(data.notes), []
+    if len(new) < len(data):
+        notes.append(f"{len(data) - len(new):,} questions were left out, since their photos were trained on.")
+    # A share among choices is another quantity than an open answer's probability, so each kind has its own.
+    for choices in {bool(example.choices) for example in new}:
+        rows, kind = np.array([bool(each.choices) == choices for each in new]), "multiple-choice" if choices else "open"
+        calibration, error = helpful_calibration(sure[rows], right[rows], groups[rows])
+        errors.append(rows.mean() * (error if calibration else calibration_error(sure[rows], right[rows])))
+        used = prompt or (model.prompt if choices else model.scored_prompt) or PLAIN
+        if calibration is None:
+            notes.append(f"No calibration clearly helps on these {kind} questions, so none is stored for them.")
+            continue
+        others = (each for each in model.calibrations if (each.choices, each.prompt) != (choices, used))
+        model.calibrations = (*others, calibration.model_copy(update={"choices": choices, "prompt": used}))
+        notes.append(f"It applies to {kind} questions" + (f", under the prompt {used!r}." if used != PLAIN else "."))
+    if out is None:
+        Manifest.read(folder).model_copy(update={"calibrations": model.calibrations}).write(folder)
     else:
         model.save(folder)
-
-    notes = [*data.notes, f"It applies to {'multiple-choice' if choices else 'open'} questions."]
-    if len(alike) < len(data):
-        notes.append(f"{len(data) - len(alike):,} questions of the other kind were left out.")
-    if report.prompt is not None:
-        notes.append(f"It holds for the prompt {report.prompt!r}, which is stored with it.")
-    if shared := report.training.get("shared_photos"):
-        notes.append(f"{shared:,} of these photos were trained on, so the model may be too sure of itself on new ones.")
-    if len(alike) < _FEW_QUESTIONS:
-        notes.append(f"With under {_FEW_QUESTIONS} questions, the calibration and both errors are rough.")
     return {
         "model": model.name,
         "folder": str(folder),
-        "count": len(alike),
+        "count": len(new),
         "accuracy": report.metrics["accuracy"],
         "raw_error": calibration_error(sure, right),
-        "error": calibration_error(_out_of_fold(sure, right, alike), right),
+        "error": float(sum(errors)),
         "notes": notes,
     }
-
-
-def _out_of_fold(sure: np.ndarray, right: np.ndarray, data: Dataset) -> np.ndarray:
-    """Each confidence, calibrated by a fit to other photos."""
-    folds, calibrated = clusters_of(example.photo.key for example in data) % _FOLDS, np.empty_like(sure)
-    for held in (folds == fold for fold in range(_FOLDS)):
-        calibrated[held] = list(map(Calibration.fit(sure[~held].tolist(), right[~held].tolist()), sure[held]))
-    return calibrated
 
 
 def _own_folder(source: PathLike) -> Path:

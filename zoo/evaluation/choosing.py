@@ -1,39 +1,38 @@
 """Multiple choice in a report: which choice a prediction names, the chance level, and rotation."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import count
 from statistics import fmean
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from zoo.data.examples import Example, references_of
-from zoo.data.letters import by_letter, by_text
+from zoo.data.examples import Example
+from zoo.data.replies import by_letter, by_text, choice_named, final_answer
 from zoo.evaluation.measuring import figures_of, metrics_named
 from zoo.evaluation.metric import Metric
 from zoo.evaluation.report import Prediction
 
 
-def as_choices(texts: Sequence[str], examples: Sequence[Example]) -> tuple[list[str], list[str]]:
-    """Each prediction that names a choice, as that choice's text; and a note if some could name two.
+def as_answers(replies: Sequence[str], examples: Sequence[Example]) -> tuple[list[str], list[str]]:
+    """Return each reply, as a choice's text where it names one; and a note if some could name two.
 
-    `A` is both a letter and a text where the choices are labels in a diagram. The other predictions settle which.
+    `A` is both a letter and a text where the choices are labels in a diagram. The other replies settle which.
     """
-    readings = {
-        place: (by_text(text, example.choices), by_letter(text, example.choices))
-        for place, (text, example) in enumerate(zip(texts, examples, strict=True))
-        if example.choices
-    }
-    letters_lead = sum(bool(letter) - bool(spelled) for spelled, letter in readings.values()) > 0
-    chosen = list(texts)
-    for place, (spelled, letter) in readings.items():
-        chosen[place] = (letter or spelled if letters_lead else spelled or letter) or texts[place]
-    twofold = sum(bool(spelled and letter and spelled != letter) for spelled, letter in readings.values())
+    texts = list(replies)
+    readings: dict[int, list[str | None]] = {}
+    for place, (reply, example) in enumerate(zip(replies, examples, strict=True)):
+        if example.choices:
+            readings[place] = [choice_named(reply, example.choices, letters_first=first) for first in (False, True)]
+    said = ((final_answer(replies[place]), examples[place].choices) for place in readings)
+    letters_lead = sum(bool(by_letter(*each)) - bool(by_text(*each)) for each in said) > 0
+    for place, both in readings.items():
+        texts[place] = both[letters_lead] or replies[place]
+    twofold = sum(first != second for first, second in readings.values())
     taken = "letters, as most others are" if letters_lead else "texts"
     note = f"{twofold:,} predictions are one choice's letter and another's text. They were read as {taken}."
-    return chosen, [note] if twofold else []
+    return texts, [note] if twofold else []
 
 
 def choice_notes(texts: Sequence[str], examples: Sequence[Example]) -> list[str]:
@@ -55,7 +54,7 @@ def chance_level(examples: Sequence[Example]) -> dict[str, Any]:
     [accuracy] = metrics_named("accuracy").values()
 
     def expected(example: Example) -> float:
-        if len(references := references_of(example)) == 1:
+        if len(references := example.references) == 1:
             return 100 * example.choices.count(references[0]) / len(example.choices)
         return figures_of(accuracy, example.choices, [example] * len(example.choices))["accuracy"].value
 
@@ -63,33 +62,27 @@ def chance_level(examples: Sequence[Example]) -> dict[str, Any]:
     return {"accuracy": level, "count": len(examples), "intervals": {}}
 
 
+def with_rotations(example: Example) -> Example:
+    """Give a question each rotation of its choices, as MMBench's protocol asks, unless its file has listed them."""
+    example, choices = replace(example, lettered=True), example.choices
+    turned = (
+        replace(example, id=f"{example.id}/{n}", choices=choices[n:] + choices[:n]) for n in range(1, len(choices))
+    )
+    return replace(example, rotations=example.rotations or tuple(turned))
+
+
 class Circular(Metric):
     """MMBench's circular evaluation (Liu et al. 2023): a question earns its worst score over all rotations."""
 
     percent = True
 
-    def __init__(self, worst: Mapping[str | int, float]) -> None:
+    def __init__(self, predictions: Sequence[Prediction]) -> None:
         super().__init__(self.Spec())
-        self._worst = worst
-
-    @classmethod
-    def of(cls, predictions: Sequence[Prediction], ask: Callable[[Sequence[Example], str], list[Prediction]]) -> Self:
         [accuracy] = metrics_named("accuracy").values()
-        worst: dict[str | int, float] = {}
-        examples = [prediction.example for prediction in predictions]
-        for turns in count(1):
-            credits = accuracy.score_examples(
-                [each.text for each in predictions], [each.example for each in predictions]
-            )
-            for each, credit in zip(predictions, np.asarray(credits["accuracy"]).tolist(), strict=True):
-                worst[each.id] = min(credit, worst.get(each.id, credit))
-            # One that has failed need not be asked again.
-            examples = [example for example in examples if worst[example.id] and turns < len(example.choices)]
-            if not examples:
-                break
-            rotated = [replace(each, choices=each.choices[turns:] + each.choices[:turns]) for each in examples]
-            predictions = ask(rotated, f"Rotation {turns}")
-        return cls(worst)
+        self._worst = {}
+        for each in predictions:
+            texts, examples = zip(*((one.text, one.example) for one in (each, *each.rotations)), strict=True)
+            self._worst[each.id] = float(np.min(accuracy.score_examples(texts, examples)["accuracy"]))
 
     def score_examples(self, predictions: Sequence[str], examples: Sequence[Example]) -> dict[str, list[float]]:
         return {"circular": [self._worst[example.id] if example.choices else math.nan for example in examples]}

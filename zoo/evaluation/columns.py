@@ -1,85 +1,99 @@
-"""Which column of a results table holds the ids, and which the predictions."""
+"""Which column of a results table holds the predictions. A copy of the truth is never taken for them."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from zoo.data.examples import Dataset, Example
-from zoo.data.letters import by_letter, by_text
-from zoo.errors import ZooError, suggest
+from zoo.data.answers import plain_form
+from zoo.data.examples import Example
+from zoo.data.replies import by_letter, by_text
+from zoo.errors import AmbiguityError, ZooError
 
-_IDS = ("questionid", "qid", "id", "qaid", "index", "image")
-_SURELY = re.compile(r"pred(?:ict(?:ions?|ed)?)?(?:answer|ans|text|label|choice|option)?")
-_LIKELY = re.compile(
-    r"(?:model|generated|raw)?(?:responses?|outputs?|text|generation|completion|reply)"
-    r"|(?:model|generated)answer|multiplechoice|directanswer"
-)
-_BESIDE_THE_POINT = re.compile(
-    r"question|prompt|query|hint|image.*|photo.*|.*ids?|index|.*types?|.*category|split|model|modelname|metadata"
-    r"|.*(?:score|confidence|prob|time)s?|accuracy|correct|hit|choices|options|[a-z]"
-    r"|(?:gt|gold|true|correct|groundtruth|reference|target|label)(?:answer)?s?"
-)
+Columns = Mapping[str, Sequence[Any]]
+
+_PREDICTION = re.compile(r"pred(?:ict(?:ions?|ed)?)?(?:answer|ans|text|label|choice|option)?")
+_REPLY = re.compile(r"(?:model|generated|raw)?(?:responses?|outputs?|text|generation|completion|reply|content)")
+_ID = re.compile(r".*ids?|index|idx|image|key")
+_ENDS_IN_ID = re.compile(r"(?i:(?<![a-z])(?:q?id|uuid|index|idx)s?)$|[a-z]I[dD]$")
+_ID_VALUE = re.compile(r"\S*\d\S*|\S{16,}")
+_NUMBER = re.compile(r"[-+]?[\d.]+(?:e[-+]?\d+)?")
 _NEARLY_ALL = 0.9
+_SAMPLE = 2000
 
 
-class ResultColumns:
-    def __init__(self, data: Dataset, prediction: str | None, name: str) -> None:
-        self._data, self._prediction, self._name = data, prediction, name
-
-    def is_header(self, columns: Sequence[str]) -> bool:
-        return self.id(columns) is not None and len([column for column in columns if column]) > 1
-
-    def id(self, columns: Sequence[str]) -> str | None:
-        spelled = {_folded(column): column for column in columns}
-        return next((spelled[word] for word in _IDS if word in spelled), None)
-
-    def prediction(self, columns: Sequence[str], records: Iterable[Mapping[str, Any]]) -> str:
-        """Many programs copy the truth into `answer`, so that name alone decides nothing."""
-        if self._prediction is not None:
-            alike = [column for column in columns if _folded(column) == _folded(self._prediction)]
-            if self._prediction not in columns and len(alike) != 1:
-                hint = suggest(self._prediction, columns)
-                raise ZooError(f"There is no column {self._prediction!r} in {self._name}. {hint}")
-            return self._prediction if self._prediction in columns else alike[0]
-        candidates = self._candidates(columns, records)
-        if len(candidates) == 1:
-            return candidates[0]
-        if candidates:
-            doubt = f"The predictions in {self._name} could be in {' or '.join(map(repr, candidates[:8]))}"
-        else:
-            doubt = f"Cannot find predictions in {self._name}, which has: {', '.join(map(repr, columns[:20]))}"
-        raise ZooError(f"{doubt}. Name their column with --prediction.")
-
-    def _candidates(self, columns: Sequence[str], records: Iterable[Mapping[str, Any]]) -> list[str]:
-        id_column = self.id(columns) or ""
-        columns = [column for column in columns if column and column != id_column]
-        for word in ("prediction", _folded(self._data.result_keys[1])):
-            if named := [column for column in columns if _folded(column) == word != "answer"]:
-                return named
-        if sure := [column for column in columns if _SURELY.fullmatch(_folded(column))]:
-            return sure
-        answer = [column for column in columns if _folded(column) == "answer"]
-        others = [column for column in columns if column not in answer]
-        others = [column for column in others if not _BESIDE_THE_POINT.fullmatch(_folded(column))]
-        if not others:
-            return answer
-        by_id = {str(record.get(id_column)): record for record in records}
-        pairs = [(by_id[id], example) for example in self._data if (id := str(example.id)) in by_id]
-        others = [column for column in others if not all(_is_copied(record, column, each) for record, each in pairs)]
-        likely = [column for column in others if _LIKELY.fullmatch(_folded(column))]
-        if answer and sum(_is_right(record.get(answer[0]), each) for record, each in pairs) >= _NEARLY_ALL * len(pairs):
-            return likely or answer + others
-        return answer + likely
+def folded(column: str) -> str:
+    """Return the last step of a column's name, without letter case or marks."""
+    return re.sub(r"[\W_]+", "", re.sub(r"(?:\.\d+)+$", "", column).rpartition(".")[2]).lower()
 
 
-def _is_copied(record: Mapping[str, Any], column: str, example: Example) -> bool:
-    return str(record.get(column)).strip() in (example.question, str(example.fields.get(column, example.question)))
+def is_id(column: str) -> bool:
+    return bool(_ID.fullmatch(folded(column)))
 
 
-def _is_right(cell: Any, example: Example) -> bool:
-    """In any form in which data gives its answer."""
-    text = str(cell[0] if isinstance(cell, list) and cell else cell)
-    if by_text(text, example.answers[:1]) or text in example.answers or text == example.answer:
+def names_a_reply(column: str) -> bool:
+    return any(pattern.fullmatch(folded(column)) for pattern in (_PREDICTION, _REPLY))
+
+
+def prediction_column(columns: Columns, examples: Sequence[Example], key: str, name: str) -> str:
+    """Choose among `columns`, whose rows answer `examples`. `key` is what the benchmark calls a prediction.
+
+    A name only nominates a column. If that column holds the truth, any other that could be the predictions is a rival.
+    """
+    if not columns:
+        raise ZooError(f"There is no column of predictions in {name}.")
+    step = -(-len(examples) // _SAMPLE)
+    examples, texts = examples[::step], {column: [*map(text_of, cells[::step])] for column, cells in columns.items()}
+    own = [column for column, cells in texts.items() if not _is_copied(column, cells, examples)]
+    sure = [
+        column for column in own if _PREDICTION.fullmatch(folded(column)) or folded(column) == folded(key) != "answer"
+    ]
+    named = sure or [column for column in own if names_a_reply(column) or folded(column).endswith("answer")]
+    true = [column for column in own if is_truth(texts[column], examples)]
+    if len(named) > 1:  # such as `answer`, copied from the data, beside `response`
+        named = [column for column in named if column not in true or names_a_reply(column)] or named[:1]
+    doubted = not named or is_truth(texts[named[0]], examples, 1.0 if sure else _NEARLY_ALL)
+    # The other fields of a nested reply describe it.
+    roots = {column.partition(".")[0] for column in named if "." in column}
+    others = [each for each in own if each not in {*named, *true} and each.partition(".")[0] not in roots]
+    rivals = [
+        column
+        for column in others
+        if (doubted and _could_answer(column, texts[column], [] if sure else examples))
+        or (not (sure and sure[0] not in true) and _sounds_like_answers(texts[column], examples))
+    ]
+    found = list({tuple(texts[column]): column for column in reversed([*named, *rivals])}.values())[::-1]
+    if len(found) == 1 and named:
+        return found[0]
+    listed = ", ".join(map(repr, list(columns)[:20]))
+    raise AmbiguityError(
+        f"The predictions in {name} could be in {' or '.join(map(repr, found[:8]))}."
+        if found[1:]
+        else f"No column of {name} is named for predictions. Beside any ids, it has: {listed}.",
+        ((f"If they are in {column!r}", "--prediction", column) for column in (found or true)[:8]),
+    )
+
+
+def text_of(cell: Any) -> str:
+    return " ".join(map(text_of, cell)) if isinstance(cell, list) else "" if cell is None else str(cell).strip()
+
+
+def is_truth(texts: Sequence[str], examples: Sequence[Example], share: float = _NEARLY_ALL) -> bool:
+    """Whether nearly all of a column is right, in any form in which data gives its answers."""
+    return sum(map(_is_right, texts, examples)) >= share * len(texts)
+
+
+def holds_questions(texts: Sequence[str], examples: Sequence[Example], share: float = 1.0) -> bool:
+    """Whether a column repeats each question, perhaps within a prompt or without its hint."""
+    pairs = zip(texts, (example.question for example in examples), strict=True)
+    held = sum(question in text or (bool(text) and question.endswith(f"\n{text}")) for text, question in pairs)
+    return held >= share * len(texts)
+
+
+def _is_right(text: str, example: Example) -> bool:
+    references = example.references
+    if not references or (normal := plain_form(text)) in map(plain_form, references):
+        return bool(references)
+    if references[1:] and all(f" {plain_form(each)} " in f" {normal} " for each in references):
         return True
     if example.answer not in example.choices:
         return False
@@ -87,5 +101,46 @@ def _is_right(cell: Any, example: Example) -> bool:
     return by_letter(text, example.choices) == example.answer or text in (str(place), str(place + 1))
 
 
-def _folded(column: str) -> str:
-    return re.sub(r"[\W_]+", "", column).lower()
+def _is_copied(column: str, texts: Sequence[str], examples: Sequence[Example]) -> bool:
+    """Whether it repeats what the data says of each question, other than its answer."""
+    if _PREDICTION.fullmatch(folded(column)):
+        return False
+    if folded(column) == "question" or (holds_questions(texts, examples) and not names_a_reply(column)):
+        return True
+    known = (
+        (
+            each.question,
+            each.photo.id,
+            each.answer_type,
+            each.question_type,
+            text_of(each.fields.get(column)),
+            *each.choices,
+        )
+        for each in examples
+    )
+    if len(column) == 1 or not (names_a_reply(column) or folded(column) == "answer"):
+        names = (text.replace("\\", "/").rpartition("/")[2].rpartition(".")[0] for text in texts)
+        if all(name and name == each.photo.id for name, each in zip(names, examples, strict=True)):
+            return True
+    return all(text in (own if len(column) == 1 else own[:5]) for text, own in zip(texts, known, strict=True)) and any(
+        texts
+    )
+
+
+def _could_answer(column: str, texts: Sequence[str], examples: Sequence[Example]) -> bool:
+    """Ids could not, and nor could numbers where no question has a number for its answer."""
+    if _ENDS_IN_ID.search(column) and (len(set(texts)) == 1 or all(map(_ID_VALUE.fullmatch, texts))):
+        return False
+    numeric = any(each.choices or any(map(_NUMBER.fullmatch, each.answers)) for each in examples)
+    return any(text and (numeric or not _NUMBER.fullmatch(text)) for text in texts)
+
+
+def _sounds_like_answers(texts: Sequence[str], examples: Sequence[Example]) -> bool:
+    """Whether most of a column is words that answer some question of the data."""
+    known = {plain_form(answer) for example in examples for answer in example.answers}
+    alike = sum(
+        not _NUMBER.fullmatch(text)
+        and bool(plain_form(text) in known or by_text(text, each.choices) or by_letter(text, each.choices))
+        for text, each in zip(texts, examples, strict=True)
+    )
+    return 2 * alike > len(texts)

@@ -10,6 +10,7 @@ from zoo.data.examples import Example
 from zoo.errors import ZooError
 from zoo.evaluation.intervals import clusters_of, interval, paired_interval
 from zoo.evaluation.measuring import ACCURACIES, defined_mean, figures_of, metrics_named
+from zoo.evaluation.ranking import pseudo_values
 from zoo.evaluation.report import plain
 from zoo.evaluation.storing import Stored, load_stored
 from zoo.files import PathLike
@@ -20,7 +21,7 @@ def compare(folders: Sequence[PathLike], metric: str | None = None) -> dict[str,
     """Each evaluation's score, and for each pair the later one's lead over the earlier, with its interval.
 
     Pairing takes out how hard each question is, so it tells apart models whose own intervals overlap.
-    The default `metric` is the headline, if they share one that each question has, and otherwise accuracy.
+    The default `metric` is the headline, if they share one, and otherwise accuracy.
     """
     if len(folders) < 2:
         raise ZooError("Name at least two evaluations' folders to compare.")
@@ -28,6 +29,8 @@ def compare(folders: Sequence[PathLike], metric: str | None = None) -> dict[str,
     try:
         metric = metric or _shared_headline(stored)
         notes = [note for evaluation in stored if (note := _rescore(evaluation, metric))]
+        for evaluation in stored:
+            _resample(evaluation, metric)
         scores = [_aligned_scores(evaluation, stored[0], metric) for evaluation in stored]
         clusters = clusters_of(question["photo_number"] for question in stored[0].questions)
         evaluations = [
@@ -60,7 +63,20 @@ def compare(folders: Sequence[PathLike], metric: str | None = None) -> dict[str,
 
 def _shared_headline(stored: Sequence[Stored]) -> str:
     headline, *others = {evaluation.record.get("headline", "accuracy") for evaluation in stored}
-    return headline if not others and headline in stored[0].questions[0]["scores"] else "accuracy"
+    return headline if not others else "accuracy"
+
+
+def _resample(evaluation: Stored, figure: str) -> None:
+    """Give each question a share in a figure that is no mean, such as POPE's F1."""
+    questions = evaluation.questions
+    if figure in questions[0]["scores"] or figure not in evaluation.record["metrics"]:
+        return
+    [metric] = metrics_named(figure.rpartition("-")[0], built_in=True).values()
+    examples = [Example(id=q["id"], photo=Photo(), question="", answers=tuple(q["references"])) for q in questions]
+    groups = clusters_of(q["photo_number"] for q in questions)
+    values = pseudo_values(metric, figure, [q["prediction"] for q in questions], examples, groups)
+    for question, value in zip(questions, values, strict=True):
+        question["scores"][figure] = value
 
 
 def _rescore(evaluation: Stored, metric: str) -> str | None:

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 from zoo.data.checks import has_answers, usable
 from zoo.data.examples import Dataset, Example
-from zoo.data.notes import noted
 from zoo.data.reading import read
-from zoo.errors import ZooError, ZooWarning
+from zoo.data.splits import one_split
+from zoo.errors import ZooError, ZooWarning, noted
 from zoo.evaluation.answering import Answerer
-from zoo.evaluation.choosing import Circular
+from zoo.evaluation.choosing import with_rotations
 from zoo.evaluation.measuring import MetricNames
-from zoo.evaluation.report import Report
+from zoo.evaluation.report import Report, nested
 from zoo.evaluation.reporting import answer_notes, report_on
 from zoo.evaluation.scoring import choose_columns, choose_metrics, choose_questions
 from zoo.evaluation.storing import check_folder, store
@@ -42,6 +42,8 @@ def evaluate(
     prompt: str | None = None,
     rotate: bool = False,
     distributed: bool = False,
+    max_tokens: int | None = None,
+    precision: str = "auto",
 ) -> Report:
     """Evaluate a model, or whatever `zoo.load` takes (which is then loaded on `device`).
 
@@ -60,7 +62,7 @@ def evaluate(
         from zoo.inputs.prompts import check_prompt
 
         check_prompt(prompt)
-    whole = read(data)
+    whole = one_split(read(data))
     answered = has_answers(whole)
     data = choose_questions(whole, longest, limit)
     run = str(model) if isinstance(model, str | os.PathLike) else ""
@@ -68,20 +70,31 @@ def evaluate(
         from zoo.model.loading import load
 
         model = load(model, device=device)
-    data = usable(data, check_photo=model.check_photo, need_answers=answered, skip_bad=skip_bad)
+    data = usable(
+        data,
+        check_photo=model.check_photo,
+        need_answers=answered,
+        skip_bad=skip_bad,
+        check_example=model.check_question,
+    )
     chosen = choose_metrics(metrics, plotted=out is not None) if answered else {}
     columns = choose_columns(data, by) if answered else {}
     misleading = _with_wrong_photos(data) if shuffled and answered else None
     if rotate and not any(example.choices and example.answers for example in data):
         raise ZooError("Rotating the choices needs multiple-choice questions with their answers.")
+    data = data.subset(map(with_rotations, data)) if rotate else data
 
+    options: dict[str, Any] = {
+        "beams": beams,
+        "max_tokens": max_tokens or model.token_limit(data),
+        "precision": precision,
+    }
     with noted() as notes:
-        ask = Answerer(model, data, prompt=prompt, batch_size=batch_size, beams=beams, distributed=distributed)
-        predictions = ask(data, "Answering")
+        ask = Answerer(model, data, prompt=prompt, batch_size=batch_size, distributed=distributed, **options)
+        predictions = nested(ask(data.with_rotations(), "Answering"), len(data))
         for doubt in answer_notes(predictions):
             warnings.warn(doubt, ZooWarning, stacklevel=2)
         misled = ask(misleading, "On shuffled photos") if misleading else None
-        circular = Circular.of(predictions, ask) if rotate else None
     report = report_on(
         predictions,
         data,
@@ -90,7 +103,6 @@ def evaluate(
         run=run,
         prompt=ask.prompt,
         notes=[*ask.notes(), *notes],
-        headline={"circular": circular} if circular else None,
         columns=columns,
         out_of=len(whole),
         seen=model.seen,

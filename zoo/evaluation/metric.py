@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from pydantic import BaseModel, ConfigDict
 
-from zoo.data.examples import Example, references_of
+from zoo.data.examples import Example
 from zoo.errors import ZooError
 
 
@@ -41,8 +41,12 @@ class Metric(ABC):  # noqa: B024 (either method will do)
         self, predictions: Sequence[str], examples: Sequence[Example]
     ) -> Mapping[str, float | Sequence[float]]:
         """As `score`, from whole examples. A prediction that names a choice arrives as that choice's text."""
-        return self.score(predictions, list(map(references_of, examples)))
+        return self.score(predictions, [example.references for example in examples])
 
     def describe(self, references: Sequence[Sequence[str]]) -> str:
         """A sentence for the report, on whatever a reader needs to know to reproduce the figures."""
         return ""
+
+    def remarks(self, predictions: Sequence[str], examples: Sequence[Example]) -> list[str]:
+        """Return the report's sentences on these figures. Override it in place of `describe` to see the predictions."""
+        return list(filter(None, [self.describe([example.references for example in examples])]))

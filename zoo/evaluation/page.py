@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from zoo.data.examples import references_of
 from zoo.errors import ZooError
 from zoo.evaluation import spelling
 from zoo.evaluation.markup import data_uri, render
@@ -37,7 +36,7 @@ def report_page(report: Report) -> str:
         main_figures=partial(spelling.main_figures, report.headline),
         main_types=list(report.by_type)[:_COLUMNS],
         plots=_plots(report),
-        gallery=[(p, _thumbnail(p.example.photo), _references(references_of(p.example))) for p in shown],
+        gallery=[(p, _thumbnail(p.example.photo), _references(p.example.references)) for p in shown],
         gallery_title=("Confident " if confident else "Some ") + ("mistakes" if report.metrics else "answers"),
         gallery_from=len(wrong),
         titles=spelling.BASELINE_TITLES,
@@ -154,6 +153,8 @@ def _gallery(wrong: list[Prediction]) -> list[Prediction]:
 
 def _thumbnail(photo: Photo) -> str | None:
     try:
+        if photo.is_identifying():  # it may name a patient
+            return None
         image = photo.image()
     except ZooError:  # scoring needs no photos, and nor do precomputed features
         return None

@@ -5,9 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from zoo.evaluation.intervals import interval
 from zoo.evaluation.report import Prediction
+from zoo.inference.calibration import Calibration
 
 BINS = 10
+FEWEST_QUESTIONS, FEWEST_GROUPS = 50, 10
+"""To fit a calibration on."""
+_FOLDS = 5
 _SHARES = np.arange(1, 21) / 20
 
 
@@ -36,6 +41,23 @@ def reliability(predictions: Sequence[Prediction], accuracies: Sequence[float]) 
             for least in sorted(set(np.quantile(sure, 1 - _SHARES, method="inverted_cdf").tolist()))
         ],
     }
+
+
+def helpful_calibration(sure: np.ndarray, right: np.ndarray, groups: np.ndarray) -> tuple[Calibration | None, float]:
+    """Fit a calibration, and return it only if it clearly helps on groups that it was not fitted on.
+
+    With it comes the calibration error of those out-of-fold answers. `sure` and `right` lie in 0..1.
+    """
+    numbers, folds = np.unique(groups, return_inverse=True)
+    if len(sure) < FEWEST_QUESTIONS or len(numbers) < FEWEST_GROUPS:
+        return None, calibration_error(sure, right)
+    calibrated = np.empty_like(sure)
+    for held in (folds % _FOLDS == fold for fold in range(_FOLDS)):
+        calibrated[held] = list(map(Calibration.fit(sure[~held], right[~held]), sure[held]))
+    gain = interval(np.square(sure - right) - np.square(calibrated - right), groups)  # in the Brier score
+    error = calibration_error(calibrated, right)
+    helps = gain is not None and gain[0] > 0 and error < calibration_error(sure, right)
+    return Calibration.fit(sure, right) if helps else None, error
 
 
 def calibration_error(confidences: np.ndarray, scores: np.ndarray) -> float:

@@ -1,7 +1,7 @@
 """What an evaluation found."""
 
 import math
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from zoo.data.examples import Example
@@ -18,10 +18,22 @@ class Prediction:
     calibrated: float | None = None
     cut: bool = False
     question_cut: bool = False
+    rotations: "tuple[Prediction, ...]" = ()
+    """The answers with the choices in other orders."""
 
     @property
     def id(self) -> str | int:
         return self.example.id
+
+
+def nested(predictions: list[Prediction], count: int) -> list[Prediction]:
+    """Put the answers to rotations, which follow the first `count`, under those to their questions."""
+    if not (turned := {each.id: each for each in predictions[count:]}):
+        return predictions
+    return [
+        replace(each, rotations=tuple(turned[one.id] for one in each.example.rotations if one.id in turned))
+        for each in predictions[:count]
+    ]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,7 @@ from typing import Any
 from zoo.data.checks import has_answers
 from zoo.data.examples import Dataset
 from zoo.data.summary import TrainingSummary
-from zoo.evaluation.choosing import chance_level, choice_notes
+from zoo.evaluation.choosing import Circular, chance_level, choice_notes
 from zoo.evaluation.measuring import metrics_named
 from zoo.evaluation.metric import Metric
 from zoo.evaluation.reliability import reliability
@@ -36,16 +36,12 @@ def report_on(
     columns: Mapping[str, Groups],
     run: str = "",
     prompt: str | None = None,
-    headline: Mapping[str, Metric] | None = None,
     notes: Sequence[str] = (),
     seen: TrainingSummary | None = None,
     closed_list: Collection[str] | None = None,
     shuffled: Sequence[str] | None = None,
 ) -> Report:
-    """`shuffled` holds the model's answers about the wrong photos; `out_of` is the whole split's size.
-
-    `headline` is a metric to lead with, in place of the benchmark's own.
-    """
+    """`shuffled` holds the model's answers about the wrong photos; `out_of` is the whole split's size."""
     covered = [f"This covers {len(data):,} of the split's {out_of:,} questions."] if len(data) < out_of else []
     texts = [prediction.text for prediction in predictions]
     notes = [*covered, *data.notes, *notes, *choice_notes(texts, data)]
@@ -53,11 +49,12 @@ def report_on(
     if not has_answers(data):
         return replace(bare, notes=[*notes, "The split has no answers, so there are predictions and no scores."])
 
-    own = metrics_named(data.metric, built_in=True)
-    sheet = Scoresheet(texts, data, {**metrics, **own, **(headline or {})})
-    lead, overall, scores = sheet.first_figure(next(iter(headline or own))), sheet.summary(), sheet.scores()
+    rotated = any(example.rotations for example in data) or data.metric == "circular"
+    own = {"circular": Circular(predictions)} if rotated else metrics_named(data.metric, built_in=True)
+    sheet = Scoresheet(texts, data, {**metrics, **own})
+    lead, overall, scores = sheet.first_figure(next(iter(own))), sheet.overall(next(iter(own))), sheet.scores()
     if lead != "accuracy":
-        notes.insert(0, f"The headline figure is {lead}{'' if headline else ', which this benchmark is reported by'}.")
+        notes.insert(0, f"The headline figure is {lead}.")
     baselines = _baselines(data, seen, closed_list, shuffled)
     training = {"shared_photos": seen.shared_photos(data), **unseen_shares(seen, texts, data)} if seen else {}
     return replace(

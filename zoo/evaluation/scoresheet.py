@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 
 from zoo.data.answers import answer_type, normalise_answer, opening
-from zoo.data.examples import Example, references_of
+from zoo.data.examples import Example
+from zoo.data.groups import groups_of
 from zoo.data.source import Source
 from zoo.data.summary import TrainingSummary
 from zoo.errors import ZooError, suggest
-from zoo.evaluation.intervals import Interval, clusters_of, interval
+from zoo.evaluation.intervals import Interval, interval
 from zoo.evaluation.measuring import ACCURACIES, Figure, defined_mean, figures_of, metrics_named
 from zoo.evaluation.metric import Metric
+from zoo.evaluation.ranking import pseudo_values
 
 _MOST_TYPES = 100
 Groups = dict[str, list[int]]  # for each label, the positions of its questions
@@ -25,7 +27,7 @@ class Scoresheet:
 
     def __init__(self, texts: Sequence[str], examples: Sequence[Example], metrics: Mapping[str, Metric]) -> None:
         self._texts, self._examples = texts, list(examples)
-        self._clusters = clusters_of(example.photo.key for example in examples)
+        self.groups = groups_of(self._examples)
         self._metrics = metrics
         self._found = {name: figures_of(metric, texts, self._examples) for name, metric in metrics.items()}
         # Where two metrics give one name, as bleu(smoothing=1) and bleu(smoothing=2) do, the later is marked.
@@ -40,13 +42,27 @@ class Scoresheet:
 
     def notes(self) -> list[str]:
         """How the answers are matched is said only of questions that have more to match than one right choice."""
-        references = [each.answers for each in self._examples if not each.choices or len(references_of(each)) > 1]
-        described = [metric for name, metric in self._metrics.items() if references or name not in ACCURACIES]
-        references = references or list(map(references_of, self._examples))
-        return [note for metric in described if (note := metric.describe(references))]
+        matched = any(not each.choices or len(each.references) > 1 for each in self._examples)
+        described = [metric for name, metric in self._metrics.items() if matched or name not in ACCURACIES]
+        return [note for metric in described for note in metric.remarks(self._texts, self._examples)]
 
     def first_figure(self, metric: str) -> str:
         return self._labels[metric, next(iter(self._found[metric]))]
+
+    def values(self, label: str) -> np.ndarray:
+        """Return each question's share in a figure: its own score, or a pseudo-value where the figure is no mean."""
+        metric, name = next(key for key, each in self._labels.items() if each == label)
+        if (each := self._found[metric][name].each) is not None:
+            return each
+        return pseudo_values(self._metrics[metric], name, self._texts, self._examples, self.groups)
+
+    def overall(self, lead: str) -> dict[str, Any]:
+        """Return the summary of all the questions, in which the first figure of the metric `lead` has an interval."""
+        summary, label = self.summary(), self.first_figure(lead)
+        if label not in summary["intervals"]:
+            ends = interval(self.values(label), self.groups, percent=self._metrics[lead].percent)
+            summary["intervals"] |= {label: ends} if ends else {}
+        return summary
 
     def summary(self, chosen: Sequence[int] | None = None, *, recount: bool = True) -> dict[str, Any]:
         """The figures, `count` and `intervals`. Without `recount`, only the means over questions."""
@@ -63,9 +79,9 @@ class Scoresheet:
                 label = self._labels.get((metric, name), name)
                 values[label] = figure.value
                 percent = self._metrics[metric].percent
-                if figure.each is not None and (ends := interval(figure.each, self._clusters[part], percent=percent)):
+                if figure.each is not None and (ends := interval(figure.each, self.groups[part], percent=percent)):
                     intervals[label] = ends
-        return {**values, "count": len(self._clusters[part]), "intervals": intervals}
+        return {**values, "count": len(self.groups[part]), "intervals": intervals}
 
     def summaries(self, groups: Groups, *, recount: bool = True) -> dict[str, dict[str, Any]]:
         return {label: self.summary(part, recount=recount) for label, part in groups.items()}
@@ -113,7 +129,7 @@ def best_choices(answers: Collection[str], examples: Iterable[Example]) -> list[
     allowed = {normalise_answer(answer, official=False) for answer in answers}
     choices = []
     for example in examples:
-        references = references_of(example)
+        references = example.references
         normal = [normalise_answer(answer, official=False) for answer in references]
         possible = [answer for answer in normal if answer in allowed]
         choices.append(references[normal.index(mode(possible))] if possible else "")

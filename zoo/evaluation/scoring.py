@@ -8,16 +8,15 @@ from typing import Any
 
 from zoo.data.checks import has_answers, usable
 from zoo.data.examples import Dataset
-from zoo.data.notes import noted
 from zoo.data.parsing import collector_paused
 from zoo.data.reading import read
-from zoo.data.splits import longest_answers
+from zoo.data.splits import longest_answers, one_split, training_splits
 from zoo.data.summary import TrainingSummary
-from zoo.errors import ZooError, ZooWarning
-from zoo.evaluation.choosing import as_choices
+from zoo.errors import ZooError, ZooWarning, noted
+from zoo.evaluation.choosing import as_answers
 from zoo.evaluation.measuring import ACCURACIES, MetricNames, figures_of, metrics_named
 from zoo.evaluation.metric import Metric
-from zoo.evaluation.report import Prediction, Report
+from zoo.evaluation.report import Prediction, Report, nested
 from zoo.evaluation.reporting import answer_notes, report_on
 from zoo.evaluation.results import read_results
 from zoo.evaluation.scoresheet import Groups, Scoresheet, column_groups
@@ -37,29 +36,34 @@ def score(
     skip_bad: bool = False,
     out: PathLike | None = None,
     prediction: str | None = None,
+    pair_by: str | None = None,
     by: str | Iterable[str] = (),
 ) -> Report:
     """Score anyone's predictions. No photo is needed.
 
     `results` is a leaderboard's file, its records, a mapping from question id to answer, or the answers in
-    order. `prediction` names their column. A choice may be given by its text or its letter.
+    order. `prediction` names their column, by name, number or dotted path. `pair_by` names the column of ids, or is
+    "order" for rows in the data's order. A choice may be given by its text or its letter.
     `train`, the training split, adds the question-prior baseline. The other options are `evaluate`'s.
     """
     check_folder(out)
     chosen = choose_metrics(metrics, plotted=out is not None)
     with collector_paused():
-        whole = read(data)
+        whole = one_split(read(data))
         data = choose_questions(usable(whole, check_photo=None, need_answers=True, skip_bad=skip_bad), longest)
         with noted() as notes:
-            given = read_results(results, data, whole, prediction)
-        texts, doubts = as_choices([given[str(example.id)] for example in data], data)
-        predictions = [Prediction(example=example, text=text) for example, text in zip(data, texts, strict=True)]
+            given = read_results(results, data, whole, prediction, pair_by)
+        asked = data.with_rotations()
+        texts, doubts = as_answers([given[str(example.id)] for example in asked], asked)
+        predictions = nested(
+            [Prediction(example=each, text=text) for each, text in zip(asked, texts, strict=True)], len(data)
+        )
         report = report_on(
             predictions,
             data,
             chosen,
             model=Path(results).name if isinstance(results, str | os.PathLike) else "predictions",
-            seen=None if train is None else TrainingSummary.of(read(train)),
+            seen=None if train is None else TrainingSummary.of(training_splits(read(train))[0]),
             out_of=len(whole),
             columns=choose_columns(data, by),
             notes=[*notes, *doubts, *answer_notes(predictions)],

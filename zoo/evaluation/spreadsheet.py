@@ -11,10 +11,18 @@ _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 
 
 def safe_cell(value: Any) -> Any:
-    """Text that a spreadsheet would run gets an apostrophe in front. Numbers stay numbers."""
-    if isinstance(value, str) and (value.startswith(("\t", "\r")) or value.lstrip().startswith(_FORMULA_STARTS)):
-        return f"'{value}"
-    return value
+    """Put an apostrophe before text that a spreadsheet would run. Numbers stay numbers."""
+    return f"'{value}" if isinstance(value, str) and _needs_guard(value) else value
+
+
+def unguarded(value: Any) -> Any:
+    """Undo `safe_cell`."""
+    return value[1:] if isinstance(value, str) and value.startswith("'") and _needs_guard(value) else value
+
+
+def _needs_guard(text: str) -> bool:
+    text = text.lstrip("'")  # so that an apostrophe of the user's own is kept on the way back
+    return text.startswith(("\t", "\r")) or text.lstrip().startswith(_FORMULA_STARTS)
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from zoo.data.examples import Dataset, references_of
+from zoo.data.examples import Dataset
+from zoo.data.groups import groups_of
 from zoo.errors import ZooError
-from zoo.evaluation.intervals import clusters_of
 from zoo.evaluation.report import Report, plain
 from zoo.evaluation.spreadsheet import write_csv
 from zoo.files import PathLike, as_path, read_record, write_record, write_text
@@ -104,7 +104,7 @@ def _results(report: Report, id_key: str, text_key: str) -> Any:
 
 
 def _questions(report: Report) -> Iterator[dict[str, Any]]:
-    clusters = clusters_of(prediction.example.photo.key for prediction in report.predictions).tolist()
+    clusters = groups_of([prediction.example for prediction in report.predictions]).tolist()
     for place, prediction in enumerate(report.predictions):
         example = prediction.example
         yield {
@@ -116,7 +116,7 @@ def _questions(report: Report) -> Iterator[dict[str, Any]]:
             "confidence": plain(prediction.confidence),
             **({} if prediction.calibrated is None else {"calibrated": plain(prediction.calibrated)}),
             **{flag: True for flag in ("cut", "question_cut") if getattr(prediction, flag)},
-            "references": references_of(example),
+            "references": example.references,
             **({"choices": example.choices} if example.choices else {}),
             "scores": {name: plain(scores[place]) for name, scores in report.scores.items()},
         }

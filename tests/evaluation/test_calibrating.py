@@ -1,0 +1,30 @@
+"""A calibration is kept only where it helps on photos that neither it nor the model has seen."""
+
+import json
+
+import numpy as np
+import pytest
+from faults import write_task
+
+import zoo
+from zoo.evaluation.reliability import helpful_calibration
+
+
+def test_honest_confidence_is_seldom_calibrated_and_overconfidence_always():
+    def kept(seed, count, truth):
+        chance = np.random.default_rng(seed)
+        sure = chance.uniform(0.3, 1, count)
+        return helpful_calibration(sure, 1.0 * (chance.random(count) < truth(sure)), np.arange(count))[0] is not None
+
+    assert sum(kept(seed, 60, lambda sure: sure) for seed in range(20)) <= 1
+    assert all(kept(seed, 400, lambda sure: sure / 2) for seed in range(5))
+    assert not kept(0, 15, lambda sure: sure / 2)
+
+
+@pytest.mark.filterwarnings("ignore::zoo.ZooWarning")
+def test_the_training_file_cannot_calibrate(tmp_path, cli):
+    task = write_task(tmp_path, photos=32)
+    zoo.train("none+embed+none+classifier", task, val=task, out=tmp_path / "run", tiny=True, epochs=1)
+    status, _, error = cli("calibrate", tmp_path / "run", "--data", task)
+    assert status == 2 and "not trained on" in error
+    assert not json.loads((tmp_path / "run/best/zoo.json").read_bytes())["calibrations"]
