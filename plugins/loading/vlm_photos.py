@@ -12,7 +12,7 @@ from PIL import Image, ImageOps
 from torch import Tensor
 
 import zoo
-from zoo_plugins.layers.token_boxes import coordinates, token_boxes
+from zoo_plugins.loading.token_boxes import coordinates, token_boxes
 from zoo_plugins.tokenization.vlm import process
 
 Size = tuple[int, int]

@@ -9,11 +9,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from markdown_it import MarkdownIt
 from markers import FOLDER, ROW, holders
 from PIL import Image
 
 import zoo
 from zoo.exporting import standalone
+from zoo.exporting.shipping import write_readme
 from zoo.exporting.tokenizer_file import portable
 from zoo.inference.calibration import Calibration
 
@@ -55,7 +57,7 @@ def model(rows, photos):
         for weight in model.head.parameters():
             weight *= 8  # so that the answers differ clearly
     model.trained, model.prompt = True, "Why {question}"
-    model.calibration = Calibration(a=0.5, b=0.3, offset=-1.0)
+    model.calibrations = (Calibration(a=0.5, b=0.3, offset=-1.0, prompt=model.scored_prompt or "{question}"),)
     return model
 
 
@@ -141,7 +143,9 @@ def test_what_cannot_be_exported_is_refused_with_the_reason(cli, model, tmp_path
         (["--to", "transformers"], "its image part, vit, is no piece of a VLM"),
         (["--to", "onnx", "--out", saved], "holds other files"),
     ]:
-        status, out, error = cli("export", saved, "--out", tmp_path / "out", *options)
+        status, out, error = cli(
+            "export", saved, *options, *(() if "--out" in options else ("--out", tmp_path / "out"))
+        )
         assert (status, out, len(error.splitlines())) == (2, "", 1) and reason in error
     for name, reason in [
         ("vit+embed+coattn+gru", "token by token"),
@@ -151,3 +155,12 @@ def test_what_cannot_be_exported_is_refused_with_the_reason(cli, model, tmp_path
         with pytest.raises(zoo.ZooError, match=reason):
             zoo.build(name, tiny=True).export(tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("name", ["plain", "a`b", "``a\nb`"])
+def test_a_name_stays_inside_its_code_span(name, tmp_path):
+    write_readme(tmp_path, "onnx.md.jinja", name=name, size=1, checks={})
+    spans = [
+        each for token in MarkdownIt().parse((tmp_path / "README.md").read_text()) for each in token.children or ()
+    ]
+    assert next(each.content for each in spans if each.type == "code_inline") == name.replace("\n", " ")

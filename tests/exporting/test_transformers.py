@@ -28,6 +28,8 @@ QUESTIONS = ["a b ?", "d e f g h ?"]
 SIZES = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 1, "num_attention_heads": 2}
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "[DEC]", "?", *string.ascii_lowercase]
 
+pytestmark = pytest.mark.usefixtures("short_answers")
+
 
 def words():
     return hf.BertTokenizer(vocab={word: place for place, word in enumerate(WORDS)}, bos_token="[DEC]")
@@ -88,7 +90,8 @@ def source(tmp_path_factory):
 @pytest.fixture(scope="module")
 def lora(source):
     model = tuned(f"vlm(model={source},lora=2)")
-    model.prompt, model.max_tokens, model.calibration = "{question} Be 'brief'.", 6, Calibration(a=0.1, b=1, offset=1)
+    model.prompt, model.max_tokens = "{question} Be 'brief'.", 6
+    model.calibrations = (Calibration(a=0.1, b=1, offset=1, prompt=model.prompt),)
     return model
 
 

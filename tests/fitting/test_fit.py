@@ -147,3 +147,12 @@ def test_a_folder_with_other_files_or_another_run_is_refused(tmp_path):
     for out, message in ((tmp_path, "holds other files"), (tmp_path / "run", "no fit")):
         with pytest.raises(zoo.ZooError, match=message):
             zoo.fit(DATA, out=out, tiny=True)
+
+
+def test_the_datas_own_metric_chooses_the_epochs_and_the_winner(offer, costs, tmp_path):
+    offer(blind=BLIND, seeing=SEEING)
+    costs(blind=0.1, seeing=0.1)
+    run = zoo.fit(zoo.Dataset(zoo.read(DATA), metric="anls"), out=tmp_path, tiny=True)
+    assert (run.selection["metric"], run.selection["winner"]["score"]) == ("anls", run.metrics["anls"])
+    assert json.loads((tmp_path / "run.json").read_bytes())["identity"]["settings"]["metric"] == "anls"
+    assert zoo.Table.read(tmp_path / "selection").metric == "anls"

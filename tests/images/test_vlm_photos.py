@@ -13,6 +13,8 @@ import zoo
 
 CHANCE = np.random.default_rng(0)
 
+pytestmark = pytest.mark.usefixtures("short_answers")
+
 
 def noise(width, height):
     return Image.fromarray(CHANCE.integers(256, size=(height, width, 3), dtype=np.uint8))

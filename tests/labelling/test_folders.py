@@ -6,6 +6,7 @@ import shutil
 import zlib
 
 import pytest
+import small_vlms
 import torch
 from PIL import Image
 
@@ -78,11 +79,11 @@ def test_unreadable_files_are_listed_and_spoil_nothing(ask, photos, tmp_path):
     for name in ("empty.jpg", "notes.txt", "._red.png"):
         (photos / name).touch()
     outcome = ask()
-    bad = {str(photos / "noise.png"), str(photos / "empty.jpg")}
+    bad = {str(photos / "noise.png"), str(photos / "empty.jpg"), str(photos / "notes.txt")}
     assert (outcome["answers"], set(outcome["unreadable"])) == (8, bad)
     assert {row["image"] for row in cells(tmp_path / "answers.skipped.csv")} == bad
-    (photos / "noise.png").unlink()
-    (photos / "empty.jpg").unlink()
+    for name in ("noise.png", "empty.jpg", "notes.txt"):
+        (photos / name).unlink()
     assert ask()["reused"] == 8 and not (tmp_path / "answers.skipped.csv").exists()
 
 
@@ -126,7 +127,7 @@ def test_one_photo_takes_a_prompt_and_may_get_no_answer(cli, saved, photos):
     status, out, _ = cli("ask", saved, photos / "red.png", "Hue?", "--min-confidence", 1)
     assert status == 0 and "No answer" in out and "Likeliest: =1+1" in out
     _, out, _ = cli("ask", saved, photos / "red.png", "Hue?", "--prompt", "{question}" + " more" * 200, "--json")
-    assert [(each["question"], each["question_cut"]) for each in json.loads(out)] == [("Hue?", True)]
+    assert [(each["question"], each["question_cut"]) for each in json.loads(out)] == [("Hue?", False)]
 
 
 def test_mistakes_are_one_message_and_write_nothing(cli, saved, photos, tmp_path):
@@ -144,3 +145,21 @@ def test_mistakes_are_one_message_and_write_nothing(cli, saved, photos, tmp_path
         status, out, error = cli("ask", saved, *arguments)
         assert (status, out, len(error.splitlines())) == (2, "", 1) and message in error
     assert {path.name for path in tmp_path.iterdir()} == {"@photos", "bare"}
+
+
+def test_an_image_is_found_whatever_it_is_called(ask, photos):
+    for name in ("IM0001", "1.2.840.113619.2.55"):
+        Image.new("RGB", (8, 8), (len(name), 0, 0)).save(photos / name, "PNG")
+    assert ask()["photos"] == 6
+
+
+@pytest.mark.filterwarnings("ignore::zoo.ZooWarning")
+@pytest.mark.usefixtures("short_answers")
+def test_a_chat_model_answers_a_folder_as_an_evaluation_asks_it(cli, photos, tmp_path):
+    small_vlms.write("LLaVA", model := tmp_path / "model")
+    assert cli("ask", model, photos, "Is there a person?", "--out", "answers.csv")[0] == 0
+    rows = cells(tmp_path / "answers.csv")
+    questions = [{"image": str(tmp_path / row["image"]), "question": row["question"]} for row in rows]
+    scored, bare = (zoo.evaluate(model, questions, prompt=prompt).predictions for prompt in (None, "{question}"))
+    assert [each.answer for each in zoo.read("answers.csv")] == [each.text.strip() for each in scored]
+    assert [each.text for each in scored] != [each.text for each in bare]

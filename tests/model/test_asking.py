@@ -78,10 +78,8 @@ def test_several_questions_encode_the_photo_once_and_get_their_own_answers(run, 
 def test_a_choice_outside_a_classifiers_list_is_named(photos):
     model = zoo.build(NAMES[0], tiny=True)
     model.prepare([{"image": str(photos["red"]), "question": QUESTION, "answer": "red"}])
-    with pytest.warns(zoo.ZooWarning) as warned:
-        answer = model.ask(photos["red"], QUESTION, choices=["pink", "Red"])
-    assert ranking(answer) == [("Red", 1), ("pink", 0)]
-    assert any("lacks 'pink'" in str(warning.message) for warning in warned)
+    with pytest.warns(zoo.ZooWarning, match="untrained"), pytest.raises(zoo.ZooError, match="lacks 'pink'"):
+        model.ask(photos["red"], QUESTION, choices=["pink", "Red"], min_confidence=0.9)
     with pytest.warns(zoo.ZooWarning, match="untrained"), pytest.raises(zoo.ZooError, match="Did you mean 'red'"):
         model.ask(photos["red"], QUESTION, choices=["redd"])
 

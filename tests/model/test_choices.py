@@ -52,10 +52,12 @@ def test_a_classifier_learns_to_tell_the_right_choice_from_the_others(task):
     torch.testing.assert_close(loss.terms["choices"], torch.stack([-among, among * 0]))
 
 
-def test_training_stores_a_calibration_and_a_doubtful_answer_abstains(model, task, tmp_path):
+def test_a_calibration_is_saved_and_a_doubtful_answer_abstains(model, task, tmp_path, monkeypatch):
+    assert not model.calibrations  # it was validated on the photos that it trained on
+    monkeypatch.setattr(model, "calibrations", (calibration := Calibration(a=0.5, b=0.3, offset=-1.0),))
     loaded, row = zoo.load(model.save(tmp_path / "model")), task[0]
     answer = loaded.ask(row.photo, row.question)
-    assert answer.calibrated == pytest.approx(model.calibration(answer.confidence))
+    assert answer.calibrated == pytest.approx(calibration(answer.confidence))
     kept, doubted = (
         loaded.ask(row.photo, row.question, min_confidence=answer.calibrated * each) for each in (0.99, 1.01)
     )
@@ -82,11 +84,12 @@ def test_a_prompt_is_the_same_as_typing_it(model, task):
         model.ask(row.photo, row.question, prompt="Answer briefly.")
 
 
-def test_any_metric_with_a_value_for_each_question_chooses_the_epoch(task):
+def test_any_metric_chooses_the_epoch(task):
     run = zoo.train(HEADS[0], task, val=task, tiny=True, epochs=1, metric="anls")
     assert run.metrics["anls"] == pytest.approx(zoo.evaluate(run.model, task, metrics="anls").metrics["anls"])
-    with pytest.raises(zoo.ZooError, match="a value for each question"):
-        zoo.train(HEADS[0], task, tiny=True, metric="bleu")
+    own = zoo.Dataset(task, metric="bleu")  # which is no mean over questions
+    run = zoo.train(HEADS[0], own, val=own, tiny=True, epochs=1)
+    assert run.metrics["bleu"] == pytest.approx(zoo.evaluate(run.model, own).metrics["bleu-1"])
 
 
 def test_a_long_reference_that_is_not_the_commonest_is_written_whole(task):

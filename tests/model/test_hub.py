@@ -9,7 +9,7 @@ import zoo
 
 PHOTO = Image.new("RGB", (20, 20), "red")
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*is untrained")
+pytestmark = [pytest.mark.filterwarnings("ignore:.*is untrained"), pytest.mark.usefixtures("short_answers")]
 
 
 @pytest.fixture

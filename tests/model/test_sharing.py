@@ -20,7 +20,7 @@ from text.test_encoders import save_towers
 import zoo
 
 __all__ = ["site"]
-pytestmark = pytest.mark.filterwarnings("ignore:.*is untrained")
+pytestmark = [pytest.mark.filterwarnings("ignore:.*is untrained"), pytest.mark.usefixtures("short_answers")]
 ANSWERS = [f"{ROW}a", f"{ROW}a", "no", "no", f"{ROW}rare"]
 
 

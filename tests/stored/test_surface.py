@@ -35,6 +35,7 @@ def test_python_names_keep_their_parameters():
     before = recorded("python")
     # Its docstring kept this one for zoo.train, and its type was private.
     before["Model.forward"].remove(["text_cache", "keyword", False])
+    before["normalise_answer"] = [["answer", "position", True]]  # a cache's wrapper hid it from the record
     assert_callable_as_before(before, surface.python_surface())
 
 

@@ -168,7 +168,7 @@ def test_a_file_and_flags_say_the_same_as_python(plan, task, tmp_path, cli):
         (["none+gru+none+genhead", "--set", "seed=1"], "takes seeds"),
         (["none+gru+none+genhead", "--set", "rate={1,2}"], "no option 'rate'"),
         (["none+gru+none+genhead", "--set", "holdout={0.1,0.2}"], "same for every trial"),
-        (["none+gru+none+genhead", "--metric", "bleu"], "cannot be ranked by 'bleu'"),
+        (["none+gru+none+genhead", "--metric", "bleu,wmd"], "ranked by one metric"),
         (["none+gru+none+genhead", "--prompt", "Be brief."], "{question}"),
         ([], "'patterns' is required"),
     ],

@@ -2,12 +2,12 @@
 
 import base64
 import csv
-import html
 import json
 import re
 import shutil
 from xml.etree import ElementTree
 
+import markupsafe
 import numpy as np
 import pytest
 
@@ -17,7 +17,7 @@ from zoo.sweeps.grid import plan
 from zoo.sweeps.labels import short_labels
 
 PHOTOS = 50
-HOSTILE = "=1+1 <script>&_50% | [x]"
+HOSTILE = '=1+1 <script>&_50% | [x] a--b "q"'
 POINTS = {"none": -10, "resnet18": 0, "vit": 6, "coattn": 0, "mcb": 0, "stacked": 90}
 
 
@@ -95,10 +95,10 @@ def test_every_export_traces_to_the_runs_and_keeps_text_as_text(folder, tmp_path
     assert all(run in text for text in files.values()) and set(files) == {".csv", ".md", ".tex", ".html"}
     best = next(csv.DictReader(files[".csv"].splitlines()))
     assert best[f"'{HOSTILE}"] == "49.5" and (tmp_path / "paper" / best["runs"].split()[0]).is_dir()
-    assert html.escape(HOSTILE) in files[".html"] and "<script" not in files[".html"]
+    assert str(markupsafe.escape(HOSTILE)) in files[".html"] and "<script" not in files[".html"]
     assert files[".html"].count("<img") == 3
     assert r"=1+1 \<script\>\&\_50% \| \[x\]" in files[".md"]
-    assert r"\textless{}script\textgreater{}\&\_50\% \textbar{} {[}x]" in files[".tex"]
+    assert r"\textless{}script\textgreater{}\&\_50\% \textbar{} {[}x] a-{}-b \texttt{\char34}q" in files[".tex"]
 
 
 def test_reporting_imports_no_torch(folder, site):

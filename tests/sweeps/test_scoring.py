@@ -54,7 +54,8 @@ def test_cut_photo_scores_are_made_again_or_named(released, cli):
 def test_a_released_sweep_is_ranked_by_a_metric_that_it_never_computed(released, cli):
     table = json.loads(cli("report", released, "--metric", "token-f1", "--json")[1])
     assert (table["metric"], table["leaderboard"][0]["mean"]) == ("token-f1", 100)
-    assert "cannot be ranked by 'bleu'" in cli("report", released, "--metric", "bleu")[2]
+    table = json.loads(cli("report", released, "--metric", "bleu", "--json")[1])
+    assert (table["metric"], table["leaderboard"][0]["mean"]) == ("bleu-1", 1)
 
 
 def test_answer_types_that_are_added_later_reach_every_trial(inline, task, tmp_path):

@@ -22,7 +22,7 @@ ENDINGS = {
 }
 TEXTS = list({entry.target: entry.name for entry in lookup.entries("text") if entry.plugin == "builtin"}.values())
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*is untrained")
+pytestmark = [pytest.mark.filterwarnings("ignore:.*is untrained"), pytest.mark.usefixtures("short_answers")]
 
 
 def save_lm(folder, tokenizer, chat):

@@ -75,11 +75,13 @@ def test_the_recipe_answers_from_id2label_and_survives_saving(release, tmp_path)
     assert zoo.load(model.save(tmp_path / "saved")).ask_many(ROWS) == answers
 
 
-def test_a_long_question_is_cut_as_the_processor_cuts_it(release):
+def test_a_long_question_is_refused_or_with_a_limit_cut_as_the_processor_cuts_it(release):
     folder, logits = release
     question = " ".join(string.ascii_lowercase * 2)
     example = zoo.Example(id=0, photo=zoo.Photo(PHOTOS[0]), question=question, answers=("yes",))
-    given = logits_of(zoo.build(name(folder, image=",frozen=false")), [example])
+    with pytest.raises(zoo.ZooError, match="takes 54 tokens, and the text model has room for 40"):
+        logits_of(zoo.build(name(folder)), [example])
+    given = logits_of(zoo.build(name(folder, image=",frozen=false").replace("+vilt(", "+vilt(limit=99,", 1)), [example])
     expected = logits([(PHOTOS[0], question)], truncation=True, max_length=40)
     torch.testing.assert_close(given, expected, atol=1e-4, rtol=0)
 

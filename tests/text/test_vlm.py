@@ -17,6 +17,8 @@ PHOTOS = [Image.fromarray(CHANCE.integers(256, size=(*size, 3), dtype=np.uint8))
 PAIRS = [(PHOTOS[0], "What is it?"), (PHOTOS[1], "Why?"), (PHOTOS[0], "How many of them are there?")]
 TOKENS = 5
 
+pytestmark = pytest.mark.usefixtures("short_answers")
+
 
 @pytest.fixture(scope="module")
 def qwen(tmp_path_factory):
@@ -118,9 +120,15 @@ def test_trained_parts_spelt_out_do_not_warn_and_others_do(qwen):
         zoo.build(f"none+{own}+none+genhead(tied=true)").ask(*PAIRS[0], max_tokens=1)
 
 
-def test_a_chat_model_is_shown_choices_with_letters(qwen):
+def test_the_order_of_the_choices_changes_nothing_outside_a_benchmarks_protocol(qwen):
+    model, counts = zoo.load(qwen), tuple("01234")
+    (first,), (second,) = (model.ask_many(examples(PAIRS[:1], choices=each)) for each in (counts, counts[::-1]))
+    assert (first.text, first.confidence) == (second.text, pytest.approx(second.confidence, abs=1e-5))
+
+
+def test_a_chat_model_is_shown_a_benchmarks_choices_with_letters(qwen):
     model = zoo.load(qwen)
-    (answer,) = model.ask_many(examples(PAIRS[:1], choices=("a cat", "a dog")))
+    (answer,) = model.ask_many(examples(PAIRS[:1], choices=("a cat", "a dog"), lettered=True))
     shown = "What is it?\nA. a cat\nB. a dog\nAnswer with the option's letter from the given choices directly."
     letters = [model.head.tokenizer.encode_answer(letter)[0] for letter in "AB"]
     shares = decoded_logits(model, [(PHOTOS[0], shown)], torch.zeros(1, 1))[0, 0, letters].softmax(0)
@@ -166,3 +174,13 @@ def test_a_language_models_logits_are_scaled_and_capped_as_its_own_are(config, t
     ids = model.collate(examples(PAIRS[:1])).question.ids
     wanted = hf.AutoModelForCausalLM.from_pretrained(tmp_path)(ids).logits[:, -1:]
     torch.testing.assert_close(decoded_logits(model, PAIRS[:1], torch.zeros(1, 1)), wanted, atol=1e-4, rtol=0)
+
+
+def test_the_limit_on_an_answer_follows_the_references_and_overflow_is_an_error(qwen):
+    model = zoo.load(qwen)
+    [long] = examples(PAIRS[:1], answers=("word " * 8,))
+    short, full = (zoo.evaluate(model, [long], max_tokens=limit).predictions[0] for limit in (5, None))
+    assert short.cut and len(short.text) <= 5 and len(full.text) > 40
+    model.text.output_layer().weight.data[0] = torch.inf
+    with pytest.raises(zoo.ZooError, match="--precision"):
+        model.ask(*PAIRS[0])

@@ -21,7 +21,10 @@ PHOTO = Image.fromarray(np.random.default_rng(0).integers(256, size=(40, 60, 3),
 ROWS = [zoo.Example(id=n, photo=zoo.Photo(PHOTO), question=f"What {n}?", answers=(f"{n}",)) for n in range(2)]
 QUICKLY = {"val": ROWS, "epochs": 1, "lr": 0.02}
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(is untrained|flatter the scores)")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:.*(is untrained|flatter the scores)"),
+    pytest.mark.usefixtures("short_answers"),
+]
 
 
 @pytest.fixture(scope="module")

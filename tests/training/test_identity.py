@@ -83,14 +83,13 @@ def test_another_programs_run_json_is_refused_and_kept(train, task, tmp_path, te
     assert [path.read_text() for path in (tmp_path / "run").iterdir()] == [text]
 
 
-@pytest.mark.parametrize(("edition", "leaks"), [(2, False), (1, True)])
-def test_copies_of_a_photo_stay_on_one_side_except_in_an_old_run(train, tmp_path, edition, leaks):
+def test_copies_of_a_photo_stay_on_one_side(train, tmp_path):
     rows = []
     for row in zoo.read(write_task(tmp_path, photos=4, name="few.csv")):
         copy = shutil.copy(row.photo.source, tmp_path / f"question-{row.id}.png")
         rows.append(replace(row, photo=zoo.Photo(copy)))
-    seen = train(data=rows, edition=edition).model.seen
-    assert len(seen.photos.split()) == (4 if leaks else 3)
+    seen = train(data=rows).model.seen
+    assert len(seen.photos.split()) == 3
 
 
 def test_fine_tuning_warns_of_validation_photos_that_the_model_has_seen(train, task, tmp_path):

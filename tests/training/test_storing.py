@@ -10,6 +10,7 @@ from safetensors.torch import load_file
 from small_releases import shaken
 
 import zoo
+from zoo.inference.calibration import Calibration
 from zoo.training.checkpoints import Checkpoints
 
 COMMIT = "1" * 40
@@ -111,6 +112,8 @@ def test_a_best_epoch_that_waited_in_memory_keeps_its_own_calibration(task, tmp_
     monkeypatch.setattr("zoo.training.loop._SAVING_SHARE", 1e-9)
     monkeypatch.setattr("zoo.training.loop.kept_epoch", second := lambda epochs, settings: epochs[:2][-1])
     monkeypatch.setattr("zoo.training.session.kept_epoch", second)
+    fits = (Calibration(a=1, b=1, offset=epoch) for epoch in range(3))
+    monkeypatch.setattr("zoo.training.validation.helpful_calibration", lambda *_: (next(fits), 0))
     run = zoo.train(PLAIN, task, out=tmp_path / "run", tiny=True, epochs=3, lr=0.05)
     best, last = (zoo.load(run.folder / name) for name in ("best", "last"))
-    assert best.calibration == run.model.calibration != last.calibration
+    assert [each.calibrations[0].offset for each in (best, run.model, last)] == [1, 1, 2]

@@ -27,7 +27,7 @@ QUEUE = 6
 
 @pytest.fixture(scope="module")
 def server(build):
-    names = {"picks": "vit+gru+coattn+classifier", "runs/writes": "vit+gru+coattn+gru"}
+    names = {"picks": "vit+gru(limit=128)+coattn+classifier", "runs/writes": "vit+gru(limit=128)+coattn+gru"}
     models, twins = ({label: build(name) for label, name in names.items()} for _ in range(2))
     with (
         serving(models, listen(LOOPBACK, 0), key=KEY, upload_mb=2, queue=QUEUE) as address,

@@ -34,7 +34,7 @@ def site(build, folder):
         Image.new("RGB", (60, 40), (20 * number, 99, 0)).save(folder / f"{number}.png")
     rows = [f"{number}.png,{MARKUP} {number},red" for number in range(11)]
     (folder / "samples.csv").write_text("\n".join(["image,question,answer", *rows, "large.jpg,Is it large?,yes"]))
-    models = {label: build("vit+gru+coattn+genhead") for label in ("first", "second", "third")}
+    models = {label: build("vit+gru(limit=128)+coattn+genhead") for label in ("first", "second", "third")}
     models["blind"] = build("none+gru+none+classifier")
     for model in models.values():
         model.max_tokens = 2
@@ -42,7 +42,9 @@ def site(build, folder):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(os, "environ", os.environ | {"GRADIO_ALLOWED_PATHS": str(folder)})
         with (
-            serving(models, listen(LOOPBACK, 0), samples=samples, key=KEY, upload_mb=1) as address,
+            serving(
+                models, listen(LOOPBACK, 0), samples=samples, key=KEY, upload_mb=1, allow_hosts=["zoo.test"]
+            ) as address,
             httpx.Client(base_url=address, auth=("", KEY), trust_env=False, timeout=60) as http,
         ):
             yield SimpleNamespace(address=address, models=models, http=http)

@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from zoo.cli.options import Device, Json
+from zoo.cli.options import Device, Json, MaxTokens, Precision
 from zoo.cli.output import show, show_json
 from zoo.errors import ZooError
 from zoo.files import as_path, replacing
@@ -24,7 +25,7 @@ app = typer.Typer()
 _LISTED = 10
 
 
-@app.command()
+@app.command(context_settings={"ignore_unknown_options": True})  # a question may start with a minus sign
 def ask(
     model: Annotated[str, Argument(help="A saved model, a run, a hub id or a trained recipe.")],
     photo: Annotated[Path, Argument(help="An image file; or, with --out, a folder of them.")],
@@ -42,12 +43,18 @@ def ask(
     min_confidence: Annotated[
         float, Option(metavar="P", min=0, max=1, help="Abstain below this probability, the calibrated one if any.")
     ] = 0.0,
+    max_tokens: MaxTokens = None,
+    precision: Precision = "auto",
     device: Device = "auto",
     json: Json = False,
 ) -> None:
     """Ask questions about a photo, or about every photo in a folder."""
+    if unknown := [word for word in (model, str(photo), *questions) if re.fullmatch(r"--?[a-z][\w-]*(=.*)?", word)]:
+        raise ZooError(f"There is no option {unknown[0]}. `zoo ask --help` lists them.")
     candidates = None if choices is None else _split(choices)
     options = {"choices": candidates, "beams": beams, "prompt": prompt, "min_confidence": min_confidence}
+    options |= {"max_tokens": max_tokens} if max_tokens else {}
+    options |= {"precision": precision} if precision != "auto" else {}
     photo, attention, out = as_path(photo), attention and as_path(attention), out and as_path(out)
     if out is not None or os.path.isdir(photo):  # noqa: PTH112 (Path.is_dir raises on an overlong name)
         if attention is not None:
@@ -77,9 +84,9 @@ def _ask_folder(
 
     if out is None or out.suffix.lower() != ".csv":
         raise ZooError("A folder's answers go into a CSV file. Name it, as in --out answers.csv.")
-    photos = find_photos(folder)
+    photos, others = find_photos(folder)
     with _running(source, device) as model:
-        outcome = label_photos(model, photos, questions, out, **options)
+        outcome = label_photos(model, photos, questions, out, passed_over=others, **options)
     if json:
         show_json({"file": str(out), **asdict(outcome)})
         return
@@ -87,8 +94,8 @@ def _ask_folder(
     if outcome.reused:
         show(f"{outcome.reused:,} of the questions had been asked by an earlier run.")
     if outcome.unreadable or outcome.unanswered:
-        counts = f"unreadable files ({len(outcome.unreadable):,}) and unanswered questions ({outcome.unanswered:,})"
-        show(f"{skipped_path(out)} lists the {counts}.")
+        files, unanswered = f"files that were passed over ({len(outcome.unreadable):,})", outcome.unanswered
+        show(f"{skipped_path(out)} lists the {files} and unanswered questions ({unanswered:,}).")
     for reason in list(outcome.unreadable.values())[:_LISTED]:
         show(f"  {reason}")
 

@@ -51,6 +51,8 @@ def _show_counts(found: dict[str, Any]) -> None:
     show(f"{found['questions']:,} questions about {found['images']:,} photos.")
     if found["multiple_choice"]:
         show(f"{found['multiple_choice']:,} are multiple choice.")
+    if found["splits"]:
+        show(f"A column divides them into {', '.join(f'{name} ({size:,})' for name, size in found['splits'].items())}.")
     if found["metric"] != "accuracy":
         show(f"The headline metric is {found['metric']}.")
     if found["answered"]:

@@ -17,6 +17,8 @@ from zoo.cli.options import (
     FormatName,
     Images,
     Json,
+    MaxTokens,
+    Precision,
     Prompt,
     SkipBad,
     read_splits,
@@ -55,6 +57,8 @@ def evaluate(
     limit: Limit = None,
     longest: Longest = None,
     beams: Annotated[int, Option(metavar="N", help="The width of the beam search.")] = 1,
+    max_tokens: MaxTokens = None,
+    precision: Precision = "auto",
     batch_size: BatchSize = 32,
     skip_bad: SkipBad = False,
     images: Images = None,
@@ -78,6 +82,8 @@ def evaluate(
             model,
             questions,
             beams=beams,
+            max_tokens=max_tokens,
+            precision=precision,
             batch_size=batch_size,
             limit=limit,
             longest=longest,
@@ -133,7 +139,7 @@ def calibrate(
     show(
         f"{found['model']} scores {found['accuracy']:.1f} on {found['count']:,} questions.\n"
         f"Calibration error: {found['raw_error']:.3f} before, and {found['error']:.3f} after (cross-validated).\n"
-        f"Stored the calibration in {found['folder']}."
+        f"The model is in {found['folder']}."
     )
     show("\n".join(found["notes"]))
 
@@ -146,6 +152,9 @@ def score(
     metrics: Metrics = None,
     train: Annotated[Path | None, Option(metavar="FILE", help="The training split, for the baseline.")] = None,
     prediction: Annotated[str | None, Option(metavar="COLUMN", help="The results' column of predictions.")] = None,
+    pair_by: Annotated[
+        str | None, Option(metavar="COLUMN", help="The results' column of ids; or `order`, for the data's own order.")
+    ] = None,
     by: By = None,
     longest: Longest = None,
     skip_bad: SkipBad = False,
@@ -169,6 +178,7 @@ def score(
         metrics=metrics or None,
         train=training,
         prediction=prediction,
+        pair_by=pair_by,
         by=by or (),
         longest=longest,
         skip_bad=skip_bad,

@@ -7,7 +7,8 @@ import warnings
 import typer
 
 from zoo.cli import ask, authoring, catalog, data, demo, evaluate, export, fit, serve, sweep, train
-from zoo.errors import ZooError
+from zoo.cli.arguments import StrictCommand, command_for
+from zoo.errors import AmbiguityError, ZooError
 from zoo.progress import say, show_warning
 
 app = typer.Typer(
@@ -18,6 +19,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for _commands in (demo, catalog, data, fit, train, evaluate, sweep, ask, serve, export, authoring):
+    for _command in _commands.app.registered_commands:
+        _command.cls = StrictCommand
     app.add_typer(_commands.app)
 
 
@@ -27,6 +30,9 @@ def main() -> None:
         sys.stdout.reconfigure(errors="replace")  # a terminal may lack a character of the user's text
     try:
         app()
+    except AmbiguityError as error:
+        say(f"error: {error.offering([command_for(reading, sys.argv[1:]) for reading in error.readings])}")
+        sys.exit(2)
     except ZooError as error:
         say(f"error: {error}")
         sys.exit(2)

@@ -14,7 +14,7 @@ Device = Annotated[str, Option(help="auto, cpu, mps, cuda or cuda:N.")]
 Tiny = Annotated[bool, Option("--tiny", help="Use each part's tiny form: random weights, no download.")]
 Images = Annotated[Path | None, Option(metavar="DIR", help="Where the photos are, if not beside the file.")]
 Columns = Annotated[
-    str | None, Option(metavar="MAP", help="Your own column names, as image=photo,question=q,answer=a.")
+    str | None, Option(metavar="MAP", help="Columns by name, number or path, as image=photo,answer=3,group=patient.")
 ]
 FormatName = Annotated[
     str | None, Option("--format", metavar="NAME", help="The data's format, if it is not recognised.")
@@ -22,6 +22,8 @@ FormatName = Annotated[
 Prompt = Annotated[
     str | None, Option(metavar="TEXT", help='A template for each question, as "{question} Answer briefly."')
 ]
+MaxTokens = Annotated[int | None, Option(metavar="N", min=1, help="Where a written answer is cut off.")]
+Precision = Annotated[str, Option(help="fp32, bf16 or fp16. auto is mixed precision on CUDA, and fp32 elsewhere.")]
 SkipBad = Annotated[bool, Option("--skip-bad", help="Leave out rows with problems, instead of stopping.")]
 Encoding = Annotated[str | None, Option(help="The data file's encoding, if it is not UTF-8.")]
 Annotations = Annotated[

@@ -8,7 +8,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-_CONTROL = {code: "\ufffd" for code in [*range(32), *range(127, 160)] if chr(code) not in "\n\t"}
+from zoo.progress import printable
 
 
 def _console() -> Console:
@@ -17,7 +17,7 @@ def _console() -> Console:
 
 
 def show(text: str = "") -> None:
-    _console().print(text.translate(_CONTROL), soft_wrap=True)
+    _console().print(printable(text), soft_wrap=True)
 
 
 def show_json(result: Any) -> None:
@@ -27,7 +27,7 @@ def show_json(result: Any) -> None:
 def show_table(header: Sequence[str], rows: Iterable[Sequence[Any]], title: str | None = None) -> None:
     table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for name in header:
-        table.add_column(name.translate(_CONTROL), overflow="fold")
+        table.add_column(printable(name), overflow="fold")
     for row in rows:
-        table.add_row(*(str(cell).translate(_CONTROL) for cell in row))
+        table.add_row(*(printable(str(cell)) for cell in row))
     _console().print(table)

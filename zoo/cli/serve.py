@@ -12,7 +12,7 @@ import typer
 from typer import Argument, Option
 
 import zoo
-from zoo.cli.options import Columns, Device, Encoding, Images
+from zoo.cli.options import Columns, Device, Encoding, Images, MaxTokens, Precision
 from zoo.progress import say
 from zoo.web.server import LOOPBACK, api_key, listen, require_libraries, serving
 
@@ -33,6 +33,8 @@ def serve(
     min_confidence: Annotated[
         float | None, Option(min=0, max=1, metavar="P", help="Abstain below this, unless a request sets its own.")
     ] = None,
+    max_tokens: MaxTokens = None,
+    precision: Precision = "auto",
     upload_mb: Annotated[int, Option(min=1, metavar="N", help="The largest photo, in megabytes.")] = 20,
     queue: Annotated[int, Option(min=1, metavar="N", help="Requests that may wait for a model; more get 429.")] = 64,
     cache_mb: Annotated[int, Option(min=1, metavar="N", help="Each model's memory for photos' features.")] = 512,
@@ -75,6 +77,8 @@ def serve(
                 cache_mb=cache_mb,
                 prompt=prompt,
                 min_confidence=min_confidence,
+                max_tokens=max_tokens,
+                precision=precision,
             ) as address,
         ):
             if not no_page:

@@ -34,12 +34,15 @@ def read_config(path: Path | None) -> dict[str, Any]:
 
 def gather_settings(config: Mapping[str, Any], assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
     """Flags win over `--set`, and that over the file. Values stay text: the settings' own types convert them."""
-    settings = dict(config)
+    settings, assigned = dict(config), set()
     for assignment in assignments or []:
         key, equals, value = assignment.partition("=")
         if not equals:
             raise ZooError(f"--set takes KEY=VALUE, not {assignment!r}.")
         key, dot, inner = _key(key).partition(".")
+        if (key, inner) in assigned:
+            raise ZooError(f"--set gives {assignment.partition('=')[0]} twice. Keep one.")
+        assigned.add((key, inner))
         outer = settings.get(key)
         settings[key] = {**(outer if isinstance(outer, dict) else {}), inner: value.strip()} if dot else value.strip()
     return settings | {key: value for key, value in flags.items() if value is not None}

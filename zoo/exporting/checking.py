@@ -61,8 +61,7 @@ class Checker:
     @property
     def settings(self) -> dict[str, Any]:
         """What an export's program needs to pose a question and to report a confidence as the model does."""
-        fit = self.calibration  # one that was fitted among choices says nothing of open questions
-        calibration = fit.model_dump(include={"a", "b", "offset"}) if fit and not fit.choices else None
+        calibration = self.calibration and self.calibration.model_dump(include={"a", "b", "offset"})
         return {"prompt": self.prompt, "calibration": calibration}
 
     def require_same(

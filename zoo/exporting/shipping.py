@@ -24,7 +24,15 @@ def ship(folder: Path, module: str) -> Any:
 
 def write_readme(folder: Path, template: str, **values: Any) -> None:
     text = files(__package__).joinpath(template).read_text(encoding="utf-8")
-    (folder / "README.md").write_text(Template(text, trim_blocks=True).render(values) + "\n", encoding="utf-8")
+    readme = Template(text, trim_blocks=True).render(values, code=_code_span)
+    (folder / "README.md").write_text(readme + "\n", encoding="utf-8")
+
+
+def _code_span(text: str) -> str:
+    """Quote text for Markdown, between more backticks than it holds in a row."""
+    text = " ".join(text.splitlines())
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
 
 
 def _bundled(module: str, done: set[str]) -> str:

@@ -38,13 +38,16 @@ class Model:
     def ask(self, photo: str | Path, question: str) -> tuple[str, float]:
         """Return the answer and its confidence, which is calibrated if the model's is."""
         probabilities, ids = self.probabilities(photo, question)
-        confidence = float(probabilities.gather(1, ids[:, None]).prod())
+        confidence = float(probabilities.gather(1, ids[:, None]).double().prod())
         if fit := self.settings["calibration"]:
             sure = min(max(confidence, 1e-6), 1 - 1e-6)
             logit = fit["a"] * math.log(sure) - fit["b"] * math.log1p(-sure) + fit["offset"]
             confidence = (1 + math.tanh(logit / 2)) / 2
         if self.settings["picks"]:
             return self.network.config.id2label[int(ids)], confidence
+        if self.settings["thinking"]:  # a reply that never leaves the block has no answer
+            rest = self.processor.decode(ids).partition("</think>")[2]
+            ids = self.processor.tokenizer.encode(rest, add_special_tokens=False)
         return self.processor.decode(ids, skip_special_tokens=True).strip(), confidence
 
     @torch.no_grad()
@@ -81,8 +84,8 @@ class Model:
     def _process(self, image: Image.Image, text: str) -> Any:
         if self.processor.chat_template:
             turn = {"role": "user", "content": [{"type": "image", "image": image}, {"type": "text", "text": text}]}
-            options = {"add_generation_prompt": True, "enable_thinking": False, "tokenize": True, "return_dict": True}
-            return self.processor.apply_chat_template([turn], **options, return_tensors="pt")
+            options = {"add_generation_prompt": True, "enable_thinking": self.settings["thinking"], "tokenize": True}
+            return self.processor.apply_chat_template([turn], **options, return_dict=True, return_tensors="pt")
         marker = str(getattr(self.processor, "image_token", None) or "")
         inputs = self.processor(images=[image], text=[marker + text], return_tensors="pt")
         inputs.pop("labels", None)

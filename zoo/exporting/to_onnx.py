@@ -18,7 +18,6 @@ from zoo.exporting.checking import (
     RefusalError,
     context_of,
     indexed,
-    longest_question,
     require_close,
     running,
 )

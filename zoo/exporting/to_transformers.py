@@ -20,6 +20,7 @@ from zoo.parts.checkpoint import Checkpoint
 from zoo.parts.grid import GridEncoder
 from zoo.parts.head import ScoringHead
 from zoo.parts.part import Part, Wiring
+from zoo.parts.peft_adapters import remember_base
 from zoo.storage.local_paths import file_names, remove_paths, shared_name
 
 _TOLERANCE, _HALF_TOLERANCE, _HALF_FLOOR = 0.05, 0.5, 1e-3
@@ -98,7 +99,8 @@ def _save(network: Any, checkpoint: Checkpoint, folder: Path, max_tokens: int, a
         )
     local, picks = Path(checkpoint.place).is_dir(), isinstance(network.head, ScoringHead)
     base = Path(os.path.abspath(checkpoint.place)).name if local else checkpoint.place  # noqa: PTH100 - a link's own name
-    if isinstance(processor.chat_template, str) and "enable_thinking" in processor.chat_template:
+    thinking = getattr(network.text.spec, "thinking", False)
+    if isinstance(processor.chat_template, str) and "enable_thinking" in processor.chat_template and not thinking:
         processor.chat_template = _NO_THINKING + processor.chat_template
     try:
         if adapter:
@@ -106,6 +108,8 @@ def _save(network: Any, checkpoint: Checkpoint, folder: Path, max_tokens: int, a
             adapted.active_peft_config.revision = checkpoint.revision
             adapted.active_peft_config.base_model_name_or_path = base
             adapted.save_pretrained(str(folder), save_embedding_layers=False)
+            if local:
+                remember_base(folder, Path(checkpoint.place))
         else:
             weights.merge_into(target, {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])})
             target.generation_config = transformers.GenerationConfig()
@@ -123,6 +127,7 @@ def _save(network: Any, checkpoint: Checkpoint, folder: Path, max_tokens: int, a
         # A grid encoder resizes with Pillow, and a processor by default with torchvision.
         "processor": {"backend": "pil"} if isinstance(network.image, GridEncoder) else {},
         "picks": picks,
+        "thinking": thinking,
         "photo_tokens": getattr(network.image.spec, "tokens", None),
         "question_tokens": longest and sum(start < end for start, end in longest.offsets),
     }

@@ -1,7 +1,6 @@
 """A text model's tokenizer as one file that the `tokenizers` library reads."""
 
 import tempfile
-from contextlib import suppress
 from pathlib import Path
 
 import tokenizers

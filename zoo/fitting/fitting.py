@@ -9,6 +9,7 @@ import torch
 
 from zoo.data.reading import read
 from zoo.errors import ZooError
+from zoo.evaluation.ranking import own_metric
 from zoo.files import PathLike, as_path, read_record, write_record, write_text
 from zoo.fitting.race import RECORD as RACE, Race, State
 from zoo.fitting.summary import report, summarise
@@ -17,7 +18,6 @@ from zoo.model.building import build
 from zoo.model.loading import load
 from zoo.network.devices import pick_device
 from zoo.parts.photo import Photo
-from zoo.storage.manifest import Manifest, model_folder
 from zoo.sweeps.folder import SweepFolder
 from zoo.sweeps.sweeping import checked_splits, describe_splits
 from zoo.sweeps.trial import Trial
@@ -62,8 +62,18 @@ def fit(
     digests = content_digests([*train.photos(), *held_out.photos()])
     identity = {"tiny": tiny, "pretrained": not tiny, "edition": settings.edition, **describe_splits(splits, digests)}
     sweep = SweepFolder(folder / runs.SELECTION)
+    begun = (sweep.path / RACE).exists()
+    metric = sweep.record().get("metric", "accuracy") if begun else own_metric(held_out)
     job = Job(
-        folder=sweep, train=train, val=held_out, test=None, tiny=tiny, pretrained=True, settings={}, skip_bad=skip_bad
+        folder=sweep,
+        train=train,
+        val=held_out,
+        test=None,
+        tiny=tiny,
+        pretrained=True,
+        settings={"metric": metric},
+        skip_bad=skip_bad,
+        metrics=(metric,),
     )
     state = State(minutes=minutes, seed=seed, spent=time.monotonic() - start)
     race = Race(job, identity, digests, state, device=target, refit=val is None)
@@ -73,10 +83,9 @@ def fit(
         summary = summarise(race, winner, race.blind_twin())
         trial = race.finished()[winner]
         if race.refits(winner):
-            chosen = Settings.of(trial.settings, {"seed": seed})
+            chosen = Settings.of(job.settings, trial.settings, {"seed": seed})
             model = seeded_build(trial.qualified, chosen, tiny=tiny, device=target)
             rows = train.subset([*train, *held_out])
-            calibration = Manifest.read(model_folder(sweep.run(trial.id))).calibration
             refit(
                 model,
                 rows,
@@ -84,7 +93,6 @@ def fit(
                 folder,
                 epochs=trial.best_epoch or 1,
                 metrics=trial.metrics,
-                calibration=calibration,
             )
         else:
             _keep(trial, job, folder)

@@ -7,10 +7,12 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import torch
 from pydantic import BaseModel
 
 from zoo.errors import ZooError
+from zoo.evaluation.ranking import Ranking
 from zoo.files import read_record, write_record
 from zoo.fitting.candidates import Candidate, candidates
 from zoo.fitting.costs import Cost, estimate
@@ -19,6 +21,8 @@ from zoo.progress import say
 from zoo.sweeps import effects
 from zoo.sweeps.folder import FORMAT
 from zoo.sweeps.inputs import with_inputs
+from zoo.sweeps.questions import Questions
+from zoo.sweeps.scoring import Scored, Scorer
 from zoo.sweeps.trial import Trial
 from zoo.sweeps.work import Job, Task, perform
 
@@ -64,6 +68,8 @@ class Race:
         self.job, self.folder, self.identity, self.digests, self.device = job, job.folder, identity, digests, device
         self.refit_share = refit * (1 + len(job.val) / len(job.train))
         self.state, self.candidates = state, {str(each): each for each in candidates()}
+        self.ranking = Ranking(job.metrics[0])
+        self.figure = self.ranking.figure(job.val)
         self.folder.check(identity)
         if (path := self.folder.path / RECORD).exists():
             self.state = State.model_validate(read_record(path, FORMAT))
@@ -99,15 +105,23 @@ class Race:
         return {name: trial for name, trial in trials.items() if trial.status == "done"}
 
     def leader(self, *, trained: bool = False) -> str | None:
-        """A later candidate, which promised less, must lead by more than a standard error."""
+        """Return the best candidate so far. A later one must lead by more than a standard error."""
         trials = {name: trial for name, trial in self.finished().items() if not (trained and trial.zero_shot)}
-        best = next(iter(trials), None)
+        best, scored = next(iter(trials), None), self.scored(list(trials.values()))
+        sign = -1 if self.ranking.metric.lower_is_better else 1
         for name, trial in trials.items():
-            sums, others = (self.folder.scores(each.id, "accuracy") for each in (trial, trials[best or name]))
-            lead, ends = effects.estimate([{trial.seed: sums - others}], self.folder.scores(trial.id, "questions"))
+            gain = sign * (scored.sums[trial.id] - scored.sums[trials[best or name].id])
+            lead, ends = effects.estimate([{trial.seed: gain}], scored.questions)
             if lead > ((ends[1] - ends[0]) / 4 if ends else 0):
                 best = name
         return best
+
+    def scored(self, trials: list[Trial]) -> Scored:
+        return (
+            Scorer(self.folder).score(trials, self.ranking)
+            if trials
+            else Scored(trials=[], figure=self.figure, sums={}, questions=np.zeros(0))
+        )
 
     def blind_twin(self) -> Trial | None:
         """Of the best candidate that was trained here."""
@@ -132,9 +146,14 @@ class Race:
         return self.state.refit
 
     def save(self) -> None:
-        self.folder.enrol(self.identity, [], retry=False)
+        self._enrol([])
+        if Questions(self.folder).scoring is None:
+            Questions(self.folder).write(self.job.val)
         self.state.spent = time.monotonic() - self.started
         write_record(self.folder.path / RECORD, FORMAT, self.state.model_dump(mode="json"))
+
+    def _enrol(self, trials: list[Trial], *, retry: bool = False) -> None:
+        self.folder.enrol(self.identity, with_inputs(trials), retry=retry, metric=self.ranking.name)
 
     def _entered(self) -> list[Candidate]:
         entrants = self.state.entrants
@@ -163,9 +182,7 @@ class Race:
         if epochs is not None:
             entrant.epochs, entrant.again = None if epochs == cost.epochs else epochs, again(epochs)
             entrant.trial = candidate.trial(self.state.seed, entrant.epochs).id
-            self.folder.enrol(
-                self.identity, with_inputs([candidate.trial(self.state.seed, entrant.epochs)]), retry=True
-            )
+            self._enrol([candidate.trial(self.state.seed, entrant.epochs)], retry=True)
         self.state.entrants[str(candidate)] = entrant
 
     def _compete(self, name: str) -> None:
@@ -183,10 +200,10 @@ class Race:
             trial = self._perform(trial, self.left + self.grace - self._reserve())
         entrant.reason, entrant.again = trial.reason, 0 if trial.zero_shot else (trial.seconds or 0) * 1.15 + 5
         self.save()
-        say(f"  {trial.reason}" if trial.reason else f"  accuracy {trial.metrics['accuracy']:.1f}")
+        say(f"  {trial.reason}" if trial.reason else f"  {self.figure} {trial.metrics.get(self.figure, math.nan):.1f}")
 
     def _perform(self, trial: Trial, seconds: float) -> Trial:
-        self.folder.enrol(self.identity, with_inputs([trial]), retry=False)
+        self._enrol([trial])
         job = replace(self.job, deadline=time.monotonic() + seconds)
         perform(job, Task(ids=(trial.id,), wait=True), str(self.device), quiet=True)
         return self.folder.trial(trial.id)

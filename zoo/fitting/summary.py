@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from zoo.evaluation.storing import load_stored
 from zoo.fitting.race import Race
 from zoo.sweeps.trial import Trial
 
@@ -14,12 +15,15 @@ def summarise(race: Race, winner: str, twin: Trial | None) -> dict[str, Any]:
         return {
             "name": trial.name,
             "accuracy": trial.metrics["accuracy"],
-            "interval": trial.interval and list(trial.interval),
+            "score": trial.metrics[race.figure],
+            "interval": load_stored(race.folder.run(trial.id) / "evaluation").record["intervals"].get(race.figure),
         }
 
-    ranked = sorted(trials, key=lambda name: (name != winner, -trials[name].metrics["accuracy"]))
+    sign = 1 if race.ranking.metric.lower_is_better else -1
+    ranked = sorted(trials, key=lambda name: (name != winner, sign * trials[name].metrics[race.figure]))
     results = [{"candidate": name, **scored(trials[name]), "epochs": trials[name].best_epoch} for name in ranked]
     return {
+        "metric": race.figure,
         "winner": results[0],
         "held_out": {"questions": len(race.job.val), "photos": len(race.job.val.photos())},
         "blind_twin": twin and scored(twin),
@@ -37,13 +41,13 @@ def report(summary: dict[str, Any]) -> str:
     winner, twin, held_out = summary["winner"], summary["blind_twin"], summary["held_out"]
     lines = [
         f"Winner: {winner['candidate']}, which is {winner['name']}",
-        f"Held-out accuracy: {_score(winner)}, on {held_out['questions']:,} questions",
+        f"Held-out {summary.get('metric', 'accuracy')}: {_score(winner)}, on {held_out['questions']:,} questions",
         f"Blind twin, which sees no photo: {_score(twin) if twin else 'not trained'}",
         "These questions also chose the winner, which flatters its score a little.",
         "It was then trained again on all rows." if summary["refitted"] else "It is kept as it was in the race.",
         f"This took {summary['minutes']:.1f} minutes, downloads aside.",
     ]
-    if twin and twin["accuracy"] >= winner["accuracy"]:
+    if twin and _value(twin) >= _value(winner):
         lines.append("The winner is no better than its blind twin: it may have learned nothing from the photos.")
     sections = {
         "Runners-up; one that promised less must lead by a standard error to win": [
@@ -60,6 +64,10 @@ def report(summary: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
+def _value(result: dict[str, Any]) -> float:
+    return float(result.get("score", result["accuracy"]))
+
+
 def _score(result: dict[str, Any]) -> str:
     ends = result["interval"]
-    return f"{result['accuracy']:.1f}" + (f" (95% interval {ends[0]:.1f} to {ends[1]:.1f})" if ends else "")
+    return f"{_value(result):.1f}" + (f" (95% interval {ends[0]:.1f} to {ends[1]:.1f})" if ends else "")

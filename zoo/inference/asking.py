@@ -1,5 +1,6 @@
 """Answering many questions at once."""
 
+import math
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +12,7 @@ from zoo.errors import ZooError, ZooWarning, suggest
 from zoo.inference import ranking
 from zoo.inference.answer import Answer
 from zoo.inference.attention_maps import AttentionMaps
-from zoo.inference.calibration import Calibration
+from zoo.inference.calibration import Calibration, calibration_for
 from zoo.inference.decoding import MAX_ROWS
 from zoo.inputs.collator import Collator
 from zoo.inputs.prompts import check_prompt, is_lettered, posed
@@ -37,7 +38,9 @@ class Request:
     attention: bool = False
     precision: str = "auto"
     prompt: str | None = None
-    calibration: Calibration | None = None
+    calibrations: Sequence[Calibration] = ()
+    lettered: bool = False
+    """Whether the model was trained on lettered choices, and so is shown any choices with letters."""
     min_confidence: float = 0.0
 
     def __post_init__(self) -> None:
@@ -57,8 +60,11 @@ class Request:
 
 def answer(network: Network, examples: Sequence[Example], collator: Collator, request: Request) -> list[Answer]:
     """The answers, in the examples' order."""
-    chat = network.chat and request.choices is None
-    asked = [posed(each, request.prompt, chat) for each in examples] if request.prompt or chat else examples
+    if request.choices is not None:
+        examples = [replace(each, choices=tuple(request.choices), lettered=False) for each in examples]
+    if request.lettered:  # in an order of their own, so that the user's does not count
+        examples = [e if e.lettered else replace(e, choices=tuple(sorted(e.choices)), lettered=True) for e in examples]
+    asked = [posed(each, request.prompt, network.chat) for each in examples]
     collator.tokenise(asked)
     if isinstance(network.head, ScoringHead):
         _report_unlisted(network.head, examples, request.choices)
@@ -104,11 +110,15 @@ def _answer_batch(
 ) -> Iterator[Answer]:
     context = network.context(collator(asked, targets=False), attention=request.attention)
     maps = AttentionMaps(network, context) if request.attention else None
-    chosen, calibration = bool(request.choices or examples[0].choices), request.calibration
-    calibrate = calibration if calibration is not None and calibration.choices == chosen else None
+    calibrate = calibration_for(request.calibrations, bool(examples[0].choices), request.prompt)
     rankings = _rank(network, context, examples, asked, collator, request)
     for row, (example, read, (ranked, tokens)) in enumerate(zip(examples, asked, rankings, strict=True)):
         best, others = ranked[0], sorted(ranked[1:], key=lambda other: -other.confidence) if ranked[1:] else []
+        if math.isnan(best.confidence):
+            raise ZooError(
+                "The model's scores are not finite, so it has no answer. In half precision they may have overflowed: "
+                "try --precision bf16 or fp32, and dtype=bfloat16 in place of float16."
+            )
         calibrated = None if calibrate is None else calibrate(best.confidence)
         abstained = (best.confidence if calibrated is None else calibrated) < request.min_confidence
         yield Answer(
@@ -132,7 +142,7 @@ def _rank(
     collator: Collator,
     request: Request,
 ) -> list[ranking.Ranking]:
-    head, choices = network.head, [request.choices or each.choices for each in examples]
+    head, choices = network.head, [each.choices for each in examples]
     if isinstance(head, ScoringHead):
         if choices[0]:
             return ranking.pick_among(head, context, choices)
@@ -145,7 +155,7 @@ def _rank(
     tokens = [
         # A letter is read without its stop, since a chat model may go on with "." or the choice's text.
         [collator.answer(letter, read.question)[:-1] for letter in read.choices]
-        if request.choices is None and is_lettered(read, network.chat)
+        if is_lettered(read, network.chat)
         else [collator.answer(choice, read.question) for choice in own]
         for read, own in zip(asked, choices, strict=True)
     ]
@@ -156,13 +166,10 @@ def _report_unlisted(head: ScoringHead, examples: Sequence[Example], choices: Se
     lack = "This model picks from a fixed list of answers, which lacks"
     if choices is None:
         if any(head.answers.find(choice) is None for example in examples for choice in example.choices):
-            message = f"{lack} some choices. They are never picked, and where it lacks all, the first is."
+            message = f"{lack} some choices. It cannot pick those, and its confidence in the others allows for them."
             warnings.warn(message, ZooWarning, stacklevel=4)
     elif unknown := [choice for choice in choices if head.answers.find(choice) is None]:
-        message = f"{lack} {', '.join(map(repr, unknown))}."
-        if len(unknown) == len(choices):
-            raise ZooError(f"{message} {suggest(unknown[0], list(head.answers)[:20])}")
-        warnings.warn(message, ZooWarning, stacklevel=4)
+        raise ZooError(f"{lack} {', '.join(map(repr, unknown))}. {suggest(unknown[0], list(head.answers)[:20])}")
 
 
 def as_examples(network: Network, items: Iterable[tuple[Any, str] | Example]) -> list[Example]:

@@ -1,7 +1,7 @@
 """From a model's confidence to its probability of being right: beta calibration (Kull et al. 2017)."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Self
 
 import numpy as np
@@ -23,10 +23,12 @@ class Calibration(BaseModel):
     offset: float
     choices: bool = False
     """Whether it was fitted on shares among choices, which are another quantity than open answers' confidences."""
+    prompt: str = "{question}"
+    """The prompt that it was fitted under. Confidence under another is another quantity too."""
 
     @classmethod
-    def fit(cls, confidences: Sequence[float], scores: Sequence[float], *, choices: bool = False) -> Self:
-        """By maximum likelihood, from each answer's score in 0..1."""
+    def fit(cls, confidences: np.ndarray, scores: np.ndarray) -> Self:
+        """Fit by maximum likelihood, from each answer's score in 0..1."""
         from scipy.optimize import minimize
         from scipy.special import expit
 
@@ -39,8 +41,15 @@ class Calibration(BaseModel):
             return loss, features.T @ (expit(logits) - right) + _PULL * away
 
         a, b, offset = minimize(cost, _IDENTITY, jac=True, bounds=[(0, None), (0, None), (None, None)]).x
-        return cls(a=a, b=b, offset=offset, choices=choices)
+        return cls(a=a, b=b, offset=offset)
 
     def __call__(self, confidence: float) -> float:
         sure = min(max(confidence, _EDGE), 1 - _EDGE)
         return (1 + math.tanh((self.a * math.log(sure) - self.b * math.log1p(-sure) + self.offset) / 2)) / 2
+
+
+def calibration_for(calibrations: Iterable[Calibration], choices: bool, prompt: str | None) -> Calibration | None:
+    """Return the calibration for this kind of question under this prompt, if there is one."""
+    return next(
+        (each for each in calibrations if (each.choices, each.prompt) == (choices, prompt or "{question}")), None
+    )

@@ -65,8 +65,10 @@ def search(
         attention=torch.zeros(*shape, max_tokens, regions, device=device),
     )
     running = torch.arange(rows, device=device)
+    spoilt = torch.zeros((), dtype=torch.bool, device=device)
     for place in range(max_tokens):
         log_probs, tokens = _likeliest(step.logits, width if place == 0 else beams, beams)
+        spoilt |= log_probs.isnan().any()
         if place == 0:
             parents = running.repeat_interleave(log_probs.shape[1]).view(shape)
             live, tokens = (
@@ -91,7 +93,7 @@ def search(
         if beams > 1 or len(running) != before or (place == 0 and width > 1):
             state = select_rows(state, parents.flatten()[running])
         step = head.step(state, tokens.flatten()[running])
-    return _hypotheses(finished, rows, place + 1)
+    return _hypotheses(finished._replace(scores=finished.scores.masked_fill(spoilt, math.nan)), rows, place + 1)
 
 
 def _likeliest(logits: Tensor, count: int, beams: int) -> tuple[Tensor, Tensor]:

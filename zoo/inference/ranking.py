@@ -23,12 +23,12 @@ def pick(head: ScoringHead, context: Context, top: int) -> list[Ranking]:
 
 
 def pick_among(head: ScoringHead, context: Context, choices: Sequence[Sequence[str]]) -> list[Ranking]:
-    """A choice that is not in the head's list gets no share, unless none is."""
+    """Where the head's list lacks a choice, any other answer may stand for it, so the shares are of the whole list."""
     rankings: list[Ranking] = []
-    for own, scores in zip(choices, head.scores(context).float().cpu().numpy(), strict=True):
+    for own, scores in zip(choices, head.scores(context).float().log_softmax(1).cpu().numpy(), strict=True):
         places = list(map(head.answers.find, own))
-        floor = 0.0 if all(place is None for place in places) else -math.inf
-        rankings.append((_shares(own, [floor if place is None else float(scores[place]) for place in places]), None))
+        known = [-math.inf if place is None else float(scores[place]) for place in places]
+        rankings.append((_shares(own, known, whole=None in places), None))
     return rankings
 
 
@@ -63,9 +63,10 @@ def write_among(
     ]
 
 
-def _shares(choices: Sequence[str], scores: Sequence[float]) -> list[Alternative]:
+def _shares(choices: Sequence[str], scores: Sequence[float], *, whole: bool = False) -> list[Alternative]:
     best: dict[str, float] = {}
     for choice, score in zip(choices, scores, strict=True):
         best[choice] = max(score, best.get(choice, score))
-    shares = torch.tensor(list(best.values()), dtype=torch.float64).softmax(0).tolist()
-    return sorted(map(Alternative, best, shares), key=lambda each: -each.confidence)
+    logits = torch.tensor(list(best.values()), dtype=torch.float64)
+    shares = (logits.exp() if whole else logits.softmax(0)).tolist()
+    return sorted(map(Alternative, best, shares), key=lambda each: (-each.confidence, each.text))

@@ -1,5 +1,6 @@
 """The words that a model is given for a question: inside its prompt, and for a chat model with lettered choices."""
 
+import re
 from dataclasses import replace
 
 from zoo.data.examples import Example
@@ -7,7 +8,11 @@ from zoo.data.letters import LETTERS, lettered
 from zoo.errors import ZooError
 
 PLAIN = "{question}"
+BRIEF = "{question} Give a very brief answer."
+"""For a chat model with no prompt of its own, wherever its answers are scored or stored rather than read."""
 MAX_PROMPT = 10_000
+
+_MARKER = re.compile(r"(the )?<image \d+>", re.IGNORECASE)
 
 
 def check_prompt(prompt: str) -> str:
@@ -20,11 +25,13 @@ def check_prompt(prompt: str) -> str:
 
 
 def is_lettered(example: Example, chat: bool) -> bool:
-    return chat and 0 < len(example.choices) <= len(LETTERS)
+    return chat and example.lettered and 0 < len(example.choices) <= len(LETTERS)
 
 
 def posed(example: Example, prompt: str | None, chat: bool) -> Example:
-    """The example as the model reads and learns it. Lettered choices are answered by their letter."""
+    """Return the example as the model reads and learns it. Lettered choices are answered by their letter."""
+    if "<" in example.question:
+        example = replace(example, question=_MARKER.sub("the image", example.question))
     if is_lettered(example, chat):
         letters = tuple(LETTERS[: len(example.choices)])
         right = (

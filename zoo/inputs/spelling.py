@@ -4,14 +4,14 @@ import warnings
 from collections.abc import Mapping, Sequence
 
 from zoo.data.answers import normalise_answer
-from zoo.errors import ZooWarning
+from zoo.errors import CutWarning, ZooWarning
 from zoo.parts.tokenizer import Tokenizer
 
 
 def warn_of_cuts(cuts: int, questions: int) -> None:
     if cuts:
         message = f"{cuts:,} of {questions:,} questions were cut to fit the text model's `limit`."
-        warnings.warn(message, ZooWarning, stacklevel=3)
+        warnings.warn(message, CutWarning, stacklevel=3)
 
 
 def warn_of_unspellable(tokenizer: Tokenizer, tokens: Mapping[str, Sequence[int]], answers: Sequence[str]) -> None:

@@ -7,14 +7,14 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from PIL import Image
-
+from zoo.data.examples import Example
 from zoo.errors import ZooError
 from zoo.evaluation.spreadsheet import write_csv
 from zoo.files import file_digest, replacing
 from zoo.labelling.cells import answer_cell, image_cell, question_cell
 from zoo.labelling.journal import Journal, Label
 from zoo.model.model import Model
+from zoo.parts.image_files import is_image
 from zoo.parts.photo import Photo
 from zoo.progress import progress_bar
 
@@ -42,22 +42,25 @@ class _Entry(NamedTuple):
     digest: str
 
 
-def find_photos(folder: Path) -> list[Path]:
-    """The files under `folder` with an image's suffix, in order. Hidden files and folders are passed over."""
-    kinds = Image.registered_extensions()
-    suffixes = {suffix for suffix, kind in kinds.items() if Image.MIME.get(kind, "").startswith("image/")}
-    suffixes |= {".heic", ".heif", ".dcm"}
+def find_photos(folder: Path) -> tuple[list[Path], dict[str, str]]:
+    """Return the images under `folder`, in order; and whatever else is there and not hidden, with what it is."""
 
     def refuse(error: OSError) -> None:
         raise ZooError(f"Cannot list {error.filename}: {error.strerror}.")
 
-    found: list[Path] = []
+    found, others = [], {}
     for parent, folders, names in os.walk(folder.resolve(), onerror=refuse):
         folders[:] = [name for name in folders if not name.startswith(".")]
-        found += (Path(parent, name) for name in names if name[0] != "." and Path(name).suffix.lower() in suffixes)
+        for path in (Path(parent, name) for name in folders if Path(parent, name).is_symlink()):
+            others[str(path)] = f"{path} is a link to another folder, which is not followed."
+        for path in (Path(parent, name) for name in names if not name.startswith(".")):
+            if is_image(path):
+                found.append(path)
+            else:
+                others[str(path)] = f"{path} is no image."
     if not found:
         raise ZooError(f"There are no photos in {folder}.")
-    return sorted(found)
+    return sorted(found), others
 
 
 def skipped_path(out: Path) -> Path:
@@ -65,14 +68,28 @@ def skipped_path(out: Path) -> Path:
     return out.with_suffix(".skipped.csv")
 
 
-def label_photos(model: Model, paths: Sequence[Path], questions: Sequence[str], out: Path, **options: Any) -> Outcome:
+def label_photos(
+    model: Model,
+    paths: Sequence[Path],
+    questions: Sequence[str],
+    out: Path,
+    *,
+    passed_over: dict[str, str],
+    **options: Any,
+) -> Outcome:
     """Answer each question about each photo into `out`, going on from any earlier run. `options` are `ask_many`'s."""
     questions = list(dict.fromkeys(question.strip() for question in questions))
     if not all(questions):
         raise ZooError("A question is empty.")
+    options["prompt"] = options.get("prompt") or (model.prompt if options.get("choices") else model.scored_prompt)
+    for question in questions:
+        model.check_question(Example(id=0, photo=Photo(), question=question))
     journal = Journal(out.with_suffix(".journal.jsonl"), _settings(model, options))
     _refuse_foreign([out, skipped_path(out)], journal)
     entries, unreadable = _check(model, paths, out.parent.resolve())
+    unreadable |= {
+        path: why for path, why in passed_over.items() if not path.startswith(f"{out.resolve().with_suffix('')}.")
+    }
     waiting = [
         (entry, question)
         for entry in {entry.digest: entry for entry in entries}.values()
@@ -115,9 +132,8 @@ def _settings(model: Model, options: Any) -> dict[str, Any]:
     return {
         "model": model.name,
         "weights": model.manifest().digest[:16],
-        "calibration": model.calibration and model.calibration.model_dump(),
+        "calibration": [each.model_dump() for each in model.calibrations] or None,
         **options,
-        "prompt": options.get("prompt") or model.prompt,
     }
 
 

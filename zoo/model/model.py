@@ -11,14 +11,14 @@ import torch
 from zoo.data.examples import Dataset, Example
 from zoo.data.reading import read
 from zoo.data.summary import TrainingSummary
-from zoo.errors import ZooError, ZooWarning
+from zoo.errors import ZooError, ZooWarning, suggest
 from zoo.files import PathLike, as_path
 from zoo.inference.answer import Answer
 from zoo.inference.asking import Request, answer, as_examples
-from zoo.inference.calibration import Calibration
+from zoo.inference.calibration import Calibration, calibration_for
 from zoo.inputs.collator import Collator
 from zoo.inputs.features import FeatureSource
-from zoo.inputs.prompts import PLAIN, posed
+from zoo.inputs.prompts import BRIEF, PLAIN, is_lettered, posed
 from zoo.inputs.spelling import warn_of_cuts, warn_of_unspellable
 from zoo.network.batch import Batch
 from zoo.network.blueprint import Blueprint
@@ -33,6 +33,10 @@ from zoo.storage import hub, saving, sharing
 from zoo.storage.manifest import Manifest, StoredPart
 from zoo.storage.provenance import Provenance
 
+_SHORT_ANSWER, _TO_ITS_OWN_END = 20, 1024
+"""Limits on an answer's tokens."""
+_TEMPLATE_TOKENS = 256
+"""More than any chat template puts around a question."""
 _SAMPLE = 1024
 """The most rows that a mean and a variance are estimated from."""
 
@@ -46,9 +50,10 @@ class Model(Network):
         super().__init__(blueprint, parts)
         self.trained = False
         self.seen: TrainingSummary | None = None
-        self.max_tokens = 20
+        self.max_tokens = _TO_ITS_OWN_END if blueprint.comes_trained and not self.head.wiring.tiny else _SHORT_ANSWER
         self.prompt: str | None = None
-        self.calibration: Calibration | None = None
+        self.calibrations: tuple[Calibration, ...] = ()
+        self.lettered = False
         # The slots that started from pretrained weights, and the digests of saved weights that any started from.
         self.inherited = {kind for kind, part in self.parts.items() if part.wiring.pretrained}
         self.origin: dict[str, str] = {}
@@ -69,6 +74,8 @@ class Model(Network):
 
         It takes the options of `ask_many`, with `top=5` and `attention=True` unless you say otherwise.
         """
+        if unknown := options.keys() - (known := Model.ask_many.__kwdefaults__ or {}).keys():
+            raise ZooError(f"`ask` has no option {min(unknown)!r}. {suggest(min(unknown), known)}")
         several = isinstance(question, list | tuple)
         pairs = [(photo, each) for each in (question if several else [question])]
         answers = self.ask_many(pairs, **{"top": 5, "attention": True, **options})
@@ -97,7 +104,8 @@ class Model(Network):
             top: How many answers to find, the answer itself included.
             choices: Rank these answers instead of searching.
             attention: Record where the model looked.
-            max_tokens: Where a written answer is cut off; by default 20, or the longest seen in training.
+            max_tokens: Where a written answer is cut off; by default, past the longest seen in training.
+                A model that comes trained writes to its own end, within 1,024.
             precision: "auto" is mixed precision on CUDA and "fp32" elsewhere.
             prompt: Words around each question, as "{question} Answer briefly."; by default, the model's own.
             min_confidence: Abstain below this probability: the calibrated one, where there is one.
@@ -112,7 +120,8 @@ class Model(Network):
             max_tokens=self.max_tokens if max_tokens is None else max_tokens,
             precision=precision,
             prompt=self.prompt if prompt is None else prompt,
-            calibration=self.calibration,
+            calibrations=self.calibrations,
+            lettered=self.lettered,
             min_confidence=min_confidence or 0.0,
         )
         if self.answers == []:
@@ -147,9 +156,37 @@ class Model(Network):
             self.max_tokens = max([self.max_tokens, *(len(ids) + 1 for ids in spelt.values())])
             warn_of_unspellable(self.head.tokenizer, spelt, [each.answer for each in data if each.answers])
 
-    def remember(self, data: Dataset) -> None:
+    def remember(self, data: Dataset) -> TrainingSummary:
         summary = TrainingSummary.of(data)
         self.seen = self.seen.merged(summary) if self.seen else summary
+        self.lettered |= any(is_lettered(example, self.chat) for example in data)
+        return self.seen
+
+    def token_limit(self, examples: Iterable[Example], *, frugal: bool = False) -> int:
+        """Return `max_tokens`, or more where these questions' references would not fit in it.
+
+        With `frugal` it is no more than the references call for, since a far longer answer could match none.
+        """
+        if not isinstance(self.head, GenerativeHead):
+            return self.max_tokens
+        longest = sorted({answer for example in examples for answer in example.answers}, key=len)[-20:]
+        needed = max((len(self.head.tokenizer.encode_answer(answer)) for answer in longest), default=0)
+        if frugal and not getattr(self.text.spec, "thinking", False):
+            return max(_SHORT_ANSWER, 2 * needed)
+        return self.max_tokens if needed < self.max_tokens else 2 * needed
+
+    @property
+    def scored_prompt(self) -> str | None:
+        """The prompt for open questions whose answers are scored or stored. A chat model needs asking to be brief."""
+        return self.prompt or (BRIEF if self.chat else None)
+
+    def check_question(self, example: Example) -> None:
+        """Raise `ZooError` if the text model has no room for this question."""
+        limit, text = self.text.tokenizer.question_limit, posed(example, self.scored_prompt, self.chat).question
+        if (
+            limit is not None and len(text.encode(errors="replace")) + _TEMPLATE_TOKENS > limit
+        ):  # a token is a byte or more
+            self.text.tokenizer.encode_question(text.strip())
 
     def standardise(self, rows: Sequence[Example], collate: Callable[[Sequence[Example]], Batch]) -> None:
         sample = [replace(row, answers=()) for row in rows[:: -(-len(rows) // _SAMPLE)]]
@@ -162,7 +199,7 @@ class Model(Network):
     def forward(self, batch: Batch | None = None, *, return_loss: bool = True, **fields: Any) -> Loss:
         """The loss of `model(batch)`. Trainer calls `model(**batch)`, and evaluates only if `return_loss` is here."""
         if self.training and torch.is_grad_enabled():
-            self.trained, self.calibration = True, None
+            self.trained, self.calibrations = True, ()
         return super().forward(Batch(**fields) if batch is None else batch)
 
     def state_dict(self, *args: Any, **options: Any) -> Any:
@@ -196,7 +233,8 @@ class Model(Network):
         from zoo.exporting.exporting import export
 
         options: dict[str, Any] = {"to": to, "data": data, "limit": limit, "int8": int8, "adapter": adapter}
-        options |= {"prompt": self.prompt, "max_tokens": self.max_tokens, "calibration": self.calibration}
+        calibration = calibration_for(self.calibrations, False, self.scored_prompt)
+        options |= {"prompt": self.scored_prompt, "max_tokens": self.max_tokens, "calibration": calibration}
         return export(self, as_path(folder), ask=self.ask_many, allow_changes=allow_changes, **options)
 
     def push_to_hub(self, repository: str, *, private: bool = True) -> str:
@@ -220,7 +258,8 @@ class Model(Network):
             trained=self.trained,
             max_tokens=self.max_tokens,
             prompt=self.prompt,
-            calibration=self.calibration,
+            lettered=self.lettered,
+            calibrations=self.calibrations,
             digest=digest(self, without=by_reference),
             parts={
                 slot: StoredPart.of(choice, part, pretrained=slot in self.inherited, by_reference=slot in by_reference)

@@ -45,11 +45,16 @@ def file_names(blueprint: Blueprint) -> dict[str, str]:
     values = [pair for choice in blueprint for pair in _texts(choice)]
     taken, names = {value for value, _ in values}, {}
     for path in dict.fromkeys(value for value, about in values if is_path(value, about)):
+        twin = next((name for other, name in names.items() if _place(other) == _place(path)), None)
         last = PureWindowsPath(path)
         numbered = (last.name if number == 1 else f"{last.stem}-{number}{last.suffix}" for number in count(1))
-        names[path] = next(name for name in numbered if name not in taken)
+        names[path] = twin or next(name for name in numbered if name not in taken)
         taken.add(names[path])
     return names
+
+
+def _place(path: str) -> str:
+    return os.path.realpath(as_path(path))
 
 
 def renamed(value: Any, names: Mapping[str, str]) -> Any:

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, Field, ValidationError, field_validator
+from pydantic import BaseModel, Field, ValidationError, field_validator, model_validator
 
 from zoo.catalog import lookup
 from zoo.catalog.entry import SLOTS
@@ -92,7 +92,16 @@ class Manifest(BaseModel):
     """Of the stored weights; a run that starts from them records it."""
     parts: dict[str, StoredPart]
     prompt: str | None = None
-    calibration: Calibration | None = None
+    lettered: bool = False
+    calibrations: tuple[Calibration, ...] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_calibration(cls, record: dict[str, Any]) -> dict[str, Any]:
+        if old := record.get("calibration"):
+            prompt = record.get("prompt") or "{question}"
+            return {"calibrations": [old | {"prompt": prompt}], "lettered": old["choices"], **record}
+        return record
 
     @field_validator("prompt")
     @classmethod

@@ -30,6 +30,9 @@ _LATEX = {
     "|": r"\textbar{}",
     "[": "{[}",
     "*": "{*}",
+    "`": r"\textasciigrave{}",
+    "'": r"\textquotesingle{}",
+    '"': r"\texttt{\char34}",
     "±": r"$\pm$",
 }
 
@@ -110,7 +113,8 @@ def _markdown(conclusion: Conclusion, links: dict[str, str]) -> str:
 
 def _latex(conclusion: Conclusion) -> str:
     def line(cells: Sequence[str]) -> str:
-        return " & ".join(_one_line(cell).translate(str.maketrans(_LATEX)) for cell in cells) + r" \\"
+        text = " & ".join(_one_line(cell).translate(str.maketrans(_LATEX)) for cell in cells)
+        return re.sub(r"([-,])(?=\1)", r"\1{}", text) + r" \\"  # two in a row would make a dash or a quotation mark
 
     body = [
         f"{line(conclusion.cells(row))} % {' '.join(f'runs/{trial.id}' for trial in row.trials)}"

@@ -8,15 +8,15 @@ from itertools import chain, islice
 from typing import Any
 
 from zoo.data.examples import Example
+from zoo.data.groups import groups_of
 from zoo.errors import ZooError
-from zoo.evaluation.intervals import clusters_of
 from zoo.files import write_text
 from zoo.parts.photo import Photo
 from zoo.sweeps.folder import SweepFolder
 
-_RULE = 2
-"""Raise it when an accuracy's definition changes. Rule 1 dropped signs, and took the letter A for an article."""
-_KEPT = ("id", "question", "answers", "choices", "right_choice", "answer_type", "question_type")
+_RULE = 3
+"""Raise it when an accuracy's definition changes."""
+_KEPT = ("id", "question", "answers", "choices", "right_choice", "answer_type", "question_type", "official")
 
 
 def scoring_of(split: Sequence[Example]) -> str:
@@ -34,7 +34,7 @@ class Questions:
         self.path, self.ranked_on = folder.path / "questions.jsonl", folder.ranked_on()
 
     def write(self, split: Sequence[Example]) -> None:
-        photos = clusters_of(example.photo.key for example in split).tolist()
+        photos = groups_of(split).tolist()
         rows = (
             {key: getattr(example, key) for key in _KEPT} | {"fields": dict(example.fields), "photo": photo}
             for example, photo in zip(split, photos, strict=True)

@@ -10,28 +10,13 @@ import numpy as np
 from zoo.data.examples import Example
 from zoo.errors import ZooError
 from zoo.evaluation.intervals import clusters_of
-from zoo.evaluation.measuring import ACCURACIES, figures_of, metrics_named
+from zoo.evaluation.measuring import ACCURACIES, metrics_named
+from zoo.evaluation.ranking import Ranking
 from zoo.evaluation.scoresheet import Scoresheet, answer_types
 from zoo.evaluation.storing import load_stored
 from zoo.sweeps.folder import SweepFolder
 from zoo.sweeps.questions import Questions, examples_beside
 from zoo.sweeps.trial import Trial
-
-
-class Ranking:
-    """A metric that can rank a sweep, by the first of its figures that has a value for each question."""
-
-    def __init__(self, name: str) -> None:
-        if len(metrics := metrics_named(name)) != 1:
-            raise ZooError(f"A sweep is ranked by one metric, not by {name!r}.")
-        ((self.name, self.metric),) = metrics.items()
-
-    def figure(self, texts: Sequence[str], examples: Sequence[Example]) -> str:
-        for name, figure in figures_of(self.metric, texts, examples).items():
-            if figure.each is not None:
-                # A scoresheet marks a figure whose name an accuracy has taken.
-                return f"{name} ({self.name})" if name in ACCURACIES and name != self.name else name
-        raise ZooError(f"A sweep cannot be ranked by {self.name!r}, which has no value for a single question.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,17 +61,21 @@ class Scorer:
             texts, examples, metrics_named(ACCURACIES) | ({ranking.name: ranking.metric} if ranking else {})
         )
         summary, scores = sheet.summary(), sheet.scores()
+        own = list(scores)
+        if ranking:
+            figure = sheet.first_figure(ranking.name)
+            scores[figure] = sheet.values(figure).tolist()
         by_type = sheet.summaries(answer_types(examples), recount=False)
         found = {
             "metrics": trial.metrics | defined(summary, scores),
             "interval": summary["intervals"].get("accuracy"),
-            "by_type": {label: defined(group, scores) for label, group in by_type.items()},
+            "by_type": {label: defined(group, own) for label, group in by_type.items()},
             "scoring": self.questions.scoring,
         }
         if self.questions.scoring is None:  # predictions alone do not say the data's own answer types
             same = ranking is None and not _accuracies_differ(trial, trial.model_copy(update=found))
             found["by_type"] = trial.by_type if same else {}
-        return trial.model_copy(update=found), scores, clusters_of(example.photo.key for example in examples)
+        return trial.model_copy(update=found), scores, sheet.groups
 
     def _by_accuracy(self, done: Sequence[Trial], ranking: Ranking) -> Scored:
         trials, sums, kept = [], {}, 0
@@ -107,8 +96,8 @@ class Scorer:
 
     def _by_other(self, done: Sequence[Trial], ranking: Ranking) -> Scored:
         """Never from a record: nothing says which version of a plugin's metric made it."""
-        texts, examples = self._answered(done[0])
-        figure, trials, values = ranking.figure(texts[:2], examples[:2]), [], {}
+        _, examples = self._answered(done[0])
+        figure, trials, values = ranking.figure(examples), [], {}
         for trial in done:
             trial, scores, photos = self.rescore(trial, ranking)
             trials.append(trial)

@@ -9,8 +9,9 @@ from zoo.catalog import lookup
 from zoo.data.checks import usable
 from zoo.data.examples import Dataset
 from zoo.data.reading import read
-from zoo.data.splits import hold_out
+from zoo.data.splits import hold_out, one_split, training_splits
 from zoo.errors import ZooError
+from zoo.evaluation.ranking import Ranking, own_metric
 from zoo.files import PathLike, as_path
 from zoo.inputs.features import content_digests
 from zoo.model.building import outline
@@ -26,7 +27,7 @@ from zoo.sweeps.local_engine import LocalEngine
 from zoo.sweeps.patterns import require_few
 from zoo.sweeps.questions import Questions
 from zoo.sweeps.ray_engine import RayEngine
-from zoo.sweeps.scoring import Ranking, Scorer
+from zoo.sweeps.scoring import Scorer
 from zoo.sweeps.table import Table
 from zoo.sweeps.trial import Trial
 from zoo.sweeps.work import Job, Task
@@ -82,16 +83,20 @@ def sweep(
     _require_runnable(trials, blueprints, dry_run)
     check = Photo.check if any(each.image.traits.needs_pixels for each in blueprints) else None
     splits = checked_splits({"training": data, "validation": val, "test": test}, shared, check)
-    identity = {
+    identity: dict[str, Any] = {
         "tiny": tiny,
         "pretrained": pretrained and not tiny,
         "edition": shared.edition,
         **describe_splits(splits, _digests(splits)),
     }
+    # The data's own metric chooses the epochs, unless the trials here began under another.
+    begun = folder.record()["identity"] if (folder.path / RECORD).is_file() else None
+    identity["metric"] = own_metric(splits["validation"]) if begun is None else begun.get("metric", "accuracy")
     trials = with_inputs(trials)
     folder.check(identity, trials)
     ranked = splits.get("test") or splits["validation"]
-    ranking, figure = _ranking(shared, ranked)
+    ranking = _ranking(shared, ranked)
+    figure = ranking.figure(ranked)
     if dry_run:
         return Table(_foresee(trials, folder, splits["training"], tiny))
 
@@ -102,7 +107,7 @@ def sweep(
         test=splits.get("test"),
         tiny=tiny,
         pretrained=pretrained,
-        settings=shared.model_dump(include={"edition", *INCIDENTAL}),
+        settings={"metric": identity["metric"]} | shared.model_dump(include={"edition", *INCIDENTAL}),
         skip_bad=shared.skip_bad,
         metrics=(ranking.name,),
     )
@@ -116,20 +121,11 @@ def sweep(
     return table
 
 
-def _ranking(settings: Settings, split: Dataset) -> tuple[Ranking, str]:
-    """The metric that was asked for, or else the benchmark's own; and the figure of it that ranks."""
-
-    def tried(name: str) -> tuple[Ranking, str]:
-        ranking = Ranking(name)
-        return ranking, ranking.figure([example.answer for example in split[:2]], split[:2])
-
+def _ranking(settings: Settings, split: Dataset) -> Ranking:
+    """Return the metric that was asked for, or else the data's own."""
     if settings.edition == 1:  # which ranked by accuracy, whatever chose the epochs
-        return tried("accuracy")
-    if "metric" in settings.model_fields_set:
-        return tried(settings.metric)
-    with suppress(ZooError):  # a benchmark's own metric may have no value for a single question
-        return tried(lookup.as_meant("metric", split.metric))
-    return tried("accuracy")
+        return Ranking("accuracy")
+    return Ranking(settings.metric if "metric" in settings.model_fields_set else own_metric(split))
 
 
 def _rescore(folder: SweepFolder) -> None:
@@ -208,15 +204,19 @@ def _require_runnable(trials: Sequence[Trial], blueprints: Sequence[Blueprint], 
 
 def checked_splits(given: Mapping[str, Any], settings: Settings, check: Any) -> dict[str, Dataset]:
     """Checked and divided once, so that all trials learn from the same rows and are scored on the same."""
+    training, marked = training_splits(read(given["training"]))
+    given = {
+        **given,
+        "training": training,
+        "validation": marked if given["validation"] is None else given["validation"],
+    }
     splits = {
-        name: usable(read(data), check_photo=check, need_answers=True, skip_bad=settings.skip_bad)
+        name: usable(one_split(read(data)), check_photo=check, need_answers=True, skip_bad=settings.skip_bad)
         for name, data in given.items()
         if data is not None or name == "training"
     }
     if "validation" not in splits:
-        splits["training"], splits["validation"] = hold_out(
-            splits["training"], settings.holdout, by_content=settings.edition > 1
-        )
+        splits["training"], splits["validation"] = hold_out(splits["training"], settings.holdout)
     else:
         warn_of_overlap(splits["training"], splits["validation"], "validation")
     if "test" in splits:

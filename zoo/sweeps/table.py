@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from zoo.evaluation.ranking import Ranking
 from zoo.files import PathLike, as_path
 from zoo.sweeps import exports
 from zoo.sweeps.conclusion import Conclusion
 from zoo.sweeps.effects import effects
 from zoo.sweeps.folder import SweepFolder
 from zoo.sweeps.leaderboard import Row, label, rank, varied_settings
-from zoo.sweeps.scoring import Ranking, Scored, Scorer
+from zoo.sweeps.scoring import Scored, Scorer
 from zoo.sweeps.trial import Trial
 
 
@@ -32,7 +33,7 @@ class Table:
 
     @classmethod
     def read(cls, folder: PathLike, *, metric: str | None = None) -> "Table":
-        """The sweep in `folder`, which may still be running. Any metric with a value for each question can rank it."""
+        """The sweep in `folder`, which may still be running. Any metric can rank it."""
         stored = SweepFolder(as_path(folder).absolute())
         return cls(stored.trials(), stored, metric or str(stored.record().get("metric", "accuracy")))
 

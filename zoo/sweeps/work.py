@@ -12,9 +12,9 @@ import torch
 
 from zoo.data.checks import usable
 from zoo.data.examples import Dataset
+from zoo.data.groups import groups_of
 from zoo.errors import ZooError, ZooWarning
 from zoo.evaluation.evaluating import evaluate
-from zoo.evaluation.intervals import clusters_of
 from zoo.evaluation.measuring import ACCURACIES
 from zoo.model.building import build
 from zoo.model.description import sizes
@@ -104,7 +104,10 @@ def _rehearse(job: Job, trial: Trial, device: str) -> None:
 
 
 def _train_and_score(job: Job, trial: Trial, device: str) -> Trial:
-    settings, folder = Settings.of(trial.settings, job.settings, {"seed": trial.seed}), job.folder.run(trial.id)
+    settings, folder = (
+        Settings.of(job.settings, trial.chosen, trial.settings, {"seed": trial.seed}),
+        job.folder.run(trial.id),
+    )
     if changes := changed_inputs([trial], with_inputs([trial])):
         raise ZooError(f"Since the sweep began, {'; '.join(changes)}.")
     name = trial.recipe if trial.zero_shot and trial.recipe else trial.qualified
@@ -122,7 +125,7 @@ def _train_and_score(job: Job, trial: Trial, device: str) -> Trial:
         report = evaluate(
             run.model, split, batch_size=settings.batch_size, metrics=job.metrics, out=folder / "evaluation"
         )
-    job.folder.write_scores(trial.id, report.scores, clusters_of(example.photo.key for example in split))
+    job.folder.write_scores(trial.id, report.scores, groups_of(split))
     return trial.becomes(
         "done",
         metrics=defined(report.metrics, report.metrics),

@@ -46,7 +46,7 @@ class Checkpoints:
         self.folder, self.model, self.optimiser, self.by_reference = folder.path, model, optimiser, by_reference
         # Frozen pretrained weights never change, and come with the model when it is built again.
         self.fixed = {slot: set(fixed) for slot, part in model.parts.items() if (fixed := fixed_tensors(part))}
-        self.unwritten_best: tuple[dict[str, Tensor], Calibration | None] | None = None
+        self.unwritten_best: tuple[dict[str, Tensor], tuple[Calibration, ...]] | None = None
         self.written: tuple[Path, str] | None = None
         """The file that `save_models` has just left the present weights in, and their digest."""
 
@@ -132,12 +132,12 @@ class Checkpoints:
     def _tensors(self) -> dict[str, Tensor]:
         return stored_tensors(self.model, self.fixed)
 
-    def _copy(self) -> tuple[dict[str, Tensor], Calibration | None]:
-        return {name: each.to("cpu", copy=True) for name, each in self._tensors().items()}, self.model.calibration
+    def _copy(self) -> tuple[dict[str, Tensor], tuple[Calibration, ...]]:
+        return {name: each.to("cpu", copy=True) for name, each in self._tensors().items()}, self.model.calibrations
 
-    def _become(self, tensors: dict[str, Tensor], calibration: Calibration | None) -> None:
+    def _become(self, tensors: dict[str, Tensor], calibrations: tuple[Calibration, ...]) -> None:
         self._restore(tensors, self.folder)
-        self.model.calibration = calibration
+        self.model.calibrations = calibrations
 
     def _restore(self, stored: dict[str, Tensor], source: Path) -> None:
         fixed = {f"{slot}.{name}" for slot, names in self.fixed.items() for name in names}

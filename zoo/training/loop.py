@@ -16,7 +16,6 @@ from accelerate.utils import gather_object
 
 from zoo.data.examples import Example
 from zoo.errors import ZooError
-from zoo.inference.calibration import Calibration
 from zoo.inputs.buckets import Buckets, Shape
 from zoo.inputs.collator import Collator
 from zoo.model.model import Model
@@ -34,7 +33,7 @@ from zoo.training.schedule import schedule
 from zoo.training.settings import Settings
 from zoo.training.stopping import kept_epoch, out_of_patience
 from zoo.training.trackers import Log
-from zoo.training.validation import Validation
+from zoo.training.validation import Validation, calibrations_of
 
 _TRIM_SECONDS = 30
 _SAVING_SHARE = 0.02
@@ -59,8 +58,6 @@ class Loop:
     checkpoints: Checkpoints
     deadline: float = math.inf
     """On `time.monotonic`."""
-    calibration: Calibration | None = None
-    """For a run with no validation rows to fit its own."""
 
     def __post_init__(self) -> None:
         self.steps_per_epoch = math.ceil(len(self.rows) / self.settings.rows_per_step)
@@ -174,7 +171,7 @@ class Loop:
         number, loss = len(progress.epochs) + 1, fmean(progress.losses)
         line: dict[str, Any] = {"epoch": number, "step": progress.step, "loss": loss, "seconds": progress.seconds}
         line |= self.validation(self.model, self.collator)
-        self.model.calibration = Calibration(**line["calibration"]) if "calibration" in line else self.calibration
+        self.model.calibrations = calibrations_of(line)
         progress.log.append(line)
         progress.losses, progress.seconds = [], 0.0
         self.log({f"validation/{key}": each for key, each in line["metrics"].items()}, progress.step)

@@ -89,11 +89,12 @@ class RunFolder:
         elif os.path.isfile(self.path) or self._has_begun():  # noqa: PTH113 - a long name is no error here
             raise ZooError(f"{self.path} holds other files and no run. Choose an empty or new folder.")
 
-    def edition(self) -> dict[str, int]:
-        """The setting under which the run here began, if there is one."""
+    def defaults(self) -> dict[str, Any]:
+        """The edition and the metric under which the run here began, if there is one."""
         if not os.path.lexists(self.path / RECORD) or not self._has_begun():
             return {}
-        return {"edition": (UNRECORDED | self._record()["identity"]["settings"])["edition"]}
+        settings = UNRECORDED | self._record()["identity"]["settings"]
+        return {key: settings[key] for key in ("edition", "metric") if key in settings}
 
     def result(self) -> dict[str, Any] | None:
         """What a finished run found."""

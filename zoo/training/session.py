@@ -13,7 +13,6 @@ from accelerate.utils import broadcast_object_list
 
 from zoo.data.examples import Dataset
 from zoo.errors import ZooError
-from zoo.inference.calibration import Calibration
 from zoo.inputs.collator import Collator
 from zoo.inputs.features import content_digests
 from zoo.inputs.prompts import PLAIN
@@ -34,7 +33,7 @@ from zoo.training.sampler import with_targets
 from zoo.training.settings import Settings
 from zoo.training.stopping import kept_epoch
 from zoo.training.trackers import require_trackers, tracking
-from zoo.training.validation import Validation
+from zoo.training.validation import Validation, calibrations_of
 
 
 def run_training(
@@ -47,11 +46,10 @@ def run_training(
     by_reference: bool = False,
     deadline: float = math.inf,
     metrics: Mapping[str, float] | None = None,
-    calibration: Calibration | None = None,
 ) -> Run:
     """With `by_reference`, frozen pretrained weights are recorded by their revision rather than copied.
 
-    A refit has an empty `val`, and takes the `metrics` and the `calibration` of the run that chose it.
+    A refit has an empty `val`, and takes the `metrics` of the run that chose it.
     """
     validation = Validation(val, settings)
     photos = [*data.photos(), *val.photos()]
@@ -81,7 +79,7 @@ def run_training(
         rows, questions = with_targets(model.pose(data), settings), model.pose(val)
         split_words_by(settings.edition, model.text.tokenizer)
         model.grow(rows)
-        model.remember(Dataset(with_targets(data, settings)))
+        validation.note_what_is_seen(model.remember(Dataset(with_targets(data, settings))))
         if processes.num_processes > 1:  # each encodes its share, so that none waits long enough to time out
             model.features.feed(model, photos[processes.process_index :: processes.num_processes], digests)
             processes.wait_for_everyone()
@@ -106,7 +104,6 @@ def run_training(
             folder=folder,
             checkpoints=checkpoints,
             deadline=deadline,
-            calibration=calibration,
         ).run()
 
         best = kept_epoch(progress.epochs, settings)
@@ -114,7 +111,7 @@ def run_training(
         processes.wait_for_everyone()
         if best is not progress.epochs[-1]:
             checkpoints.restore_best()
-        model.calibration = Calibration(**best["calibration"]) if "calibration" in best else calibration
+        model.calibrations = calibrations_of(best)
         if processes.is_main_process:
             folder.finish(result, questions_cut=cuts)
     return Run(model=model.eval(), folder=out, **result)

@@ -55,7 +55,7 @@ class Settings(BaseModel):
         default=0.1, gt=0, lt=1, description="Without validation data: the share of photos held out."
     )
     metric: str = Field(
-        default="accuracy", description="Chooses the best epoch: any metric that has a value for each question."
+        default="accuracy", description="Chooses the best epoch. Unless it is given, the data's own metric does."
     )
     prompt: str | None = Field(
         default=None, description='Words around each question, as "{question} Answer briefly.". Saved with the model.'

@@ -14,11 +14,12 @@ import torch
 
 from zoo.data.checks import ExampleCheck, usable
 from zoo.data.examples import Dataset, Example
+from zoo.data.groups import shared_photos
 from zoo.data.reading import read
-from zoo.data.splits import hold_out, shared_photos
+from zoo.data.splits import hold_out, one_split, training_splits
 from zoo.errors import ZooError, ZooWarning
+from zoo.evaluation.ranking import own_metric
 from zoo.files import PathLike, as_path
-from zoo.inference.calibration import Calibration
 from zoo.model.building import build
 from zoo.model.loading import is_name, load
 from zoo.model.model import Model
@@ -60,9 +61,10 @@ def train(
     blueprint = model.blueprint if isinstance(model, Model) else Blueprint.of(str(model))
     require_compatible(blueprint)
     folder = None if out is None else as_path(out)
-    edition = RunFolder(folder).edition() if folder else {}
-    chosen = Settings.of(edition, blueprint.recipe.training if blueprint.recipe else {}, settings)
-    data, val = read(data), None if val is None else read(val)
+    data, marked = training_splits(read(data))
+    val = marked if val is None else one_split(read(val))
+    defaults = {"metric": own_metric(val or data)} | (RunFolder(folder).defaults() if folder else {})
+    chosen = Settings.of(defaults, blueprint.recipe.training if blueprint.recipe else {}, settings)
     if not isinstance(model, Model):
         model = seeded_build(str(model), chosen, tiny=tiny, pretrained=pretrained, device=device)
     elif chosen.start_from:
@@ -93,12 +95,11 @@ def refit(
     *,
     epochs: int,
     metrics: Mapping[str, float],
-    calibration: Calibration | None,
 ) -> Run:
     """Train on every row, for the epochs that validation chose."""
     say(f"Refitting on all {len(data):,} questions.")
     settings = settings.model_copy(update={"epochs": epochs, "refit": True})
-    return run_training(model, data, data[:0], settings, out, metrics=metrics, calibration=calibration)
+    return run_training(model, data, data[:0], settings, out, metrics=metrics)
 
 
 def _train(model: Model, data: Dataset, val: Dataset, settings: Settings, out: Path, *, by_reference: bool) -> Run:
@@ -106,10 +107,10 @@ def _train(model: Model, data: Dataset, val: Dataset, settings: Settings, out: P
         return run_training(model, data, val, settings, out, by_reference=by_reference)
     RunFolder(out).require_own()
     held_out = run_training(deepcopy(model), data, val, settings, out / SELECTION, by_reference=True)
-    epochs, metrics, calibration = held_out.best_epoch, held_out.metrics, held_out.model.calibration
+    epochs, metrics = held_out.best_epoch, held_out.metrics
     del held_out  # its model would double the memory
     rows = data.subset([*data, *val])
-    return refit(model, rows, settings, out, epochs=epochs, metrics=metrics, calibration=calibration)
+    return refit(model, rows, settings, out, epochs=epochs, metrics=metrics)
 
 
 def _splits(model: Model, data: Dataset, val: Dataset | None, settings: Settings) -> tuple[Dataset, Dataset]:
@@ -117,9 +118,9 @@ def _splits(model: Model, data: Dataset, val: Dataset | None, settings: Settings
     check = partial(usable, check_photo=model.check_photo, need_answers=True, skip_bad=settings.skip_bad)
     data = check(data, check_example=learnable)
     if val is None:
-        data, val = hold_out(data, settings.holdout, by_content=settings.edition > 1)
+        data, val = hold_out(data, settings.holdout)
     else:
-        val = check(val, check_example=learnable if settings.refit else None)
+        val = check(val, check_example=learnable if settings.refit else model.check_question)
         warn_of_overlap(data, val, "validation")
     if model.trained and model.seen and (seen := model.seen.shared_photos(val)):
         message = f"This model was trained before on {seen:,} of the validation photos, which may flatter the scores."
@@ -127,10 +128,10 @@ def _splits(model: Model, data: Dataset, val: Dataset | None, settings: Settings
     return data, val
 
 
-def answer_check(model: Model, settings: Settings) -> ExampleCheck | None:
-    """Refuses a row with an answer to learn that the head has no room for."""
+def answer_check(model: Model, settings: Settings) -> ExampleCheck:
+    """Return a check that refuses a row whose question, or whose answer to learn, the model has no room for."""
     if not isinstance(model.head, GenerativeHead) or model.head.tokenizer.answer_room(1) is None:
-        return None
+        return model.check_question
     encode, room_after = cache(model.head.tokenizer.encode_answer), model.head.tokenizer.answer_room
 
     def check(example: Example) -> None:
@@ -144,6 +145,6 @@ def answer_check(model: Model, settings: Settings) -> ExampleCheck | None:
 
 
 def warn_of_overlap(data: Dataset, other: Dataset, name: str) -> None:
-    if overlap := shared_photos(data, other):
+    if overlap := shared_photos(other, data):
         message = f"{overlap:,} {name} photos are in the training data too, which may flatter the scores."
         warnings.warn(message, ZooWarning, stacklevel=4)

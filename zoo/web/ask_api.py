@@ -72,6 +72,8 @@ def ask_routes(service: Service) -> APIRouter:
         name, worker = service.find(body.model)
         photo = await service.photo(body.photo, body.photo_id)
         options = body.model_dump(exclude={"photo", "photo_id", "questions", "model"})
+        if not (body.prompt or body.choices or worker.defaults.prompt):
+            options["prompt"] = worker.model.scored_prompt  # as an evaluation would ask
         answers = await worker.ask(photo, body.questions, **options)
         return AskReply(model=name, answers=[AnswerReply.of(answer) for answer in answers])
 

@@ -28,6 +28,7 @@ class Options:
     prompt: str | None = None
     min_confidence: float | None = None
     attention: bool = False
+    precision: str = "auto"
 
 
 @dataclass(frozen=True, eq=False)

@@ -60,6 +60,8 @@ def serving(
     cache_mb: int = 512,
     prompt: str | None = None,
     min_confidence: float | None = None,
+    max_tokens: int | None = None,
+    precision: str = "auto",
 ) -> Iterator[str]:
     """Serves the API, and the page if there are `samples`, until the block ends. Yields the address.
 
@@ -69,7 +71,7 @@ def serving(
     from zoo.web.batching import Options, Worker
     from zoo.web.service import Service
 
-    defaults = Options(prompt=prompt, min_confidence=min_confidence)
+    defaults = Options(prompt=prompt, min_confidence=min_confidence, max_tokens=max_tokens, precision=precision)
     for model in models.values():
         model.features.hold_in_memory(cache_mb)
     with listener, warnings.catch_warnings(), ExitStack() as stack:
