@@ -12,7 +12,7 @@ from zoo_plugins.formats.cells import as_text, id_of, literal, unpacked
 Choices = tuple[str, ...]
 Reading = Callable[[str, Choices], str | None]
 
-_LETTER = re.compile(r"\(?([A-Za-z]{1,2})(?:\s*[).:]+\s*(.*))?", re.DOTALL)
+_LETTER = re.compile(r"(?i:(?:option|choice) )?\(?([A-Za-z]{1,2})(?:\s*[).:]+\s*(.*))?", re.DOTALL)
 _LABELLED = re.compile(r"\(?([A-Z])(?:\s*[):]+\s*|(\.)\s+)(.+)", re.DOTALL)
 _INLINE_LEAD = re.compile(r"\s*\b(?:options|choices)\s*:?\s*$", re.IGNORECASE)
 _LISTS_TO_TRUST = 3

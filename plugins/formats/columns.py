@@ -31,6 +31,12 @@ KEYS = ("answer_text", "answer_letter", "answer_index", "answer_number")
 Roles = dict[str, list[str]]
 
 _NUMBERED_ANSWER = re.compile(r"answers?[0-9]+")
+_VAGUE = ("response", "correct")
+"""Names that a model's reply or its mark may have too, so that any other likely column is their rival."""
+_ANSWER_LIKE, _CORRECTED = (
+    re.compile(r".*(?:answer|gold|truth|target|reference|expected)"),
+    re.compile("correct.*answer"),
+)
 _NUMBERED_IMAGE = re.compile(r"(?:image|img)[0-9]")
 _CHOICE = re.compile(r"(choice|option|opt|answer|ans)([0-9]+|[a-z])")
 
@@ -60,13 +66,20 @@ class Columns:
         free: dict[str, list[str]] = {}
         for name in header:
             if name and not any(name in taken for taken in found.values()):
-                free.setdefault(folded(name), []).append(name)
+                twin = re.sub(r"\.\d+$", "", name)  # pandas calls a second `answer` column `answer.1`
+                free.setdefault(folded(twin if twin in header else name), []).append(name)
         for role in USUAL.keys() - found.keys():
             tiers = ([name for word in tier.split() for name in free.get(word, ())] for tier in USUAL[role].split("|"))
             found[role] = next(filter(None, tiers), [])
         if "answer" not in self.chosen and self.chosen.keys() & {"answers", *KEYS}:
             del found["answer"]
         elif "answer" not in self.chosen:
+            vague = all(folded(name) in _VAGUE for name in found["answer"])
+            likely = (word for word in free if (_ANSWER_LIKE if vague else _CORRECTED).fullmatch(word))
+            found["answer"] += [
+                free[word][0] for word in likely if found["answer"] and free[word][0] not in found["answer"]
+            ]
+            found["more_questions"] = [free[word][0] for word in free if re.fullmatch(r"question[0-9]", word)]
             found["numbered"] = [free[word][0] for word in filter(_NUMBERED_ANSWER.fullmatch, free)]
         if "image" not in self.chosen:
             found["more_images"] = [free[word][0] for word in filter(_NUMBERED_IMAGE.fullmatch, free)]

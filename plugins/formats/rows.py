@@ -1,5 +1,6 @@
 """A table's rows as examples, under one assignment of columns to roles."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,6 +11,7 @@ from zoo_plugins.formats.choices import READINGS, choices_of, without_labels
 from zoo_plugins.formats.columns import KEYS, Roles, folded
 from zoo_plugins.formats.photos import is_base64, photo_of, photos_in, stem_of, without_markers
 
+_SWALLOWED = re.compile(r"(?im)\n(?:[\w-]+[,;\t])?[^\s,;]+\.(?:jpe?g|png|webp|tiff?|dcm)[,;\t]\S")
 _NAMED_FOR_LISTS = ("answers", "labels", "directanswers")
 
 
@@ -63,6 +65,8 @@ class _RowReader:
             id = id_of(self._cell(record, "id"))
             if None in record:
                 raise zoo.ZooError("The row has more cells than the header. Quote a cell that holds a comma.")
+            if any(isinstance(cell, str) and "\n" in cell and _SWALLOWED.search(cell) for cell in record.values()):
+                raise zoo.ZooError("A cell holds what look like other rows. Is a quotation mark left open?")
             series, listed = self.roles.get("series"), self._listed.items()
             return zoo.Example(
                 id=id,

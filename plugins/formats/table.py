@@ -27,6 +27,17 @@ class Table(zoo.Format):
         if not (rows := self.rows(source, columns)):
             return []
         roles = settled(source, columns.roles(column_names(rows)), rows)
+        if (more := roles.pop("more_questions", None)) and "numbered" in roles:
+            raise zoo.AmbiguityError(
+                f"{source} has several questions to a row, as {more[0]!r}. Give each a row of its own.",
+                [
+                    (
+                        "To read only the first of each",
+                        "--columns",
+                        f"answer={(roles.get('answer') or roles['numbered'])[0]}",
+                    )
+                ],
+            )
         rivals = [] if "answer" in columns.chosen else roles.get("answer", [])
         readings = {name: with_choices(source, {**roles, "answer": [name]}, rows) for name in rivals}
         examples = agreed_answers(source, readings) if readings else with_choices(source, roles, rows)

@@ -41,8 +41,8 @@ class Accuracy(zoo.Metric):
 class OfficialAccuracy(zoo.Metric):
     percent = True
 
-    def score(self, predictions: Sequence[str], references: Sequence[Sequence[str]]) -> dict[str, list[float]]:
-        return {"vqa-official": list(map(_official_credit, predictions, references))}
+    def score_examples(self, predictions: Sequence[str], examples: Sequence[zoo.Example]) -> dict[str, list[float]]:
+        return {"vqa-official": _with_choices(_official_credit, predictions, examples)}
 
     def describe(self, references: Sequence[Sequence[str]]) -> str:
         if all(len(answers) < _FEWEST_TO_LEAVE_OUT for answers in references):
@@ -86,7 +86,8 @@ def _accuracy_credit(prediction: str, example: zoo.Example) -> float:
     return 100.0 * (matches > 1) if len(answers) < _FEWEST_TO_LEAVE_OUT else _credit(matches, len(answers))
 
 
-def _official_credit(prediction: str, answers: Sequence[str]) -> float:
+def _official_credit(prediction: str, example: zoo.Example) -> float:
+    answers = example.references
     if len(answers) < _FEWEST_TO_LEAVE_OUT:
         return 100.0 * (_matches(prediction, answers, normalise_answer) > 0)
     if _unanimous(answers):

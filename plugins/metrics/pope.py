@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import zoo
 
 _SCRIPTS_DENIALS = {"No", "no", "not"}
-_DENIAL = re.compile(r"\b(?:no|not)\b|n['’]t\b", re.IGNORECASE)
+_DENIAL = re.compile(r"\b(?:no|not)\b|n['’]t\b|^\W*(?:false|0)\W*$", re.IGNORECASE)
 
 
 class Pope(zoo.Metric):

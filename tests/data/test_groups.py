@@ -53,7 +53,16 @@ def test_a_group_column_holds_out_whole_groups_and_clusters_the_intervals():
 
 @pytest.mark.parametrize(
     ("column", "train", "test"),
-    [("split", "train", "test"), ("Split", "Training", "Testing"), ("set", "train", "test"), ("use", "TRAIN", "val")],
+    [
+        ("split", "train", "test"),
+        ("Split", "Training", "Testing"),
+        ("set", "train", "test"),
+        ("use", "TRAIN", "VALIDATE"),
+        ("set", "train", "external_test"),
+        ("dataset", "train2014", "test2015"),
+        ("data_split", "tr", "te"),
+        ("meta", {"split": "train"}, {"split": "test"}),
+    ],
 )
 def test_a_split_columns_other_rows_are_never_trained_on(column, train, test):
     rows = [row | {column: train if number < 32 else test} for number, row in enumerate(patients())]

@@ -107,3 +107,16 @@ def test_results_as_people_save_them_give_the_clean_files_score(name, tmp_path):
             delimiter = {"comma": ",", "semicolon": ";", "tabs": "\t"}[file.stem]
             csv.writer(stream, delimiter=delimiter).writerows([["Our results", ""], *rows, ["", ""]])
     assert zoo.score(file, DATA).metrics["accuracy"] == 75
+
+
+@pytest.mark.parametrize("copy", [[f"['{text}', 'other']" for text in TRUTH], [*TRUTH[:2], "outdated", "labels"]])
+def test_a_copy_of_the_truth_that_is_spelt_otherwise_or_outdated_is_not_scored(copy):
+    assert accuracy_or_refusal(table(answer=copy, llava=WRONG)) is None
+    assert accuracy_or_refusal(table(answer=WRONG, seconds=[0.1, 0.2, 0.3, 0.4], model=["llava"] * 4)) == 0
+
+
+def test_photos_names_pair_rows_and_contradict_wrong_ids():
+    named = [{"image": f"photos/{n}.jpg", "prediction": TRUTH[n]} for n in (3, 2, 1, 0)]
+    numbered = [{"id": n} | row for n, row in enumerate(named)]
+    assert accuracy_or_refusal(named) == accuracy_or_refusal(numbered, pair_by="image") == 100
+    assert accuracy_or_refusal(numbered) is None

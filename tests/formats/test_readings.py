@@ -108,3 +108,29 @@ def test_markdown_fences_are_named_as_the_cause(name, text, tmp_path):
     (file := tmp_path / name).write_text(f"```{file.suffix[1:]}\n{text}\n```\n")
     with pytest.raises(zoo.ZooError, match="Markdown"):
         zoo.read(file)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("Expected answer", "correct"),
+        ("Gold", "response"),
+        ("answer", "corrected_answer"),
+        ("answer", "answer.1"),
+        ("answer", "question2", "answer2"),
+    ],
+)
+def test_a_column_that_may_be_the_answer_is_never_passed_over_or_pooled(names):
+    assert ("0",) in [data[0].answers for data in settled(rows(**{name: [str(n)] for n, name in enumerate(names)}))]
+
+
+def test_rows_that_a_stray_quotation_mark_swallowed_are_a_problem(tmp_path):
+    (file := tmp_path / "q.csv").write_text('image,question,answer\na.png,Width?,"12 inch\nb.png,Height?,5"\n')
+    assert "quotation mark" in zoo.read(file)[0].problem
+
+
+def test_choices_that_differ_in_case_are_told_apart_or_refused():
+    data = rows(choices=[["AA", "Aa", "aa"]] * 2, answer=["Aa", "aa"])
+    assert set(zoo.score(["AA", "AA"], data).metrics.values()) == {0}
+    with pytest.raises(zoo.ZooError, match="cannot tell apart"):
+        zoo.train("none+embed+none+classifier", data, tiny=True)

@@ -67,4 +67,5 @@ def test_pope_reads_capitals_and_gives_the_scripts_figure_apart(scored):
     metrics = scored(["YES", "NO"], [["yes"], ["no"]], "pope").metrics
     assert (metrics["pope-f1"], metrics["pope-script-misread"]) == (100, 1)
     assert metrics["pope-script-f1"] == pytest.approx(200 / 3)
+    assert scored(["true", "false", "1", "0"], [["yes"], ["no"]] * 2, "pope").metrics["pope-f1"] == 100
     assert scored(["", ""], [["yes"], ["no"]], "pope").metrics["pope-f1"] == 0

@@ -71,6 +71,8 @@ def choice_named(reply: str, choices: Sequence[str], *, letters_first: bool = Fa
     """
     first, second = (by_letter, by_text) if letters_first else (by_text, by_letter)
     reply = _after_thinking(reply)
+    if reply in choices and len(reply) > len("(A)"):
+        return reply
     if reply in choices or not (said := _last_statement(reply)):
         return first(reply, choices) or second(reply, choices) or _only_mention(reply, choices)
     choice = first(said, choices) or second(said, choices) or _only_mention(said, choices)

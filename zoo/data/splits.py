@@ -3,6 +3,8 @@
 import re
 import warnings
 from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from zoo.data.examples import Dataset, Example
 from zoo.data.groups import content_hash, groups_of, text_hash
@@ -12,9 +14,10 @@ from zoo.parts.photo import Photo
 
 _WHOLE = "all"
 _SPLIT_WORD = re.compile(
-    r"(?:(?P<train>train|training)|(?P<val>val|valid|validation|dev)"
-    r"|(?P<test>test|testing|eval|evaluation|hold[ _-]?out|held[ _-]?out))(?:[ _-]?(?:set|split|data))?"
+    r"(?<![a-z])(?:(?P<train>train|training|^tr$)|(?P<val>val|valid|validate|validation|dev|^va$)"
+    r"|(?P<test>test|testing|eval|evaluation|hold[ _-]?out|held[ _-]?out|^te$))(?:set|split|data)?(?![a-z])"
 )
+_SPLIT_NAME = re.compile(r"(?<![a-z])(?:split|is[ _]?(?:train|val|test)\w*)$")
 
 
 def divided(data: Dataset, column: str | None, part: str | None) -> Dataset:
@@ -22,7 +25,7 @@ def divided(data: Dataset, column: str | None, part: str | None) -> Dataset:
 
     `column` is None where the user named none, and empty where they turned it off.
     """
-    names = dict.fromkeys(name for example in data[:100] for name in example.fields)
+    names = dict.fromkeys(name for example in data[:100] for name in _paths(example.fields))
     if column and column not in names:
         raise ZooError(f"{data.source or 'The data'} has no column {column!r}. {suggest(column, map(str, names))}")
     data.split_column = next((name for name in names if _divides(data, name)), None) if column is None else column
@@ -99,21 +102,26 @@ def longest_answers(data: Dataset, count: int) -> Dataset:
     return data.subset(data[index] for index in sorted(ranked[:count]))
 
 
+def _paths(fields: Mapping[Any, Any]) -> Iterator[str]:
+    for name, cell in fields.items():
+        yield from (f"{name}.{inner}" for inner in _paths(cell)) if isinstance(cell, dict) else [name]
+
+
 def _divides(data: Dataset, column: str) -> bool:
-    """A column is known by its values, such as train and test, or else by the name `split`."""
-    cells = (example.fields.get(column) for example in data)
+    """A column is known by its values, such as train and test, or else by a name such as `split` or `is_test`."""
+    cells = (Source.cell(example.fields, str(column)) for example in data)
     values = {str(cell).strip().lower() for cell in cells if isinstance(cell, str | int)}
-    if str(column).lower() == "split":
+    if _SPLIT_NAME.search(str(column).lower()):
         return len(values) > 1
     return len(values) < 10 and len(set(map(_kind, values)) - {None}) > 1
 
 
 def _split_of(example: Example, data: Dataset) -> str:
-    return Source.as_text(example.fields.get(data.split_column or "")).lower()
+    return Source.as_text(Source.cell(example.fields, data.split_column or "")).lower()
 
 
 def _kind(value: str) -> str | None:
-    return word.lastgroup if (word := _SPLIT_WORD.fullmatch(value)) else None
+    return word.lastgroup if (word := _SPLIT_WORD.search(value)) else None
 
 
 def _which_split(data: Dataset) -> AmbiguityError:

@@ -51,14 +51,15 @@ def prediction_column(columns: Columns, examples: Sequence[Example], key: str, n
     true = [column for column in own if is_truth(texts[column], examples)]
     if len(named) > 1:  # such as `answer`, copied from the data, beside `response`
         named = [column for column in named if column not in true or names_a_reply(column)] or named[:1]
-    doubted = not named or is_truth(texts[named[0]], examples, 1.0 if sure else _NEARLY_ALL)
+    vague = not (named and (sure or names_a_reply(named[0])))  # as `answer` is, which a copy of the truth may have
+    doubted = vague or is_truth(texts[named[0]], examples, 1.0 if sure else _NEARLY_ALL)
     # The other fields of a nested reply describe it.
     roots = {column.partition(".")[0] for column in named if "." in column}
     others = [each for each in own if each not in {*named, *true} and each.partition(".")[0] not in roots]
     rivals = [
         column
         for column in others
-        if (doubted and _could_answer(column, texts[column], [] if sure else examples))
+        if (doubted and _could_answer(column, texts[column], examples, bool(sure)))
         or (not (sure and sure[0] not in true) and _sounds_like_answers(texts[column], examples))
     ]
     found = list({tuple(texts[column]): column for column in reversed([*named, *rivals])}.values())[::-1]
@@ -127,12 +128,21 @@ def _is_copied(column: str, texts: Sequence[str], examples: Sequence[Example]) -
     )
 
 
-def _could_answer(column: str, texts: Sequence[str], examples: Sequence[Example]) -> bool:
-    """Ids could not, and nor could numbers where no question has a number for its answer."""
+def _could_answer(column: str, texts: Sequence[str], examples: Sequence[Example], words_only: bool) -> bool:
+    """Ids could not, nor a label that is the same throughout, nor numbers unlike any answer."""
     if _ENDS_IN_ID.search(column) and (len(set(texts)) == 1 or all(map(_ID_VALUE.fullmatch, texts))):
         return False
-    numeric = any(each.choices or any(map(_NUMBER.fullmatch, each.answers)) for each in examples)
-    return any(text and (numeric or not _NUMBER.fullmatch(text)) for text in texts)
+    if len(set(texts)) == 1 < len(texts) and not _sounds_like_answers(texts, examples):
+        return False
+    numbers = [
+        answer
+        for each in examples
+        for answer in ("0",) * bool(each.choices) + each.answers
+        if _NUMBER.fullmatch(answer)
+    ]
+    numbers *= not words_only
+    decimals = any("." in number for number in numbers)
+    return any(text and (not _NUMBER.fullmatch(text) or decimals or (numbers and "." not in text)) for text in texts)
 
 
 def _sounds_like_answers(texts: Sequence[str], examples: Sequence[Example]) -> bool:
