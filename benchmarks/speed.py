@@ -20,7 +20,7 @@ from workload import ANSWER_TOKENS, write_gpt2, write_split
 
 import zoo
 from zoo.network.devices import pick_device
-from zoo.training.cpu_tuning import fast_matmul, reusing_memory
+from zoo.training.cpu_tuning import fast_matmul, reuse_memory
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,8 @@ def matrix_rate(device: torch.device) -> float:
     """FLOP/s of a large matrix product, in the precision that the zoo trains in by default."""
     size, dtype = (8192, torch.bfloat16) if device.type == "cuda" else (2048, torch.float32)
     square = torch.randn(size, size, dtype=dtype, device=device)
-    with reusing_memory(), fast_matmul(device):
+    reuse_memory()  # as `zoo train` does
+    with fast_matmul(device):
         times = [seconds(lambda: F.linear(square, square)) for _ in range(8)]
     return 2 * size**3 / min(times)
 

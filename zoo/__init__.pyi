@@ -7,12 +7,15 @@ from .data.format import Format as Format
 from .data.reading import read as read
 from .data.source import Source as Source
 from .errors import AmbiguityError as AmbiguityError, ZooError as ZooError, ZooWarning as ZooWarning
+from .evaluation.comparing import compare as compare
 from .evaluation.evaluating import evaluate as evaluate
 from .evaluation.metric import Metric as Metric
 from .evaluation.report import Report as Report
 from .evaluation.scoring import score as score
 from .fitting.fitting import fit as fit
 from .inference.answer import Answer as Answer
+from .inference.predictor import Predictor as Predictor
+from .labelling.folder import ask_folder as ask_folder
 from .model.building import build as build
 from .model.loading import load as load
 from .model.model import Model as Model

@@ -15,6 +15,22 @@ class ZooError(Exception):
     """A mistake that the user can mend. The message says how."""
 
 
+class WriteError(ZooError):
+    """A file could not be written. It stops a whole job, and is never taken for the failure of one trial."""
+
+
+class OtherJobError(ZooError):
+    """A folder holds a job of this kind with other settings, data or weights."""
+
+
+class PhotoError(ZooError):
+    """One photo cannot be decoded."""
+
+    def __init__(self, message: str, photo: str = "") -> None:
+        super().__init__(message)
+        self.photo = photo
+
+
 class Reading(NamedTuple):
     """One way to read ambiguous input, and what selects it."""
 

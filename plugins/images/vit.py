@@ -12,8 +12,7 @@ from transformers import AutoModel, ViTConfig
 import zoo
 
 _OWN_PARTS = ("blip", "clip", "detr", "siglip")
-_UNRECORDED_SIZE = 224
-"""What a stored model ran at, if its spec has no size."""
+_USUAL_SIZE = 224
 
 
 class VisionTransformer(zoo.GridEncoder):
@@ -35,7 +34,7 @@ class VisionTransformer(zoo.GridEncoder):
         self.processor = checkpoint.image_processor()
         self.mean, self.std = self.processor.image_mean, self.processor.image_std
         self.size = tiny.image_size if wiring.tiny else spec.size or self._own_size()
-        if not wiring.tiny and self.size != _UNRECORDED_SIZE:
+        if not wiring.tiny:
             self.spec = spec.model_copy(update={"size": self.size})
         if self.size % config.patch_size:
             raise zoo.ZooError(f"size={self.size} is not a multiple of {spec.model}'s patch, {config.patch_size}.")
@@ -47,10 +46,8 @@ class VisionTransformer(zoo.GridEncoder):
 
     def _own_size(self) -> int:
         """The processor's, since DINOv2's configuration says 518 and its preprocessing 224."""
-        if "size" in self.spec.model_fields_set and (self.wiring.folder or self.wiring.revision):
-            return _UNRECORDED_SIZE
         sides = self.processor.crop_size if getattr(self.processor, "do_center_crop", False) else self.processor.size
-        return int(sides.get("height") or sides.get("shortest_edge") or _UNRECORDED_SIZE)
+        return int(sides.get("height") or sides.get("shortest_edge") or _USUAL_SIZE)
 
     def encode(self, pixels: Tensor) -> tuple[Tensor, tuple[int, int]]:
         side = self.size // self.network.config.patch_size

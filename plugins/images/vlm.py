@@ -31,7 +31,6 @@ class VlmTower(zoo.ImageEncoder):
     lossless = True
     exempt = {"gradients": "Many VLMs take features from before their tower's last layers."}
     path_options = ("model",)
-    unrecorded = {"shrink": "photo"}
 
     class Spec(zoo.ImageEncoder.Spec):
         model: str = Field(default=DEFAULT, description="A hub id, with any @revision, or a local folder.")

@@ -6,7 +6,6 @@ from typing import Any
 
 import psutil
 import torch
-import transformers
 from torch import nn
 from transformers import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING, AutoModelForImageTextToText
 
@@ -20,8 +19,6 @@ _SAMPLE = 4096
 
 def open_vlm(checkpoint: zoo.Checkpoint, dtype: torch.dtype) -> tuple[Any, Any]:
     """The configuration and the processor, of a model that can be used. No weights are fetched to find out."""
-    if _SEAM not in inspect.signature(transformers.LlavaModel.forward).parameters:
-        raise zoo.ZooError(f"The vlm parts need transformers 5.27 or newer, and this is {transformers.__version__}.")
     if checkpoint.wiring.tiny:
         return tiny_llava(checkpoint)
     config = checkpoint.config(None)

@@ -18,7 +18,7 @@ from zoo_plugins.layers.key_values import KeyValues, cache_keyword
 from zoo_plugins.layers.lora import add_adapters, revisions
 from zoo_plugins.loading.tiny import tiny_llama
 from zoo_plugins.tokenization.templates import QUESTION, REGIONS, SAVED, Templated, usual_template
-from zoo_plugins.tokenization.thinking import Edition, Thinking, is_open, settled
+from zoo_plugins.tokenization.thinking import Thinking, Verbatim, is_open, settled
 
 TEMPLATE = (
     f"The prompt, with {QUESTION} where the question goes, {REGIONS} where any regions do, and \\n for a new line. "
@@ -30,7 +30,6 @@ class LanguageModel(CausalText):
     """Reads the question inside a prompt template. Each region may become one token, by a new projection."""
 
     path_options = ("model",)
-    unrecorded = {"edition": 1}
 
     class Spec(CausalText.Spec):
         model: str = Field(default="HuggingFaceTB/SmolLM2-135M-Instruct", description="A hub id or a local folder.")
@@ -40,7 +39,7 @@ class LanguageModel(CausalText):
         )
         dtype: Dtype = "float32"
         thinking: Thinking = False
-        edition: Edition = 2
+        verbatim: Verbatim = False
 
         @model_validator(mode="after")
         def _has_its_slots(self) -> Self:
@@ -134,10 +133,10 @@ class LanguageModel(CausalText):
         if spec.template is None and self.wiring.folder is not None:
             saved = checkpoint.file(SAVED).read_bytes().decode()
             # With `start_from`, the options may ask for another prompt than the run's.
-            if (REGIONS in saved) == spec.regions and (spec.edition == 1 or is_open(saved) == spec.thinking):
+            if (REGIONS in saved) == spec.regions and (spec.verbatim or is_open(saved) == spec.thinking):
                 return saved
         template: str = spec.template.replace("\\n", "\n") if spec.template else self.usual_template(tokenizer)
-        return template if spec.edition == 1 else settled(template, spec.thinking)
+        return template if spec.verbatim else settled(template, spec.thinking)
 
     def _cached(self, question: zoo.Tokens, regions: zoo.Regions, wants: zoo.Wants) -> zoo.Text:
         # Padding goes in front: between prompt and answer, it would fill a sliding window or a recurrent state.

@@ -19,7 +19,7 @@ from zoo_plugins.layers.key_values import KeyValues
 from zoo_plugins.layers.lora import add_adapters, revisions
 from zoo_plugins.layers.prompt_pieces import Piece, at, padding_first
 from zoo_plugins.loading.vlm import DEFAULT, identify_tower, is_same_tower, keep_language_model, open_vlm
-from zoo_plugins.tokenization.thinking import Edition, Thinking
+from zoo_plugins.tokenization.thinking import Thinking, Verbatim
 from zoo_plugins.tokenization.vlm import Tail, prompting, sample
 
 
@@ -32,13 +32,12 @@ class VlmText(CausalText):
 
     traits = zoo.Traits(continues=True, reads_regions=True)
     path_options = ("model",)
-    unrecorded = {"edition": 1}
 
     class Spec(CausalText.Spec):
         model: str = Field(default=DEFAULT, description="A hub id, with any @revision, or a local folder.")
         dtype: Dtype = "float32"
         thinking: Thinking = False
-        edition: Edition = 2
+        verbatim: Verbatim = False
 
     tokenizer: Tail
 

@@ -31,7 +31,7 @@ class Templated(Subwords):
         self.special = {
             token.content: number for number, token in tokenizer.added_tokens_decoder.items() if token.special
         }
-        self.chat, self.thinking, self.edition = bool(tokenizer.chat_template), part.spec.thinking, part.spec.edition
+        self.chat, self.thinking, self.verbatim = bool(tokenizer.chat_template), part.spec.thinking, part.spec.verbatim
         opens = opens and tokenizer.encode("a")[:1] == [tokenizer.bos_token_id]
         if opens and not template.startswith(tokenizer.bos_token):
             template = tokenizer.bos_token + template
@@ -68,7 +68,7 @@ class Templated(Subwords):
 
         Alone, an answer would start a text, where SentencePiece puts a "▁" of its own.
         """
-        if self.edition == 1:
+        if self.verbatim:
             return super().encode_answer(answer)
         prompt = "a" + self.template.rpartition(QUESTION)[2].rpartition(REGIONS)[2]
         closed = ENDING if self.thinking else ""

@@ -1,6 +1,6 @@
 """Chat formats whose model reasons in a <think> block before it answers."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -11,11 +11,8 @@ ENDING = f"\n{CLOSE}\n\n"
 Thinking = Annotated[
     bool, Field(description="Let a reasoning model think first. The answer is what follows its </think>.")
 ]
-Edition = Annotated[
-    Literal[1, 2],
-    Field(
-        description="1 in models saved by version 0.1, which keep the prompt and the answer tokens that they learnt."
-    ),
+Verbatim = Annotated[
+    bool, Field(description="Leave any <think> block as the chat format has it, and tokenise each answer on its own.")
 ]
 
 
@@ -34,7 +31,7 @@ def settled(prompt: str, thinking: bool) -> str:
 def chat_format(owner: Any, turn: dict[str, Any], spec: Any) -> Any:
     """Return a tokenizer's or a processor's chat template, rewritten to think or not as `spec` asks."""
     template = owner.chat_template
-    if spec.edition == 1:
+    if spec.verbatim:
         return template
     usual = template.get("default", "") if isinstance(template, dict) else template or ""
 

@@ -23,7 +23,6 @@ def test_an_evaluation_under_the_older_rule_is_rescored_and_equal_answers_leave_
     for name in "ab":
         zoo.score(["5"] * 30, data, metrics=(), out=tmp_path / name)
     record = json.loads((tmp_path / "a/report.json").read_bytes())
-    del record["headline"]
     record["metrics"]["accuracy"] = 100
     (tmp_path / "a/report.json").write_text(json.dumps(record))
     lines = tmp_path / "a/predictions.jsonl"
@@ -31,7 +30,7 @@ def test_an_evaluation_under_the_older_rule_is_rescored_and_equal_answers_leave_
 
     found = json.loads(cli("compare", tmp_path / "a", tmp_path / "b", "--json")[1])
     assert [each["score"] for each in found["evaluations"]] == [0, 0]
-    assert "changed 30 questions" in found["notes"][0]
+    assert "which was 100.00" in found["notes"][0]
     low, high = found["differences"][0]["interval"]
     assert -low == high > 5
 

@@ -11,15 +11,9 @@ COLOURS = {"red": (255, 0, 0), "lime": (0, 255, 0), "blue": (0, 0, 255), "white"
 class ColourNamer:
     """Stands for a model that always names its photo's colour, so that every figure is known beforehand."""
 
-    name, seen, answers, prompt, chat = "namer", None, None, None, False
-    check_photo = staticmethod(zoo.Photo.check)
+    name = "namer"
 
-    def cache_photos(self, photos):
-        pass
-
-    check_question = token_limit = cache_photos
-
-    def ask_many(self, examples, *, prompt, **options):
+    def ask_many(self, examples, *, prompt=None):
         assert not any(example.answers for example in examples)
         names = {pixel: name for name, pixel in COLOURS.items()}
         return [self.answer(each, names[each.photo.image().getpixel((0, 0))], prompt) for each in examples]

@@ -99,7 +99,7 @@ def test_compare_gives_the_paired_t_interval(evaluations, cli):
         (["a"], [], "at least two"),
         (["a", "fewer"], [], "they share 10"),
         (["a", "absent"], [], "holds no evaluation"),
-        (["a", "b"], ["--metric", "bleu-1"], "It has: accuracy"),
+        (["a", "b"], ["--metric", "bleu-9"], "It has: accuracy"),
     ],
 )
 def test_compare_refuses_what_cannot_be_paired(evaluations, cli, names, options, cause):

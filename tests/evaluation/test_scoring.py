@@ -8,7 +8,6 @@ from scipy import stats
 
 import zoo
 from zoo.catalog.lookup import LOCAL
-from zoo.evaluation.scoring import measure, question_scores
 
 DATA = [
     {"qid": 10, "image": "a.jpg", "question": "Is it red?", "answer": "yes", "answer_type": "CLOSED"},
@@ -50,7 +49,7 @@ def test_results_are_matched_by_id_in_any_layout(tmp_path, name, content):
         ([*RESULTS, {"question_id": 5, "answer": "x"}], r"1 not in the data \(5\)"),
         ([*RESULTS, RESULTS[0]], "1 answered more than once"),
         ([*RESULTS[1:], {"question_id": 40, "answer": None}], "question 40 has no 'answer'"),
-        ([*RESULTS[1:], {"question_id": 40, "answer": {"a": 1}}], "question 40 has no 'answer'"),
+        ([*RESULTS[1:], {"question_id": 40, "answer": {"a": 1}}], "'answer' or 'answer.a'"),
         (["yes"], "1 answers .* 4 questions"),
         ([{"what": 1}], "no column of question ids .* 'what'"),
     ],
@@ -86,12 +85,6 @@ def test_the_longest_answers_can_be_scored_alone():
     report = zoo.score(RESULTS, DATA, longest=1)
     assert [prediction.id for prediction in report.predictions] == [40]
     assert "1 of the split's 4" in report.notes[0]
-
-
-def test_the_cheap_figures_agree_with_the_report():
-    texts, data = ["yes", "yes", "two", "bus"], zoo.read(DATA)
-    assert measure(texts, data) == zoo.score(texts, data).metrics
-    assert question_scores(texts, data) == [100, 0, 100, 0]
 
 
 def test_independent_questions_get_wilsons_interval():

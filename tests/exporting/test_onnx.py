@@ -57,7 +57,7 @@ def model(rows, photos):
         for weight in model.head.parameters():
             weight *= 8  # so that the answers differ clearly
     model.trained, model.prompt = True, "Why {question}"
-    model.calibrations = (Calibration(a=0.5, b=0.3, offset=-1.0, prompt=model.scored_prompt or "{question}"),)
+    model.calibrations = (Calibration(a=0.5, b=0.3, offset=-1.0),)
     return model
 
 
@@ -112,10 +112,10 @@ def test_int8_is_reported_as_it_answers(exported, photos):
     assert 0 < np.abs(full - small).max() < 0.2
 
 
-@pytest.mark.parametrize("edition", [1, 2])
-def test_the_tokenizer_file_splits_words_by_the_vocabularys_rule(edition):
+@pytest.mark.parametrize("split", ["alphanumeric", "words"])
+def test_the_tokenizer_file_splits_words_by_the_vocabularys_rule(split):
     tokenizer = zoo.WordTokenizer(limit=10)
-    tokenizer.edition = edition
+    tokenizer.split = split
     tokenizer.grow(QUESTIONS)
     file = portable(tokenizer)
     for question in [*QUESTIONS, "unheard of"]:
@@ -141,7 +141,7 @@ def test_what_cannot_be_exported_is_refused_with_the_reason(cli, model, tmp_path
         (["--to", "onnx", "--int8"], "needs --data"),
         (["--to", "onnx", "--adapter"], "--adapter with --to transformers"),
         (["--to", "transformers"], "its image part, vit, is no piece of a VLM"),
-        (["--to", "onnx", "--out", saved], "holds other files"),
+        (["--to", "onnx", "--out", saved], "holds a saved model"),
     ]:
         status, out, error = cli(
             "export", saved, *options, *(() if "--out" in options else ("--out", tmp_path / "out"))

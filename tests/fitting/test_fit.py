@@ -63,7 +63,7 @@ def test_the_winner_is_refitted_as_an_ordinary_run_with_a_report(offer, tmp_path
     assert json.loads((out / "best" / "seen.json").read_bytes())["questions"] == 80
     assert len(zoo.Table.read(out / "selection").leaderboard) == 3
     assert cli("fit", task, "--out", out, "--tiny")[1].startswith((out / "fit.txt").read_text())
-    assert "holds a fit with 10 minutes" in cli("fit", task, "--out", out, "--tiny", "--minutes", 5)[2]
+    assert "minutes was 10.0 and is now 5.0" in cli("fit", task, "--out", out, "--tiny", "--minutes", 5)[2]
 
 
 def test_what_does_not_fit_is_shortened_or_left_for_more_time(offer, costs, tmp_path):
@@ -144,7 +144,7 @@ def test_every_built_in_candidate_can_be_measured(tmp_path):
 
 def test_a_folder_with_other_files_or_another_run_is_refused(tmp_path):
     zoo.train(BLIND, DATA, out=tmp_path / "run", tiny=True, epochs=1)
-    for out, message in ((tmp_path, "holds other files"), (tmp_path / "run", "no fit")):
+    for out, message in ((tmp_path, "holds other files"), (tmp_path / "run", "holds a run, not a fit")):
         with pytest.raises(zoo.ZooError, match=message):
             zoo.fit(DATA, out=out, tiny=True)
 

@@ -56,7 +56,7 @@ def test_a_model_of_the_first_release_shrinks_photos_as_it_did_and_is_not_export
     file = zoo.load(f"vlm(model={tmp_path / 'base'},tokens=6)").save(tmp_path / "saved") / "zoo.json"
     manifest = json.loads(file.read_text())
     del manifest["parts"]["image"]["spec"]["shrink"]
-    file.write_text(json.dumps(manifest))
+    file.write_text(json.dumps(manifest | {"format": 1}))
     model, photo = zoo.load(file.parent), noise(60, 50)
     expected = small_vlms.inputs(processor, photo.resize((43, 36), Image.Resampling.BICUBIC), "?")["pixel_values"]
     assert torch.equal(model.image.preprocess(zoo.Photo(photo))["pixel_values"], expected)

@@ -108,7 +108,7 @@ def test_only_new_photos_and_questions_are_asked(ask, photos):
 
 def test_other_settings_and_an_edited_table_are_refused(ask, tmp_path):
     ask()
-    assert "beams 1, not 2" in ask("--beams", "2")
+    assert "beams was 1 and is now 2" in ask("--beams", "2")
     (tmp_path / "answers.csv").write_text("mended by hand")
     assert "edited since" in ask()
     assert (tmp_path / "answers.csv").read_text() == "mended by hand"
@@ -144,7 +144,7 @@ def test_mistakes_are_one_message_and_write_nothing(cli, saved, photos, tmp_path
     ]:
         status, out, error = cli("ask", saved, *arguments)
         assert (status, out, len(error.splitlines())) == (2, "", 1) and message in error
-    assert {path.name for path in tmp_path.iterdir()} == {"@photos", "bare"}
+    assert {path.name for path in tmp_path.glob("[!.]*")} == {"@photos", "bare"}
 
 
 def test_an_image_is_found_whatever_it_is_called(ask, photos):

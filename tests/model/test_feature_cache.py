@@ -62,15 +62,17 @@ def test_code_that_gives_the_same_features_keeps_the_cache(photo, cache):
     model = build()
     model.image.network.act1 = torch.nn.LeakyReLU(0.0)
     features(model, photo)
-    assert len(list(cache.rglob("*.safetensors"))) == 1
+    assert len(list(cache.rglob("*.entry"))) == 1
 
 
 def test_a_damaged_entry_is_made_again(photo, cache):
     model = build()
     before = features(model, photo)
-    (entry,) = cache.rglob("*.safetensors")
-    entry.write_bytes(b"half")
-    assert torch.equal(features(model, photo), before)
+    (entry,) = cache.rglob("*.entry")
+    whole = entry.read_bytes()
+    for damaged in (b"half", whole[:-64] + bytes(64)):  # the second as after a power cut
+        entry.write_bytes(damaged)
+        assert torch.equal(features(model, photo), before) and entry.read_bytes() == whole
 
 
 def test_the_command_shows_and_clears_only_the_cache(photo, cache, cli):

@@ -96,10 +96,8 @@ def test_saving_again_keeps_an_edited_card_and_added_files(models, tmp_path, rel
     assert not (folder / "head" / "answers.json").exists() and not (folder / "seen.json").exists()
 
 
-@pytest.mark.parametrize("released", [False, True])
-def test_a_card_that_was_not_edited_follows_the_model(models, tmp_path, released):
-    folder = shutil.copytree(RELEASED, tmp_path / "m") if released else models[0].save(tmp_path / "m")
-    assert models[1].name in (models[1].save(folder) / "README.md").read_text()
+def test_a_card_that_was_not_edited_follows_the_model(models, tmp_path):
+    assert models[1].name in (models[1].save(models[0].save(tmp_path)) / "README.md").read_text()
 
 
 def test_a_users_file_in_the_way_is_refused_and_nothing_changes(models, tmp_path):

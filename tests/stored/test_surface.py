@@ -1,4 +1,4 @@
-"""Programs and saved models of a release rely on all of this. Never regenerate a release's folder: add another."""
+"""What a release's manual shows, and what its saved models hold. Never regenerate a release's folder: add another."""
 
 import json
 from pathlib import Path
@@ -6,11 +6,12 @@ from pathlib import Path
 import pytest
 from stored import surface
 
-RELEASE = Path(__file__).with_name("release-1")
+HERE = Path(__file__).parent
+RELEASE = HERE / "release-2"
 
 
 def recorded(name):
-    return json.loads((RELEASE / f"{name}.json").read_bytes())
+    return json.loads(((HERE / "release-1" if name == "models" else RELEASE) / f"{name}.json").read_bytes())
 
 
 def assert_callable_as_before(before, now):
@@ -32,11 +33,7 @@ def test_a_part_keeps_its_spec_and_tensors(name, before, tmp_path):
 
 
 def test_python_names_keep_their_parameters():
-    before = recorded("python")
-    # Its docstring kept this one for zoo.train, and its type was private.
-    before["Model.forward"].remove(["text_cache", "keyword", False])
-    before["normalise_answer"] = [["answer", "position", True]]  # a cache's wrapper hid it from the record
-    assert_callable_as_before(before, surface.python_surface())
+    assert_callable_as_before(recorded("python"), surface.python_surface())
 
 
 def test_commands_keep_their_arguments_and_flags():

@@ -83,24 +83,6 @@ def test_widening_and_adding_a_test_split_train_only_what_is_new(inline, faulty,
         zoo.sweep(PATTERN, test, test=test, out=out, **OPTIONS)
 
 
-def test_a_worker_loads_scipy_first_and_then_leaves_standard_input_alone(site):
-    """On Windows, loading it hangs while a thread reads standard input."""
-    script = """
-import os, sys, threading
-from zoo.sweeps import worker
-
-def start(thread):
-    alone = os.path.samestat(os.fstat(0), os.stat(os.devnull))
-    os._exit(0 if alone and "scipy.special" in sys.modules else 1)
-
-sys.modules["zoo.sweeps.work"] = type(sys)("work")  # with torch, which takes seconds to import
-sys.modules["zoo.sweeps.work"].perform = None
-threading.Thread.start = start
-worker.main()
-"""
-    assert site.python("-c", script, input="") == ""
-
-
 def test_frozen_released_weights_are_not_copied_into_a_trial(online, inline, task, tmp_path):
     table = zoo.sweep("resnet18(size=32)+gru(dim=8)+coattn(dim=8)+classifier", task, out=tmp_path / "s", epochs=1)
     run = tmp_path / "s" / table.trials[0]["run"]

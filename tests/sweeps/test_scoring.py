@@ -38,17 +38,9 @@ def test_scores_from_before_signs_were_kept_are_rescored(released):
     assert [row["mean"] for row in table.leaderboard] == [50, 0] and table.effects[0]["points"] == 50
     assert "changed the scores of 1 of 2 trials" in str(table)
     predictions.unlink()
-    assert "1 of the trials have lost their predictions, so their scores may follow" in str(zoo.Table.read(released))
-
-
-def test_cut_photo_scores_are_made_again_or_named(released, cli):
-    before = cli("report", released)
-    (scores,) = released.glob("runs/vit-*/photo_scores.npz")
-    scores.write_bytes(scores.read_bytes()[:200])
-    assert cli("report", released) == before
-    shutil.rmtree(scores.with_name("evaluation"))
-    status, _, err = cli("report", released)
-    assert status == 2 and f"Delete trials/{scores.parent.name}.json" in err
+    assert "1 trials have lost their predictions, so they show stored figures: vit-" in str(zoo.Table.read(released))
+    with pytest.raises(zoo.ZooError, match="Delete trials/vit-"):
+        zoo.Table.read(released, metric="anls")
 
 
 def test_a_released_sweep_is_ranked_by_a_metric_that_it_never_computed(released, cli):

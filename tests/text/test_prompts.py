@@ -41,9 +41,9 @@ def example(question, answer="a", **more):
 
 def as_of_the_first_release(folder):
     manifest = json.loads((folder / "zoo.json").read_text())
-    for key in ("thinking", "edition"):
+    for key in ("thinking", "verbatim"):
         del manifest["parts"]["text"]["spec"][key]
-    (folder / "zoo.json").write_text(json.dumps(manifest))
+    (folder / "zoo.json").write_text(json.dumps(manifest | {"format": 1}))
     return zoo.load(folder)
 
 

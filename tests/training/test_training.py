@@ -48,8 +48,8 @@ def scripted(monkeypatch, scores):
     """Have validation give these scores in turn, each ± 5. Returns the weights that each epoch had."""
     states, scores = [], iter(scores)
 
-    def validate(validation, model, collator):
-        states.append(weights(model))
+    def validate(validation):
+        states.append(weights(validation.model))
         score = next(scores)
         return {"metrics": {"accuracy": score}, "interval": [score - 5, score + 5]}
 
@@ -59,19 +59,16 @@ def scripted(monkeypatch, scores):
 
 @pytest.mark.parametrize("minutes", [0, 10])  # every epoch is written, or the best waits in memory
 @pytest.mark.parametrize(
-    ("scores", "edition", "kept"),
+    ("scores", "kept"),
     [
-        ([10, 90, 20, 10], 2, 2),  # it stops after two epochs that are clearly worse
-        ([10, 90, 86, 20, 10], 2, 3),
-        ([50, 60, 57, 56, 58, 56], 2, 6),  # noise stops nothing, and the last epoch is kept
-        ([50, 60, 40, 58, 56, 40], 2, 5),
-        ([50, 60, 57, 56], 1, 2),
+        ([10, 90, 20, 10], 2),  # it stops after two epochs that are clearly worse
+        ([10, 90, 86, 20, 10], 3),
+        ([50, 60, 57, 56, 58, 56], 6),  # noise stops nothing, and the last epoch is kept
+        ([50, 60, 40, 58, 56, 40], 5),
     ],
 )
-def test_a_run_keeps_the_latest_epoch_that_is_not_clearly_worse(
-    task, tmp_path, monkeypatch, scores, edition, kept, minutes
-):
-    states, settings = scripted(monkeypatch, scores), {"edition": edition, "checkpoint_minutes": minutes}
+def test_a_run_keeps_the_latest_epoch_that_is_not_clearly_worse(task, tmp_path, monkeypatch, scores, kept, minutes):
+    states, settings = scripted(monkeypatch, scores), {"checkpoint_minutes": minutes}
     run = zoo.train(PICKER, task, tiny=True, epochs=6, patience=2, out=tmp_path / "run", **settings)
     assert (len(run.history), run.best_epoch, run.metrics["accuracy"]) == (len(scores), kept, scores[kept - 1])
     for model, epoch in ((run.model, kept), (zoo.load(run.folder), kept), (zoo.load(run.folder / "last"), len(scores))):
@@ -148,17 +145,16 @@ def test_frozen_slots_and_their_statistics_do_not_move(task):
     assert all(weight.requires_grad for weight in model.text.parameters())
 
 
-@pytest.mark.parametrize(("edition", "copy_rate"), [(2, 1e-4), (1, 1e-2)])
-def test_pretrained_weights_and_copies_of_them_have_their_own_rate(task, edition, copy_rate):
+def test_pretrained_weights_and_copies_of_them_have_their_own_rate(task):
     model = zoo.build(WRITER, tiny=True)
     model.inherited.add("text")
     before = weights(model)
-    zoo.train(model, task, epochs=1, warmup=0, weight_decay=0, lr=1e-2, pretrained_lr=1e-4, edition=edition)
+    zoo.train(model, task, epochs=1, warmup=0, weight_decay=0, lr=1e-2, pretrained_lr=1e-4)
     steps = {name: (tensor - before[name]).abs() for name, tensor in weights(model).items()}
     copied, new = steps["head.output.weight"].chunk(2, dim=1)
     # Adam's first step is as large as the rate.
     assert float(new.max()) == pytest.approx(1e-2, rel=0.01)
-    assert float(copied.max()) == pytest.approx(copy_rate, rel=0.01)
+    assert float(copied.max()) == pytest.approx(1e-4, rel=0.01)
     assert float(steps["text.network.transformer.ln_f.weight"].max()) == pytest.approx(1e-4, rel=0.01)
 
 
@@ -238,9 +234,6 @@ def test_flags_win_over_set_and_set_over_the_file(task, tmp_path, cli):
         (400_000, {}, "frozen", 10),
         (400_000, {}, "tuned", 3),
         (2_700, {}, "tuned", 19),
-        (2_700, {"edition": 1}, "new", 19),
-        (17_000, {"edition": 1}, "new", 15),
-        (19_000, {"edition": 1}, "frozen", 3),
     ],
 )
 def test_the_default_epochs_follow_the_data_and_the_text_model(rows, settings, text, epochs):

@@ -53,8 +53,7 @@ def ask(
         raise ZooError(f"There is no option {unknown[0]}. `zoo ask --help` lists them.")
     candidates = None if choices is None else _split(choices)
     options = {"choices": candidates, "beams": beams, "prompt": prompt, "min_confidence": min_confidence}
-    options |= {"max_tokens": max_tokens} if max_tokens else {}
-    options |= {"precision": precision} if precision != "auto" else {}
+    options |= {"max_tokens": max_tokens, "precision": precision}
     photo, attention, out = as_path(photo), attention and as_path(attention), out and as_path(out)
     if out is not None or os.path.isdir(photo):  # noqa: PTH112 (Path.is_dir raises on an overlong name)
         if attention is not None:
@@ -80,13 +79,12 @@ def ask(
 def _ask_folder(
     source: str, folder: Path, questions: list[str], out: Path | None, options: Any, device: str, json: bool
 ) -> None:
-    from zoo.labelling.folder import find_photos, label_photos, skipped_path
+    from zoo.labelling.folder import ask_folder, skipped_path
 
-    if out is None or out.suffix.lower() != ".csv":
+    if out is None:
         raise ZooError("A folder's answers go into a CSV file. Name it, as in --out answers.csv.")
-    photos, others = find_photos(folder)
     with _running(source, device) as model:
-        outcome = label_photos(model, photos, questions, out, passed_over=others, **options)
+        outcome = ask_folder(model, folder, questions, out=out, **options)
     if json:
         show_json({"file": str(out), **asdict(outcome)})
         return

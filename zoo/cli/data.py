@@ -7,31 +7,26 @@ import typer
 from typer import Argument, Option
 
 import zoo
-from zoo.cli.options import Annotations, Columns, Encoding, FormatName, Images, Json, read_splits
+from zoo.cli.options import Json, Read, reads_data
 from zoo.cli.output import show, show_json, show_table
 
 app = typer.Typer()
 
 
 @app.command()
+@reads_data
 def data(
+    read: Read,
     file: Annotated[list[Path], Argument(metavar="FILE...", help="One split: a file, its shards or a hub id.")],
     against: Annotated[Path | None, Option(metavar="FILE", help="Another split, to count the overlap with.")] = None,
     photos: Annotated[bool, Option(help="Check that each photo is there and can be read.")] = True,
     top: Annotated[int, Option(min=0, metavar="N", help="How many of the commonest answers to show.")] = 20,
-    images: Images = None,
-    columns: Columns = None,
-    encoding: Encoding = None,
-    format: FormatName = None,
-    annotations: Annotations = None,
     json: Json = False,
 ) -> None:
     """Show what a data file holds, and every problem with its row."""
     from zoo.data.statistics import describe
 
-    split, other = read_splits(
-        [file, against], annotations, images=images, columns=columns, encoding=encoding, format=format
-    )
+    split, other = read(file, against)
     found = describe(split, check_photo=zoo.Photo.check if photos else None, top=top, other=other)
     if json:
         show_json(found)

@@ -25,7 +25,9 @@ def demo(
     import zoo
     from zoo.data.shapes import shapes
     from zoo.progress import say
+    from zoo.training.cpu_tuning import reuse_memory
 
+    reuse_memory()
     data, test = shapes(photos=400, seed=0), shapes(photos=50, seed=1)
     name, rate = (TINY_MODEL, 2e-2) if tiny else (MODEL, 1e-3)
     say(f"Training {name} on {len(data):,} questions about drawn shapes.")

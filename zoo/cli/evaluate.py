@@ -10,21 +10,18 @@ from typer import Argument, Option
 
 import zoo
 from zoo.cli.options import (
-    Annotations,
-    Columns,
     Device,
-    Encoding,
-    FormatName,
-    Images,
     Json,
     MaxTokens,
     Precision,
     Prompt,
+    Read,
     SkipBad,
-    read_splits,
+    reads_data,
 )
-from zoo.cli.output import show, show_json, show_table
+from zoo.cli.output import show, show_blocks, show_json
 from zoo.progress import say
+from zoo.sheets import Sheet
 
 if TYPE_CHECKING:
     from zoo.evaluation.report import Report
@@ -45,7 +42,9 @@ Longest = Annotated[int | None, Option(metavar="N", help="Only the N questions w
 
 
 @app.command("eval")
+@reads_data
 def evaluate(
+    read: Read,
     model: ModelName,
     data: Data,
     out: Out = None,
@@ -61,18 +60,13 @@ def evaluate(
     precision: Precision = "auto",
     batch_size: BatchSize = 32,
     skip_bad: SkipBad = False,
-    images: Images = None,
-    columns: Columns = None,
-    encoding: Encoding = None,
-    format: FormatName = None,
-    annotations: Annotations = None,
     device: Device = "auto",
     json: Json = False,
 ) -> None:
     """Ask a model every question of a split, and score its answers."""
     from zoo.data.checks import has_answers
 
-    [questions] = read_splits([data], annotations, images=images, columns=columns, encoding=encoding, format=format)
+    [questions] = read(data)
     if out is None and not has_answers(questions):
         raise zoo.ZooError(
             f"There are no answers in {questions.source} to score. To keep the predictions, add --out DIR."
@@ -102,7 +96,9 @@ def evaluate(
 
 
 @app.command()
+@reads_data
 def calibrate(
+    read: Read,
     model: ModelName,
     data: Data,
     out: Annotated[Path | None, Option(metavar="DIR", help="Save a calibrated copy here instead.")] = None,
@@ -110,18 +106,13 @@ def calibrate(
     limit: Limit = None,
     batch_size: BatchSize = 32,
     skip_bad: SkipBad = False,
-    images: Images = None,
-    columns: Columns = None,
-    encoding: Encoding = None,
-    format: FormatName = None,
-    annotations: Annotations = None,
     device: Device = "auto",
     json: Json = False,
 ) -> None:
     """Learn how often a model is right at each confidence, and store that with it."""
     from zoo.evaluation import calibrating
 
-    [questions] = read_splits([data], annotations, images=images, columns=columns, encoding=encoding, format=format)
+    [questions] = read(data)
     with _tuned(device):
         found = calibrating.calibrate(
             model,
@@ -145,7 +136,9 @@ def calibrate(
 
 
 @app.command()
+@reads_data
 def score(
+    read: Read,
     results: Annotated[Path, Argument(metavar="RESULTS", help="Predictions, in a leaderboard's format.")],
     data: Data,
     out: Out = None,
@@ -158,20 +151,13 @@ def score(
     by: By = None,
     longest: Longest = None,
     skip_bad: SkipBad = False,
-    images: Images = None,
-    columns: Columns = None,
-    encoding: Encoding = None,
-    format: FormatName = None,
-    annotations: Annotations = None,
     json: Json = False,
 ) -> None:
     """Score anyone's predictions. No photos are needed."""
     # POT would otherwise import each of these that is installed, which takes longer than the scoring.
     for backend in ("PYTORCH", "JAX", "CUPY", "TENSORFLOW"):
         os.environ.setdefault(f"POT_BACKEND_DISABLE_{backend}", "1")
-    questions, training = read_splits(
-        [data, train], annotations, images=images, columns=columns, encoding=encoding, format=format
-    )
+    questions, training = read(data, train)
     report = zoo.score(
         results,
         questions,
@@ -191,7 +177,7 @@ def score(
 def compare(
     folders: Annotated[list[Path], Argument(metavar="DIR...", help="Folders that eval or score wrote.")],
     metric: Annotated[
-        str | None, Option(metavar="NAME", help="Any figure that each question has; by default, the headline.")
+        str | None, Option(metavar="NAME", help="Any figure or metric; by default, the headline.")
     ] = None,
     json: Json = False,
 ) -> None:
@@ -204,35 +190,21 @@ def compare(
         show_json(found)
         return
     places = digits(found["metric"])
-    show_table(
-        ["evaluation", "model", found["metric"], "95% interval"],
-        [
-            (
-                e["folder"],
-                "\n".join(filter(None, (e["model"], e["prompt"]))),
-                number(e["score"], places),
-                span(e["interval"], places),
-            )
-            for e in found["evaluations"]
-        ],
+
+    def spelt(each: dict[str, Any], key: str) -> list[str]:
+        return [number(each[key], places), span(each["interval"], places)]
+
+    own = [
+        [e["folder"], f"{e['model']}\n{e['prompt'] or ''}".strip(), *spelt(e, "score")] for e in found["evaluations"]
+    ]
+    counted = ["higher", "lower"] * (found["differences"][0]["higher"] is not None)
+    pairs = [[f"{d['b']} - {d['a']}", *spelt(d, "difference"), *map(d.get, counted)] for d in found["differences"]]
+    sheets = (
+        Sheet(["evaluation", "model", found["metric"], "95% interval"], own),
+        Sheet(["pair", "difference", "95% interval", *(f"{word} on" for word in counted)], pairs),
     )
-    show()
-    show_table(
-        ["pair", "difference", "95% interval", "higher on", "lower on"],
-        [
-            (
-                f"{d['b']} - {d['a']}",
-                number(d["difference"], places),
-                span(d["interval"], places),
-                d["higher"],
-                d["lower"],
-            )
-            for d in found["differences"]
-        ],
-    )
-    show(f"\nPaired over {found['count']:,} questions. An interval that holds 0 shows no clear lead.")
-    for note in found["notes"]:
-        show(note)
+    basis = f"Paired over {found['count']:,} questions. An interval that holds 0 shows no clear lead."
+    show_blocks([*sheets, basis, *found["notes"]])
 
 
 def _tuned(device: str) -> AbstractContextManager[object]:
@@ -246,34 +218,6 @@ def _show(report: "Report", out: Path | None, json: bool) -> None:
     if json:
         show_json(report.to_dict())
     else:
-        show(f"{report.model}{f' ({report.run})' if report.run else ''} on {report.data}: {report.count:,} questions\n")
-        if report.metrics:
-            _show_figures(report)
-        show("\n".join(report.notes))
+        show_blocks(report.blocks())
     if out is not None:
         say(f"Wrote the predictions and report.html to {out}.")
-
-
-def _show_figures(report: "Report") -> None:
-    from zoo.evaluation.spelling import BASELINE_TITLES, calibration_note, digits, main_figures, number, span
-
-    def with_interval(group: dict[str, Any], name: str) -> tuple[str, str]:
-        return number(group[name], digits(name)), span(group["intervals"].get(name), digits(name))
-
-    figures = []
-    for name in dict.fromkeys([report.headline, *report.metrics]):
-        figures.append((name, *with_interval({**report.metrics, "intervals": report.intervals}, name)))
-        if name == "accuracy":
-            figures += [(f"  {BASELINE_TITLES[b]}", *with_interval(of, name)) for b, of in report.baselines.items()]
-    show_table(["figure", "value", "95% interval"], figures)
-    show()
-    first, *others = main_figures(report.headline, report.metrics)
-    for heading, groups in {"answer type": report.by_type, **report.by_column}.items():
-        rows = [
-            (label, number(group["count"]), *with_interval(group, first), *(number(group[name]) for name in others))
-            for label, group in groups.items()
-        ]
-        show_table([heading, "questions", first, "95% interval", *others], rows)
-        show()
-    if report.calibration:
-        show(calibration_note(report.calibration))

@@ -6,8 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-import zoo
-from zoo.cli.options import Columns, Device, Encoding, FormatName, Images, Json
+from zoo.cli.options import Device, Json, Read, reads_data
 from zoo.cli.output import show, show_json
 from zoo.files import read_record
 
@@ -16,7 +15,9 @@ _CHECKS = {"made_up": "made-up questions", "data": "of your questions", "int8": 
 
 
 @app.command()
+@reads_data
 def export(
+    read: Read,
     model: Annotated[str, Argument(help="A saved model, a run, a hub id or a trained recipe.")],
     to: Annotated[str, Option(metavar="onnx|transformers", help="One graph, or the layout of a VLM, BLIP or ViLT.")],
     out: Annotated[Path, Option(metavar="DIR", help="A new or empty folder, or an earlier export.")],
@@ -27,21 +28,16 @@ def export(
     allow_changes: Annotated[
         int, Option(metavar="N", min=0, help="Keep the export even if this many of the answers compared differ.")
     ] = 0,
-    images: Images = None,
-    columns: Columns = None,
-    encoding: Encoding = None,
-    format: FormatName = None,
     device: Device = "auto",
     json: Json = False,
 ) -> None:
     """Write a model that runs without the zoo, and check that it gives the same answers."""
-    from zoo.exporting.exporting import FORMAT, RECORD
     from zoo.model.loading import load_or_build
 
-    rows = data and zoo.read(data, images=images, columns=columns, encoding=encoding, format=format)
+    [rows] = read(data)
     options: dict[str, Any] = {"to": to, "data": rows, "limit": limit, "int8": int8, "adapter": adapter}
     folder = load_or_build(model, device=device).export(out, allow_changes=allow_changes, **options)
-    record = read_record(folder / RECORD, FORMAT)
+    record = read_record(folder / "export.json")
     if json:
         show_json({"folder": str(folder), "name": record["name"], "to": to, "checks": record["checks"]})
         return

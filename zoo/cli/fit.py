@@ -7,14 +7,23 @@ import typer
 from typer import Argument, Option
 
 import zoo
-from zoo.cli.options import Annotations, Columns, Device, Encoding, FormatName, Images, Json, SkipBad, Tiny, read_splits
+from zoo.cli.options import (
+    Device,
+    Json,
+    Read,
+    SkipBad,
+    Tiny,
+    reads_data,
+)
 from zoo.cli.output import show, show_json
 
 app = typer.Typer()
 
 
 @app.command()
+@reads_data
 def fit(
+    read: Read,
     file: Annotated[Path, Argument(metavar="FILE", help="The training questions.")],
     out: Annotated[Path, Option(metavar="DIR", help="The run's folder.")],
     minutes: Annotated[float, Option(metavar="N", help="The time allowed, downloads aside.")] = 10,
@@ -22,20 +31,16 @@ def fit(
     seed: Annotated[int, Option(help="Seeds new weights, the order of rows and dropout.")] = 0,
     skip_bad: SkipBad = False,
     tiny: Tiny = False,
-    images: Images = None,
-    annotations: Annotations = None,
-    columns: Columns = None,
-    encoding: Encoding = None,
-    format: FormatName = None,
     device: Device = "auto",
     json: Json = False,
 ) -> None:
     """Choose and train the best model that fits the time. Repeat the command to resume it."""
     from zoo.fitting.summary import report
 
-    data, validation = read_splits(
-        [file, val], annotations, images=images, columns=columns, encoding=encoding, format=format
-    )
+    data, validation = read(file, val)
+    from zoo.training.cpu_tuning import reuse_memory
+
+    reuse_memory()
     run = zoo.fit(
         data, out=out, minutes=minutes, val=validation, seed=seed, skip_bad=skip_bad, tiny=tiny, device=device
     )

@@ -1,6 +1,8 @@
 """Options that several commands share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from itertools import chain, repeat
 from pathlib import Path
 from typing import Annotated, Any
@@ -38,3 +40,27 @@ def read_splits(splits: Sequence[Any], annotations: Sequence[Path] | None, **opt
         raise zoo.ZooError("There are more --annotations than splits. Give one file for each.")
     files = chain(annotations or (), repeat(None))
     return [zoo.read(split, annotations=next(files), **options) if split else None for split in splits]
+
+
+Read = Callable[..., list[Any]]
+_READING = {
+    "images": Images,
+    "columns": Columns,
+    "encoding": Encoding,
+    "format": FormatName,
+    "annotations": Annotations,
+}
+
+
+def reads_data(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options of `zoo.read`. Its first argument, `read`, reads some splits under them."""
+
+    @wraps(command)
+    def run(**options: Any) -> None:
+        reading = {name: options.pop(name) for name in _READING}
+        command(lambda *splits: read_splits(splits, **reading), **options)
+
+    added = [Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind) for name, kind in _READING.items()]
+    run.__signature__ = Signature([*list(signature(command).parameters.values())[1:], *added])  # type: ignore[attr-defined]
+    run.__annotations__ = command.__annotations__ | _READING
+    return run

@@ -4,11 +4,10 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from rich import box
 from rich.console import Console
-from rich.table import Table
 
 from zoo.progress import printable
+from zoo.sheets import Sheet
 
 
 def _console() -> Console:
@@ -24,10 +23,13 @@ def show_json(result: Any) -> None:
     print(json.dumps(result, indent=2, allow_nan=False))
 
 
-def show_table(header: Sequence[str], rows: Iterable[Sequence[Any]], title: str | None = None) -> None:
-    table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for name in header:
-        table.add_column(printable(name), overflow="fold")
-    for row in rows:
-        table.add_row(*(printable(str(cell)) for cell in row))
-    _console().print(table)
+def show_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    _console().print(Sheet(header, list(rows)))
+
+
+def show_blocks(blocks: Iterable[Sheet | str]) -> None:
+    for block in blocks:
+        if isinstance(block, Sheet):
+            _console().print("", block, "")
+        else:
+            show(block)

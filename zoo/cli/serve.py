@@ -12,7 +12,7 @@ import typer
 from typer import Argument, Option
 
 import zoo
-from zoo.cli.options import Columns, Device, Encoding, Images, MaxTokens, Precision
+from zoo.cli.options import Device, MaxTokens, Precision, Read, reads_data
 from zoo.progress import say
 from zoo.web.server import LOOPBACK, api_key, listen, require_libraries, serving
 
@@ -20,7 +20,9 @@ app = typer.Typer()
 
 
 @app.command()
+@reads_data
 def serve(
+    read: Read,
     models: Annotated[list[str], Argument(metavar="MODEL...", help="Saved models, runs, hub ids or trained recipes.")],
     data: Annotated[Path | None, Option(metavar="FILE", help="Offer this file's first photos as samples.")] = None,
     host: Annotated[str, Option(help="0.0.0.0 opens the server to your network; set ZOO_API_KEY.")] = LOOPBACK,
@@ -38,9 +40,6 @@ def serve(
     upload_mb: Annotated[int, Option(min=1, metavar="N", help="The largest photo, in megabytes.")] = 20,
     queue: Annotated[int, Option(min=1, metavar="N", help="Requests that may wait for a model; more get 429.")] = 64,
     cache_mb: Annotated[int, Option(min=1, metavar="N", help="Each model's memory for photos' features.")] = 512,
-    images: Images = None,
-    columns: Columns = None,
-    encoding: Encoding = None,
     device: Device = "auto",
 ) -> None:
     """Serve models on a web page and through an HTTP API. ZOO_API_KEY, if it is set, guards both."""
@@ -55,7 +54,7 @@ def serve(
 
         if prompt is not None:
             check_prompt(prompt)
-        rows = zoo.read(data, images=images, columns=columns, encoding=encoding) if data else None
+        [rows] = read(data)
         samples = None if no_page else pick_samples(rows)
         loaded = {source: load_or_build(source, device=device) for source in dict.fromkeys(models)}
         for source, model in loaded.items():

@@ -100,7 +100,7 @@ def report(
     folder: Annotated[Path, Argument(metavar="DIR", help="A sweep's folder. The sweep may still be running.")],
     metric: Annotated[
         str | None,
-        Option(metavar="NAME", help="Any metric with a value for each question; by default the sweep's own."),
+        Option(metavar="NAME", help="Any metric; by default the sweep's own."),
     ] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="Write CSV, Markdown, LaTeX and HTML here.")] = None,
     json: Json = False,

@@ -8,17 +8,13 @@ import typer
 from typer import Argument, Option
 
 from zoo.cli.options import (
-    Annotations,
-    Columns,
     Device,
-    Encoding,
-    FormatName,
-    Images,
     Json,
     Prompt,
+    Read,
     SkipBad,
     Tiny,
-    read_splits,
+    reads_data,
 )
 from zoo.cli.output import show, show_json
 from zoo.cli.settings import Assignments, Epochs, Val, gather_settings, read_config
@@ -27,7 +23,9 @@ app = typer.Typer()
 
 
 @app.command()
+@reads_data
 def train(
+    read: Read,
     name: Annotated[str, Argument(help="Four parts, a recipe, or a saved model to fine-tune.")],
     train: Annotated[Path, Option(metavar="FILE", help="The training questions.")],
     out: Annotated[Path, Option(metavar="DIR", help="The run's folder.")],
@@ -39,11 +37,6 @@ def train(
     assignments: Assignments = None,
     skip_bad: SkipBad = False,
     tiny: Tiny = False,
-    images: Images = None,
-    annotations: Annotations = None,
-    columns: Columns = None,
-    encoding: Encoding = None,
-    format: FormatName = None,
     device: Device = "auto",
     json: Json = False,
 ) -> None:
@@ -55,9 +48,10 @@ def train(
         read_config(config), assignments, epochs=epochs, seed=seed, prompt=prompt, skip_bad=skip_bad or None
     )
     Settings.of(settings)  # a misspelt key is refused before anything slow
-    data, validation = read_splits(
-        [train, val], annotations, images=images, columns=columns, encoding=encoding, format=format
-    )
+    data, validation = read(train, val)
+    from zoo.training.cpu_tuning import reuse_memory
+
+    reuse_memory()
     run = zoo.train(name, data, val=validation, out=out, tiny=tiny, device=device, **settings)
     if int(os.environ.get("RANK", 0)):
         return

@@ -7,6 +7,7 @@ from statistics import mode
 from typing import Any, overload
 
 from zoo.parts.photo import Photo
+from zoo.sheets import Sheet, notebook_html
 
 MAX_CHARACTERS = 10_000
 MAX_CHOICES = 1000
@@ -93,6 +94,21 @@ class Dataset(Sequence[Example]):
 
     def __repr__(self) -> str:
         return f"<Dataset of {len(self):,} questions from {self.source or 'memory'}>"
+
+    def to_pandas(self) -> Any:
+        """Return a data frame with a row for each question."""
+        return self._sheet().to_pandas()
+
+    def _repr_html_(self) -> str:
+        return notebook_html(repr(self).strip("<>"), self[:10]._sheet())
+
+    def _sheet(self) -> Sheet:
+        own = ["id", "image", "question", "answers", "choices"]
+        others = list(dict.fromkeys(name for each in self for name in each.fields if name not in own))
+        rows = [
+            [e.id, str(e.photo), e.question, list(e.answers), list(e.choices), *map(e.fields.get, others)] for e in self
+        ]
+        return Sheet([*own, *map(str, others)], rows)
 
     def subset(self, examples: Iterable[Example]) -> "Dataset":
         """Some of these examples, as a split that remembers where it came from."""

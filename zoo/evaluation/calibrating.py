@@ -1,6 +1,5 @@
 """`zoo calibrate`: fitting a calibration to any model's answers, and storing it."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -9,15 +8,18 @@ import numpy as np
 from zoo.data.checks import usable
 from zoo.data.examples import Dataset
 from zoo.data.groups import groups_of
+from zoo.data.splits import one_split
 from zoo.errors import ZooError
 from zoo.evaluation.evaluating import evaluate
 from zoo.evaluation.reliability import FEWEST_GROUPS, FEWEST_QUESTIONS, calibration_error, helpful_calibration
 from zoo.evaluation.scoring import choose_questions
-from zoo.evaluation.storing import require_writable
-from zoo.files import PathLike, as_path, visible
+from zoo.files import PathLike, as_path
 from zoo.inputs.prompts import PLAIN
 from zoo.model.loading import load
-from zoo.storage.manifest import MANIFEST, Manifest, model_folder
+from zoo.model.model import Model
+from zoo.storage.job import Job
+from zoo.storage.ledger import settled
+from zoo.storage.manifest import KIND, Manifest, model_folder
 
 
 def calibrate(
@@ -32,11 +34,21 @@ def calibrate(
     batch_size: int = 32,
 ) -> dict[str, Any]:
     """Store it in the model's own folder, or with a copy of the model in `out`, and return the errors."""
-    folder = _own_folder(source) if out is None else _free_folder(as_path(out))
-    model = load(source, device=device)
-    data = usable(
-        choose_questions(data, None, limit), check_photo=model.check_photo, need_answers=True, skip_bad=skip_bad
-    )
+    (job := Job(KIND, _own_folder(source) if out is None else as_path(out))).check()
+    model, data = load(source, device=device), choose_questions(one_split(data), None, limit)
+    data = usable(data, check_photo=model.check_photo, need_answers=True, skip_bad=skip_bad)
+    with job.claim(None):
+        if out is not None and (held := job.read()) and held["digest"] != model.manifest().digest:
+            raise ZooError(f"{job.folder} holds another model, which would be lost. Choose an empty or new folder.")
+        found = _calibrate(model, data, prompt, batch_size)
+        if out is None:
+            Manifest.read(job.folder).model_copy(update={"calibrations": model.calibrations}).write(job.folder)
+        else:
+            model.save(job.folder)
+    return {"model": model.name, "folder": str(job.folder), **found}
+
+
+def _calibrate(model: Model, data: Dataset, prompt: str | None, batch_size: int) -> dict[str, Any]:
     seen = model.seen.trained_on(data) if model.seen else [False] * len(data)
     new = data.subset(example for example, known in zip(data, seen, strict=True) if not known)
     if len(new) < FEWEST_QUESTIONS or len(set(groups_of(new))) < FEWEST_GROUPS:
@@ -55,41 +67,19 @@ def calibrate(
         rows, kind = np.array([bool(each.choices) == choices for each in new]), "multiple-choice" if choices else "open"
         calibration, error = helpful_calibration(sure[rows], right[rows], groups[rows])
         errors.append(rows.mean() * (error if calibration else calibration_error(sure[rows], right[rows])))
-        used = prompt or (model.prompt if choices else model.scored_prompt) or PLAIN
+        used = model.prompt_for(choices=choices, given=prompt) or PLAIN
         if calibration is None:
             notes.append(f"No calibration clearly helps on these {kind} questions, so none is stored for them.")
             continue
         others = (each for each in model.calibrations if (each.choices, each.prompt) != (choices, used))
         model.calibrations = (*others, calibration.model_copy(update={"choices": choices, "prompt": used}))
         notes.append(f"It applies to {kind} questions" + (f", under the prompt {used!r}." if used != PLAIN else "."))
-    if out is None:
-        Manifest.read(folder).model_copy(update={"calibrations": model.calibrations}).write(folder)
-    else:
-        model.save(folder)
-    return {
-        "model": model.name,
-        "folder": str(folder),
-        "count": len(new),
-        "accuracy": report.metrics["accuracy"],
-        "raw_error": calibration_error(sure, right),
-        "error": float(sum(errors)),
-        "notes": notes,
-    }
+    errors_found = {"raw_error": calibration_error(sure, right), "error": float(sum(errors))}
+    return {"count": len(new), "accuracy": report.metrics["accuracy"], **errors_found, "notes": notes}
 
 
 def _own_folder(source: PathLike) -> Path:
     try:
-        folder = model_folder(as_path(source))
+        return settled(model_folder(as_path(source)))
     except (ZooError, OSError) as error:
         raise ZooError(f"{source} is no saved model's folder to store a calibration in. Add --out DIR.") from error
-    if not os.access(folder, os.W_OK):
-        raise ZooError(f"{folder} cannot be written. Add --out DIR.")
-    return folder
-
-
-def _free_folder(folder: Path) -> Path:
-    """Saving would refuse it too, but only after the work."""
-    require_writable(folder)
-    if visible(folder) and not (folder / MANIFEST).is_file():
-        raise ZooError(f"{folder} holds other files and no saved model. Choose an empty or new folder.")
-    return folder

@@ -1,4 +1,4 @@
-"""Paired differences between evaluations of the same questions."""
+"""`zoo.compare`: paired differences between evaluations of the same questions."""
 
 from collections.abc import Sequence
 from itertools import combinations
@@ -6,112 +6,87 @@ from typing import Any
 
 import numpy as np
 
-from zoo.data.examples import Example
+from zoo.catalog.lookup import claims
+from zoo.data.groups import groups_of
 from zoo.errors import ZooError
-from zoo.evaluation.intervals import clusters_of, interval, paired_interval
-from zoo.evaluation.measuring import ACCURACIES, defined_mean, figures_of, metrics_named
-from zoo.evaluation.ranking import pseudo_values
-from zoo.evaluation.report import plain
+from zoo.evaluation.intervals import interval, paired_interval
+from zoo.evaluation.measuring import defined_mean
+from zoo.evaluation.ranking import Ranking
+from zoo.evaluation.report import Prediction, plain
 from zoo.evaluation.storing import Stored, load_stored
 from zoo.files import PathLike
-from zoo.parts.photo import Photo
 
 
 def compare(folders: Sequence[PathLike], metric: str | None = None) -> dict[str, Any]:
-    """Each evaluation's score, and for each pair the later one's lead over the earlier, with its interval.
+    """Score evaluations' folders from their predictions, and give each pair's difference with its 95% interval.
 
     Pairing takes out how hard each question is, so it tells apart models whose own intervals overlap.
-    The default `metric` is the headline, if they share one, and otherwise accuracy.
+    `metric` is a figure or a metric: by default the headline if they share one, and otherwise accuracy.
+    Returns what `zoo compare --json` prints.
     """
     if len(folders) < 2:
         raise ZooError("Name at least two evaluations' folders to compare.")
     stored = [load_stored(folder) for folder in folders]
-    try:
-        metric = metric or _shared_headline(stored)
-        notes = [note for evaluation in stored if (note := _rescore(evaluation, metric))]
-        for evaluation in stored:
-            _resample(evaluation, metric)
-        scores = [_aligned_scores(evaluation, stored[0], metric) for evaluation in stored]
-        clusters = clusters_of(question["photo_number"] for question in stored[0].questions)
-        evaluations = [
-            {
-                "folder": str(evaluation.folder),
-                "model": evaluation.record["model"],
-                "prompt": evaluation.record.get("prompt"),
-                "score": evaluation.record["metrics"][metric],
-                "interval": evaluation.record["intervals"].get(metric),
-            }
-            for evaluation in stored
-        ]
-    except (LookupError, TypeError, ValueError) as error:
-        raise ZooError(f"An evaluation's files were changed since it was written: {error!r}") from error
-    largest = 100.0 if metric in ACCURACIES else float(np.nan_to_num(np.abs(scores)).max())
+    headline, *others = {evaluation.record["headline"] for evaluation in stored}
+    figure, first = metric or ("accuracy" if others else headline), stored[0].predictions
+    groups, found = groups_of([each.example for each in first]), [_scored(each, figure, stored[0]) for each in stored]
+    scores, percent = [values for values, _ in found], all(percent for _, percent in found)
+    largest = 100.0 if percent else float(np.nan_to_num(np.abs(scores)).max())
+    evaluations = [
+        {
+            "folder": str(evaluation.folder),
+            **{name: evaluation.record[name] for name in ("model", "prompt")},
+            "score": defined_mean(values),
+            "interval": interval(values, groups, percent=percent),
+        }
+        for evaluation, values in zip(stored, scores, strict=True)
+    ]
     differences = [
         {
             "a": str(stored[a].folder),
             "b": str(stored[b].folder),
             "difference": defined_mean(scores[b] - scores[a]),
-            "interval": paired_interval(scores[b] - scores[a], clusters, largest=largest),
-            "higher": int((scores[b] > scores[a]).sum()),
-            "lower": int((scores[b] < scores[a]).sum()),
+            "interval": paired_interval(scores[b] - scores[a], groups, largest=largest),
+            **_counts(stored[a], stored[b], figure, scores[b] - scores[a]),
         }
         for a, b in combinations(range(len(stored)), 2)
     ]
-    found = {"metric": metric, "count": len(clusters), "evaluations": evaluations, "differences": differences}
-    return plain({**found, "notes": notes})
+    notes = [
+        f"Today's rule changes the score of {each.folder}, which was {before:.2f}."
+        for each, now in zip(stored, evaluations, strict=True)
+        if (before := each.record["metrics"].get(figure)) is not None and not np.isclose(before, now["score"])
+    ]
+    found_all = {"metric": figure, "count": len(first), "evaluations": evaluations, "differences": differences}
+    return plain(found_all | {"notes": notes})
 
 
-def _shared_headline(stored: Sequence[Stored]) -> str:
-    headline, *others = {evaluation.record.get("headline", "accuracy") for evaluation in stored}
-    return headline if not others else "accuracy"
-
-
-def _resample(evaluation: Stored, figure: str) -> None:
-    """Give each question a share in a figure that is no mean, such as POPE's F1."""
-    questions = evaluation.questions
-    if figure in questions[0]["scores"] or figure not in evaluation.record["metrics"]:
-        return
-    [metric] = metrics_named(figure.rpartition("-")[0], built_in=True).values()
-    examples = [Example(id=q["id"], photo=Photo(), question="", answers=tuple(q["references"])) for q in questions]
-    groups = clusters_of(q["photo_number"] for q in questions)
-    values = pseudo_values(metric, figure, [q["prediction"] for q in questions], examples, groups)
-    for question, value in zip(questions, values, strict=True):
-        question["scores"][figure] = value
-
-
-def _rescore(evaluation: Stored, metric: str) -> str | None:
-    """Records without a headline were scored when `accuracy` and `exact` still dropped signs and letters."""
-    record, questions = evaluation.record, evaluation.questions
-    if "headline" in record or metric not in ACCURACIES or metric not in questions[0]["scores"]:
-        return None
-    examples = [Example(id=q["id"], photo=Photo(), question="", answers=tuple(q["references"])) for q in questions]
-    figure = figures_of(metrics_named(metric)[metric], [q["prediction"] for q in questions], examples)[metric]
-    scores = np.asarray(figure.each)
-    if not (changed := np.count_nonzero(~np.isclose(scores, [q["scores"][metric] for q in questions]))):
-        return None
-    for question, score in zip(questions, scores, strict=True):
-        question["scores"][metric] = score
-    record["metrics"][metric] = figure.value
-    record["intervals"][metric] = interval(scores, clusters_of(q["photo_number"] for q in questions), percent=True)
-    return f"{evaluation.folder} was scored under an older rule. Rescoring it changed {changed:,} questions."
-
-
-def _aligned_scores(evaluation: Stored, first: Stored, metric: str) -> np.ndarray:
-    """Its scores in the order of the first evaluation's questions, which it must share."""
-    available = evaluation.questions[0]["scores"]
-    if metric not in available:
-        offer = f"It has: {', '.join(available)}." if available else "Its split has no answers."
-        raise ZooError(f"{evaluation.folder} has no {metric!r} for each question. {offer}")
-    own = {_identity(question): question["scores"][metric] for question in evaluation.questions}
-    wanted = list(map(_identity, first.questions))
-    if own.keys() != set(wanted):
+def _scored(evaluation: Stored, figure: str, first: Stored) -> tuple[np.ndarray, bool]:
+    """Return each question's share in the figure, in the order of `first`; and whether that is a percentage."""
+    places = {_identity(prediction): place for place, prediction in enumerate(evaluation.predictions)}
+    if places.keys() != set(wanted := list(map(_identity, first.predictions))):
         raise ZooError(
-            f"A paired comparison needs the same questions and references, "
-            f"but {first.folder} has {len(wanted):,}, {evaluation.folder} has {len(own):,}, "
-            f"and they share {len(own.keys() & wanted):,}."
+            f"A paired comparison needs the same questions and references, but {first.folder} has {len(wanted):,}, "
+            f"{evaluation.folder} has {len(places):,}, and they share {len(places.keys() & wanted):,}."
         )
-    return np.array([own[identity] for identity in wanted], dtype=float)
+    order, known = [places[each] for each in wanted], evaluation.record["metric_of"]
+    if not evaluation.record["metrics"]:
+        raise ZooError(f"{evaluation.folder} has no scores, since its split has no answers.")
+    if figure not in known and figure in evaluation.scores[0]:
+        return np.array([evaluation.scores[place][figure] for place in order], dtype=float), False
+    family = figure.rpartition("-")[0]
+    ranking = Ranking(known.get(figure) or (family if claims("metric", family) else figure))
+    sheet = ranking.scoresheet([evaluation.predictions[place] for place in order])
+    label = figure if figure in sheet.metric_of else sheet.first_figure(ranking.name)
+    if figure not in (label, ranking.name) and figure not in known:
+        raise ZooError(f"{ranking.name} has no figure {figure!r}. It has: {', '.join(sheet.metric_of)}.")
+    return sheet.values(label), ranking.percent
 
 
-def _identity(question: dict[str, Any]) -> tuple[str, ...]:
-    return str(question["id"]), question["question"], *sorted(question["references"])
+def _counts(a: Stored, b: Stored, figure: str, differences: np.ndarray) -> dict[str, int | None]:
+    """Count the questions on which each leads, unless the figure has no value for a single question."""
+    counts = {"higher": int((differences > 0).sum()), "lower": int((differences < 0).sum())}
+    return dict(counts) if figure in a.scores[0] and figure in b.scores[0] else dict.fromkeys(counts)
+
+
+def _identity(prediction: Prediction) -> tuple[str, ...]:
+    return str(prediction.id), prediction.example.question, *sorted(prediction.example.references)

@@ -4,29 +4,31 @@ import os
 import random
 import warnings
 from collections.abc import Iterable
+from contextlib import ExitStack
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from zoo.data.checks import has_answers, usable
 from zoo.data.examples import Dataset, Example
+from zoo.data.identity import describe_data, file_digests
 from zoo.data.reading import read
 from zoo.data.splits import one_split
 from zoo.errors import ZooError, ZooWarning, noted
-from zoo.evaluation.answering import Answerer
 from zoo.evaluation.choosing import with_rotations
 from zoo.evaluation.measuring import MetricNames
-from zoo.evaluation.report import Report, nested
+from zoo.evaluation.predicting import Journal, predict
+from zoo.evaluation.report import Report
 from zoo.evaluation.reporting import answer_notes, report_on
 from zoo.evaluation.scoring import choose_columns, choose_metrics, choose_questions
-from zoo.evaluation.storing import check_folder, store
-from zoo.files import PathLike, as_path
-
-if TYPE_CHECKING:
-    from zoo.model.model import Model
+from zoo.evaluation.storing import evaluation_job, store
+from zoo.files import PathLike
+from zoo.inference.predictor import as_predictor
+from zoo.inputs.prompts import check_prompt
+from zoo.processes import Processes
 
 
 def evaluate(
-    model: "Model | PathLike",
+    model: Any,
     data: Any,
     *,
     beams: int = 1,
@@ -45,7 +47,7 @@ def evaluate(
     max_tokens: int | None = None,
     precision: str = "auto",
 ) -> Report:
-    """Evaluate a model, or whatever `zoo.load` takes (which is then loaded on `device`).
+    """Evaluate a model or any other `Predictor`, or whatever `zoo.load` takes (which is then loaded on `device`).
 
     `limit` keeps the first questions, and `longest` those with the longest answers. `shuffled` asks each
     question again about another photo, as a baseline. `metrics` adds to the three accuracies. `out` is a
@@ -53,14 +55,13 @@ def evaluate(
     `by` names columns of the data to break the scores down by. `prompt` is a template with `{question}`; a
     chat model that has none is asked for brief answers. `rotate` adds MMBench's circular evaluation.
 
+    Repeating the call with the same `out` goes on where it stopped.
     With `distributed`, the processes of a torchrun job share the work, and all of them must call it.
     """
     if min(beams, batch_size) < 1:
         raise ZooError("beams and batch_size must be at least 1.")
-    check_folder(out)
+    job = evaluation_job(out)
     if prompt is not None:
-        from zoo.inputs.prompts import check_prompt
-
         check_prompt(prompt)
     whole = one_split(read(data))
     answered = has_answers(whole)
@@ -70,13 +71,9 @@ def evaluate(
         from zoo.model.loading import load
 
         model = load(model, device=device)
-    data = usable(
-        data,
-        check_photo=model.check_photo,
-        need_answers=answered,
-        skip_bad=skip_bad,
-        check_example=model.check_question,
-    )
+    predictor = as_predictor(model)
+    checks: dict[str, Any] = {"check_photo": predictor.check_photo, "check_example": predictor.check_question}
+    data = usable(data, need_answers=answered, skip_bad=skip_bad, **checks)
     chosen = choose_metrics(metrics, plotted=out is not None) if answered else {}
     columns = choose_columns(data, by) if answered else {}
     misleading = _with_wrong_photos(data) if shuffled and answered else None
@@ -84,34 +81,44 @@ def evaluate(
         raise ZooError("Rotating the choices needs multiple-choice questions with their answers.")
     data = data.subset(map(with_rotations, data)) if rotate else data
 
-    options: dict[str, Any] = {
-        "beams": beams,
-        "max_tokens": max_tokens or model.token_limit(data),
-        "precision": precision,
-    }
-    with noted() as notes:
-        ask = Answerer(model, data, prompt=prompt, batch_size=batch_size, distributed=distributed, **options)
-        predictions = nested(ask(data.with_rotations(), "Answering"), len(data))
+    options: dict[str, Any] = {"max_tokens": max_tokens or predictor.token_limit(data), "prompt": prompt}
+    options |= {"beams": beams if beams > 1 else None, "precision": None if precision == "auto" else precision}
+    used = predictor.prompt_for(choices=all(example.choices for example in data), given=prompt)
+    processes = Processes.launched(cpu=str(getattr(model, "device", "cpu")) == "cpu") if distributed else Processes()
+    with ExitStack() as stack, noted() as notes:
+        if job:
+            asked = {"prompt": used, "rotate": rotate, "data": describe_data(data, file_digests(data))}
+            stack.enter_context(processes.led(job.claim(predictor.identity() | options | asked)))
+            options["journal"] = Journal(job.journal, by_name=not predictor.reads_pixels)
+        predictor.cache_photos(data.photos()[processes.rank :: processes.count])
+        options |= {"batch_size": batch_size, "processes": processes}
+        predictions = predict(predictor, data, **options)
+        misled = predict(predictor, misleading, label="On shuffled photos", **options) if misleading else []
         for doubt in answer_notes(predictions):
             warnings.warn(doubt, ZooWarning, stacklevel=2)
-        misled = ask(misleading, "On shuffled photos") if misleading else None
-    report = report_on(
-        predictions,
-        data,
-        chosen,
-        model=model.name,
-        run=run,
-        prompt=ask.prompt,
-        notes=[*ask.notes(), *notes],
-        columns=columns,
-        out_of=len(whole),
-        seen=model.seen,
-        closed_list=model.answers,
-        shuffled=[prediction.text for prediction in misled] if misled else None,
-    )
-    if out is not None and ask.is_main:
-        store(report, data, as_path(out))
+        report = report_on(
+            predictions,
+            data,
+            chosen,
+            model=predictor.name,
+            run=run,
+            prompt=used,
+            shuffled=[each.text for each in misled],
+            notes=[*_prompt_notes(used, prompt or predictor.prompt), *notes],
+            columns=columns,
+            out_of=len(whole),
+            seen=predictor.seen,
+            closed_list=predictor.answers,
+        )
+        if job and processes.rank == 0:
+            store(report, data, job)
     return report
+
+
+def _prompt_notes(used: str | None, given: str | None) -> list[str]:
+    if used and not given:
+        return [f"This chat model has no prompt, so open questions were asked as {used!r}. --prompt changes that."]
+    return [f"The prompt was {used!r}."] if used else []
 
 
 def _with_wrong_photos(data: Dataset) -> list[Example]:
@@ -121,4 +128,4 @@ def _with_wrong_photos(data: Dataset) -> list[Example]:
         raise ZooError("Shuffling the photos needs at least two of them.")
     random.Random(0).shuffle(photos)
     swap = {photo.key: photos[place - 1] for place, photo in enumerate(photos)}
-    return [replace(example, photo=swap[example.photo.key]) for example in data]
+    return [replace(example, photo=swap[example.photo.key], rotations=()) for example in data]

@@ -1,17 +1,27 @@
 """95% intervals that allow for questions about one photo being right or wrong together."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable
 
 import numpy as np
 
 Interval = tuple[float, float]
-_FEW_DIFFER = 20
+_FEW_DIFFER, _BLOCKS = 20, 50
 
 
-def clusters_of(photos: Iterable[Hashable]) -> np.ndarray:
-    """A number for each question, equal where the photo is."""
-    numbers: dict[Hashable, int] = {}
-    return np.array([numbers.setdefault(photo, len(numbers)) for photo in photos], dtype=np.intp)
+def pseudo_values(figure: Callable[[np.ndarray], float], groups: np.ndarray) -> np.ndarray:
+    """Spread a figure that is no mean, such as F1, over the questions, so that it can be treated as one.
+
+    The values average to the figure, and vary between groups as it does when groups are resampled. They come from
+    the delete-m jackknife (Busing et al. 1999), which computes `figure` on the rows outside each block of groups.
+    """
+    blocks = np.unique(groups, return_inverse=True)[1] % _BLOCKS
+    whole, (numbers, first_rows) = figure(np.arange(len(groups))), np.unique(blocks, return_index=True)
+    values = np.full(len(groups), whole, dtype=float)
+    if len(numbers) > 1:
+        others = [np.flatnonzero(blocks != number) for number in numbers]
+        influence = np.nan_to_num([len(rows) * (whole - figure(rows)) for rows in others])
+        values[first_rows] += influence - influence.mean()  # on one row, since a block's rows are not independent
+    return values
 
 
 def interval(values: np.ndarray, clusters: np.ndarray, *, percent: bool = False) -> Interval | None:

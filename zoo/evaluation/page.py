@@ -21,7 +21,6 @@ from zoo.parts.photo import Photo
 _GALLERY = 24
 _THUMBNAIL = (320, 320)
 _BARS = 12
-_COLUMNS = 5
 _MOST_WORDS = 8
 
 
@@ -33,8 +32,6 @@ def report_page(report: Report) -> str:
         Path(__file__).with_name("report.jinja"),
         report=report,
         photos=len({prediction.example.photo.key for prediction in report.predictions}),
-        main_figures=partial(spelling.main_figures, report.headline),
-        main_types=list(report.by_type)[:_COLUMNS],
         plots=_plots(report),
         gallery=[(p, _thumbnail(p.example.photo), _references(p.example.references)) for p in shown],
         gallery_title=("Confident " if confident else "Some ") + ("mistakes" if report.metrics else "answers"),
@@ -44,7 +41,6 @@ def report_page(report: Report) -> str:
         calibration_note=spelling.calibration_note,
         number=spelling.number,
         span=spelling.span,
-        digits=spelling.digits,
     )
 
 

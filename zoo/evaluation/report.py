@@ -1,11 +1,16 @@
 """What an evaluation found."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
+from itertools import starmap
 from typing import Any
 
 from zoo.data.examples import Example
 from zoo.evaluation.intervals import Interval
+from zoo.evaluation.measuring import ACCURACIES
+from zoo.evaluation.spelling import BASELINE_TITLES, calibration_note, digits, number, span
+from zoo.sheets import Sheet, notebook_html
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -16,6 +21,7 @@ class Prediction:
     text: str
     confidence: float | None = None
     calibrated: float | None = None
+    abstained: bool = False
     cut: bool = False
     question_cut: bool = False
     rotations: "tuple[Prediction, ...]" = ()
@@ -67,14 +73,71 @@ class Report:
     calibration: dict[str, Any] = field(default_factory=dict, repr=False)
     """Where answers have confidences: the calibration `error`, its `bins`, and the `coverage` at each threshold."""
 
+    metric_of: dict[str, str] = field(default_factory=dict, repr=False)
+    """For each figure, the metric that gives it."""
+
     @property
     def count(self) -> int:
         return len(self.predictions)
 
     def to_dict(self) -> dict[str, Any]:
-        """All but the predictions and their scores, ready for JSON. An undefined figure is None."""
+        """Return all but the predictions and their scores, ready for JSON. An undefined figure is None."""
         names = [each.name for each in fields(self) if each.name not in ("predictions", "scores")]
         return {"count": self.count} | {name: plain(getattr(self, name)) for name in names}
+
+    def to_pandas(self) -> Any:
+        """Return a data frame with a row for each question, and the columns of predictions.csv."""
+        return self.questions_sheet().to_pandas()
+
+    def questions_sheet(self) -> Sheet:
+        """Return each question with its prediction and its scores."""
+        header = ["id", "photo", "question", "prediction", "confidence", "calibrated", "references", *self.scores]
+        rows = (
+            [
+                p.id,
+                p.example.photo.id,
+                p.example.question,
+                p.text,
+                p.confidence,
+                p.calibrated,
+                " | ".join(p.example.references),
+                *scores,
+            ]
+            for p, *scores in zip(self.predictions, *self.scores.values(), strict=True)
+        )
+        return Sheet(header, list(map(plain, rows)))
+
+    def figures_sheet(self) -> Sheet:
+        """Return each figure with its interval, the headline first, and the baselines under the accuracy."""
+        rows = []
+        for name in dict.fromkeys([self.headline, *self.metrics]):
+            rows.append([name, *_with_interval({**self.metrics, "intervals": self.intervals}, name)])
+            for baseline, figures in self.baselines.items() if name == "accuracy" else ():
+                rows.append([f"  {BASELINE_TITLES[baseline]}", *_with_interval(figures, name)])
+        return Sheet(["figure", "value", "95% interval"], rows)
+
+    def breakdown_sheet(self, heading: str, groups: Mapping[str, Mapping[str, Any]]) -> Sheet:
+        """Return the main figures for `by_type`, `by_question_type` or a column of `by_column`."""
+        first, *others = (n for n in dict.fromkeys([self.headline, *ACCURACIES]) if n in next(iter(groups.values())))
+        rows = [
+            [label, number(group["count"]), *_with_interval(group, first), *(number(group[name]) for name in others)]
+            for label, group in groups.items()
+        ]
+        return Sheet([heading, "questions", first, "95% interval", *others], rows)
+
+    def blocks(self) -> list[Sheet | str]:
+        """Return what a terminal or a notebook shows."""
+        title = f"{self.model}{f' ({self.run})' if self.run else ''} on {self.data}: {self.count:,} questions"
+        groups = {"answer type": self.by_type, **self.by_column}
+        sheets = [self.figures_sheet(), *starmap(self.breakdown_sheet, groups.items())] if self.metrics else []
+        return [title, *sheets, *([calibration_note(self.calibration)] if self.calibration else ()), *self.notes]
+
+    def _repr_html_(self) -> str:
+        return notebook_html(*self.blocks())
+
+
+def _with_interval(figures: Mapping[str, Any], name: str) -> tuple[str, str]:
+    return number(figures[name], digits(name)), span(figures["intervals"].get(name), digits(name))
 
 
 def plain(value: Any) -> Any:

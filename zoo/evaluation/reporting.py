@@ -9,14 +9,13 @@ from typing import Any
 from zoo.data.checks import has_answers
 from zoo.data.examples import Dataset
 from zoo.data.summary import TrainingSummary
-from zoo.evaluation.choosing import Circular, chance_level, choice_notes
-from zoo.evaluation.measuring import metrics_named
+from zoo.evaluation.choosing import chance_level, choice_notes
 from zoo.evaluation.metric import Metric
+from zoo.evaluation.ranking import Ranking, own_metric
 from zoo.evaluation.reliability import reliability
 from zoo.evaluation.report import Prediction, Report
 from zoo.evaluation.scoresheet import (
     Groups,
-    Scoresheet,
     accuracy_of,
     answer_types,
     best_choices,
@@ -49,10 +48,9 @@ def report_on(
     if not has_answers(data):
         return replace(bare, notes=[*notes, "The split has no answers, so there are predictions and no scores."])
 
-    rotated = any(example.rotations for example in data) or data.metric == "circular"
-    own = {"circular": Circular(predictions)} if rotated else metrics_named(data.metric, built_in=True)
-    sheet = Scoresheet(texts, data, {**metrics, **own})
-    lead, overall, scores = sheet.first_figure(next(iter(own))), sheet.overall(next(iter(own))), sheet.scores()
+    ranking = Ranking(own_metric(data))
+    sheet = ranking.scoresheet(predictions, metrics)
+    lead, overall, scores = sheet.first_figure(ranking.name), sheet.overall(ranking.name), sheet.scores()
     if lead != "accuracy":
         notes.insert(0, f"The headline figure is {lead}.")
     baselines = _baselines(data, seen, closed_list, shuffled)
@@ -60,6 +58,7 @@ def report_on(
     return replace(
         bare,
         headline=lead,
+        metric_of=sheet.metric_of,
         metrics={name: value for name, value in overall.items() if name not in ("count", "intervals")},
         intervals=overall["intervals"],
         by_type=sheet.summaries(answer_types(data)),
@@ -106,8 +105,8 @@ def _baselines(
 def _training_notes(training: Mapping[str, float], data: Dataset) -> Iterator[str]:
     if training.get("shared_photos"):
         yield (
-            f"{training['shared_photos']:,} of the {len(data.photos()):,} photos here were also "
-            "in the training data, so these scores may overstate how the model does on new photos."
+            f"{training['shared_photos']:,} of the {len(data.photos()):,} photos here, or others of "
+            "their groups, were in the training data, so these scores may overstate how the model does on new photos."
         )
     if training:
         yield (

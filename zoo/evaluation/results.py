@@ -4,6 +4,8 @@ import os
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import PureWindowsPath
 from typing import Any
 
 from zoo.data.examples import MAX_CHARACTERS, Dataset, Example
@@ -21,9 +23,9 @@ from zoo.evaluation.columns import (
     text_of,
 )
 from zoo.evaluation.report import Prediction
-from zoo.evaluation.spreadsheet import unguarded
-from zoo.evaluation.storing import RESULTS, is_evaluation, load_stored
+from zoo.evaluation.storing import RESULTS, load_stored
 from zoo.files import as_path
+from zoo.sheets import unguarded
 
 BY_ORDER = "order"
 MAX_REPLY = 20 * MAX_CHARACTERS
@@ -103,6 +105,8 @@ class _Table:
         nearest: tuple[str | None, list[str], str] = None, [], ""
         for column in [chosen] if chosen else names:
             ids = [_id_text(cell) if _is_answer(cell) else "" for cell in self.columns[column]]
+            if folded(column) == "image" and (by_photo := self._by_photo(column)):
+                return column, by_photo, ""
             if not (fault := _mismatch(ids, self.asked, self.known)):
                 return column, ids, ""
             # A photo's number may chance to be some question's, so it is not tried in place of the question's own id.
@@ -110,6 +114,12 @@ class _Table:
                 return column, ids, fault
             nearest = nearest if nearest[0] else (column, ids, fault)
         return nearest
+
+    def _by_photo(self, column: str) -> list[str] | None:
+        """Where each photo has one question, its name stands for that question's id."""
+        of_photo = {example.photo.id: str(example.id) for example in self.known}
+        ids = [of_photo.get(PureWindowsPath(text).stem, "") for text in self._texts(column)]
+        return ids if len(of_photo) == len(self.known) and not _mismatch(ids, self.asked, self.known) else None
 
     def _copies_questions(self, examples: list[Example]) -> bool:
         """Whether the rows repeat these questions in order, and so that no two with other answers could be swapped."""
@@ -124,7 +134,15 @@ class _Table:
         return all(answers.setdefault((e.question, photos and e.photo.id), e.answers) == e.answers for e in examples)
 
     def _refuse_other_questions(self, examples: list[Example], id_column: str) -> None:
-        column = next((each for each in self.columns if folded(each) == "question"), None)
+        photos = {example.photo.id for example in self.known}
+        for column in (each for each in self.columns if folded(each) == "image"):
+            stems = [PureWindowsPath(text).stem for text in self._texts(column)]
+            if any(stem in photos and stem != each.photo.id for stem, each in zip(stems, examples, strict=True)):
+                raise AmbiguityError(
+                    f"Under the same ids, {self.name} has other photos than the data.",
+                    [(f"To go by its {each!r}", "--pair-by", each) for each in (column, id_column)],
+                )
+        column = next((each for each in self.columns if folded(each) == "question"), "")
         pairs = zip(self._texts(column) if column else (), examples, strict=False)
         starts = [(text, each.question) for text, each in pairs if text]
         if 2 * sum(text[:20] in own or own[:20] in text or own[-20:] in text for text, own in starts) < len(starts):
@@ -152,9 +170,10 @@ class _Table:
 def _content(results: Any) -> Any:
     if isinstance(results, str | os.PathLike):
         path = as_path(results)
-        if is_evaluation(path) or (path.name == RESULTS and is_evaluation(path.parent)):
-            stored = load_stored(path if path.is_dir() else path.parent).questions
-            return [{key: each[key] for key in ("id", "question", "prediction")} for each in stored]
+        folder = path.parent if path.name == RESULTS else path
+        with suppress(ZooError):  # most results are no evaluation of the zoo's
+            stored = [each for one in load_stored(folder).predictions for each in (one, *one.rotations)]
+            return [{"id": each.id, "question": each.example.question, "prediction": each.text} for each in stored]
         return find_shards([path], hub=False)
     if not isinstance(results, Iterable):
         raise ZooError(f"Results are a path, a list or a mapping, not {type(results).__name__}.")

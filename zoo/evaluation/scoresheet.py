@@ -13,10 +13,9 @@ from zoo.data.groups import groups_of
 from zoo.data.source import Source
 from zoo.data.summary import TrainingSummary
 from zoo.errors import ZooError, suggest
-from zoo.evaluation.intervals import Interval, interval
+from zoo.evaluation.intervals import Interval, interval, pseudo_values
 from zoo.evaluation.measuring import ACCURACIES, Figure, defined_mean, figures_of, metrics_named
 from zoo.evaluation.metric import Metric
-from zoo.evaluation.ranking import pseudo_values
 
 _MOST_TYPES = 100
 Groups = dict[str, list[int]]  # for each label, the positions of its questions
@@ -35,6 +34,8 @@ class Scoresheet:
         for metric, figures in self._found.items():
             for name in figures:
                 self._labels[metric, name] = f"{name} ({metric})" if name in self._labels.values() else name
+        self.metric_of = {label: metric for (metric, _), label in self._labels.items()}
+        """For each figure, the metric that gives it."""
 
     def scores(self) -> dict[str, list[float]]:
         each = {label: self._found[metric][name].each for (metric, name), label in self._labels.items()}
@@ -54,7 +55,7 @@ class Scoresheet:
         metric, name = next(key for key, each in self._labels.items() if each == label)
         if (each := self._found[metric][name].each) is not None:
             return each
-        return pseudo_values(self._metrics[metric], name, self._texts, self._examples, self.groups)
+        return pseudo_values(lambda rows: self._recounted(metric, rows)[name].value, self.groups)
 
     def overall(self, lead: str) -> dict[str, Any]:
         """Return the summary of all the questions, in which the first figure of the metric `lead` has an interval."""
@@ -86,7 +87,7 @@ class Scoresheet:
     def summaries(self, groups: Groups, *, recount: bool = True) -> dict[str, dict[str, Any]]:
         return {label: self.summary(part, recount=recount) for label, part in groups.items()}
 
-    def _recounted(self, metric: str, chosen: Sequence[int]) -> dict[str, Figure]:
+    def _recounted(self, metric: str, chosen: Iterable[int]) -> dict[str, Figure]:
         texts, examples = [self._texts[i] for i in chosen], [self._examples[i] for i in chosen]
         return figures_of(self._metrics[metric], texts, examples)
 

@@ -1,27 +1,28 @@
-"""`zoo.score`, and the cheaper figures that training and sweeps ask for."""
+"""`zoo.score`, and the choices of questions and metrics that it shares with `zoo.evaluate`."""
 
 import os
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from zoo.data.checks import has_answers, usable
 from zoo.data.examples import Dataset
+from zoo.data.identity import describe_data, json_digest
 from zoo.data.parsing import collector_paused
 from zoo.data.reading import read
 from zoo.data.splits import longest_answers, one_split, training_splits
 from zoo.data.summary import TrainingSummary
 from zoo.errors import ZooError, ZooWarning, noted
 from zoo.evaluation.choosing import as_answers
-from zoo.evaluation.measuring import ACCURACIES, MetricNames, figures_of, metrics_named
+from zoo.evaluation.measuring import ACCURACIES, MetricNames, metrics_named
 from zoo.evaluation.metric import Metric
 from zoo.evaluation.report import Prediction, Report, nested
 from zoo.evaluation.reporting import answer_notes, report_on
 from zoo.evaluation.results import read_results
-from zoo.evaluation.scoresheet import Groups, Scoresheet, column_groups
-from zoo.evaluation.storing import check_folder, store
-from zoo.files import PathLike, as_path
+from zoo.evaluation.scoresheet import Groups, column_groups
+from zoo.evaluation.storing import evaluation_job, store
+from zoo.files import PathLike
 
 _PLOTTED = ("length", "bleu", "wmd")
 
@@ -46,7 +47,7 @@ def score(
     "order" for rows in the data's order. A choice may be given by its text or its letter.
     `train`, the training split, adds the question-prior baseline. The other options are `evaluate`'s.
     """
-    check_folder(out)
+    job = evaluation_job(out)
     chosen = choose_metrics(metrics, plotted=out is not None)
     with collector_paused():
         whole = one_split(read(data))
@@ -68,22 +69,10 @@ def score(
             columns=choose_columns(data, by),
             notes=[*notes, *doubts, *answer_notes(predictions)],
         )
-    if out is not None:
-        store(report, data, as_path(out))
+    if job:
+        with job.claim({"model": report.model, "predictions": json_digest([texts]), "data": describe_data(data, {})}):
+            store(report, data, job)
     return report
-
-
-def measure(texts: Sequence[str], data: Dataset, metrics: MetricNames = ACCURACIES) -> dict[str, float]:
-    """The overall figures alone, for answers in the order of `data`."""
-    found = (figures_of(metric, texts, data) for metric in metrics_named(metrics).values())
-    return {name: figure.value for figures in found for name, figure in figures.items()}
-
-
-def question_scores(texts: Sequence[str], data: Dataset, metric: str = "accuracy") -> list[float]:
-    """Each question's own score."""
-    for scores in Scoresheet(texts, data, metrics_named(metric)).scores().values():
-        return scores
-    raise ZooError(f"The metric {metric!r} has no score for a single question.")
 
 
 def choose_metrics(names: MetricNames | None, *, plotted: bool) -> dict[str, Metric]:

@@ -1,7 +1,7 @@
 """How figures are written for people, on the terminal and on the page alike."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from zoo.evaluation.measuring import ACCURACIES
@@ -29,11 +29,6 @@ def calibration_note(calibration: Mapping[str, Any]) -> str:
 
 def digits(figure: str) -> int:
     return 2 if figure in (*ACCURACIES, "circular") else 3
-
-
-def main_figures(headline: str, figures: Collection[str]) -> list[str]:
-    """The columns of a table by type."""
-    return [name for name in dict.fromkeys([headline, *ACCURACIES]) if name in figures]
 
 
 def number(value: float | None, digits: int = 2) -> str:

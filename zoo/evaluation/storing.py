@@ -1,122 +1,115 @@
-"""An evaluation's folder: what `--out` writes, and what `zoo compare` reads back."""
+"""An evaluation's folder. Its predictions are the result, and readers compute scores from them."""
 
 import json
-import os
-from collections.abc import Iterator
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from zoo.data.examples import Dataset
+import zoo.migrations as migrations
+from zoo.data.examples import Dataset, Example
 from zoo.data.groups import groups_of
 from zoo.errors import ZooError
-from zoo.evaluation.report import Report, plain
-from zoo.evaluation.spreadsheet import write_csv
-from zoo.files import PathLike, as_path, read_record, write_record, write_text
+from zoo.evaluation.report import Prediction, Report, plain
+from zoo.files import PathLike, as_path, write_record
+from zoo.parts.photo import Photo
+from zoo.storage.job import Job
+from zoo.storage.ledger import reading
 
-FORMAT = 1
-RECORD = "report.json"
-QUESTIONS = "predictions.jsonl"
-RESULTS = "results.json"
-_FILES = (RECORD, QUESTIONS, "predictions.csv", RESULTS, "report.html")
+QUESTIONS, RESULTS = "predictions.jsonl", "results.json"
+_OF_THE_ANSWER = ("calibrated", "cut", "question_cut")
+_OF_THE_QUESTION = ("choices", "answer_type", "question_type", "official")
+_LONGEST_FIELD = 10_000
 
 
 @dataclass(frozen=True, kw_only=True)
 class Stored:
     folder: Path
     record: dict[str, Any]
-    questions: list[dict[str, Any]]
+    predictions: list[Prediction]
+    """Their photos have no pixels, and are equal within a group."""
+    scores: list[dict[str, float | None]]
+    """Each question's figures as they were first computed, for a metric that cannot be run again."""
 
 
-def check_folder(out: PathLike | None) -> None:
-    """Refuse, before any work, a folder that cannot be written or whose files would be lost."""
+def evaluation_job(out: PathLike | None) -> Job | None:
+    """Return the job for `out`, having refused before any work a folder whose files would be lost."""
     if out is None:
-        return
-    folder = as_path(out)
-    require_writable(folder)
-    taken = [name for name in _FILES if (folder / name).exists()]
-    if taken and not is_evaluation(folder):
-        raise ZooError(f"{folder / taken[0]} is not from an evaluation, and would be lost. Choose another --out.")
+        return None
+    (job := Job("evaluation", as_path(out))).check()
+    return job
 
 
-def require_writable(folder: Path) -> None:
-    existing = next(place for place in (folder, *folder.absolute().parents) if os.path.lexists(place))
-    if not existing.is_dir() or not os.access(existing, os.W_OK):
-        raise ZooError(f"Cannot write to {folder}: {existing} is not a folder that can be written.")
-
-
-def store(report: Report, data: Dataset, folder: Path) -> None:
-    """Write the folder, replacing an earlier evaluation in it."""
+def store(report: Report, data: Dataset, job: Job) -> None:
+    """Write the evaluation's files. The caller has claimed the job."""
     from zoo.evaluation.page import report_page
 
-    # The record goes first, marked as unfinished, so that a folder left half-written is known for what it is.
-    write_record(folder / RECORD, FORMAT, {"kind": "evaluation", "complete": False})
-    write_text(folder / RESULTS, json.dumps(_results(report, *data.result_keys)) + "\n")
-    questions = list(_questions(report))
-    write_text(folder / QUESTIONS, "".join(json.dumps(question) + "\n" for question in questions))
-    write_csv(
-        folder / "predictions.csv",
-        ["id", "photo", "question", "prediction", "confidence", "references", *report.scores],
-        (
-            [
-                q["id"],
-                q["photo"],
-                q["question"],
-                q["prediction"],
-                q["confidence"],
-                " | ".join(q["references"]),
-                *q["scores"].values(),
-            ]
-            for q in questions
-        ),
+    groups = groups_of([prediction.example for prediction in report.predictions]).tolist()
+    rows = (
+        _row(prediction, group) | {"scores": {name: plain(scores[place]) for name, scores in report.scores.items()}}
+        for place, (prediction, group) in enumerate(zip(report.predictions, groups, strict=True))
     )
-    write_text(folder / "report.html", report_page(report))
-    write_record(folder / RECORD, FORMAT, {"kind": "evaluation", "complete": True, **report.to_dict()})
+    id_key, text_key = data.result_keys
+    answered = [each for prediction in report.predictions for each in (prediction, *prediction.rotations)]
+    results: Any = [{id_key: each.id, text_key: each.text} for each in answered]
+    texts = {
+        RESULTS: json.dumps(results if id_key else {each.id: {text_key: each.text} for each in answered}) + "\n",
+        QUESTIONS: "".join(json.dumps(row, default=str, skipkeys=True) + "\n" for row in rows),
+        "report.html": report_page(report),
+    }
+    record = {**(job.read() or {}), "complete": True, **report.to_dict()}
+    with job.publishing() as draft:
+        for name, text in texts.items():
+            (draft / name).write_text(text, encoding="utf-8", newline="")
+        report.questions_sheet().write_csv(draft / "predictions.csv")
+        write_record(draft / job.path.name, record)
 
 
 def load_stored(out: PathLike) -> Stored:
     folder = as_path(out)
-    if not is_evaluation(folder):
-        raise ZooError(f"{folder} holds no evaluation. Make one with `zoo eval` or `zoo score`, and --out.")
-    record = read_record(folder / RECORD, FORMAT)
-    if not record.get("complete"):
-        raise ZooError(f"The evaluation in {folder} was interrupted. Run it again.")
-    try:
-        questions = [json.loads(line) for line in (folder / QUESTIONS).read_bytes().splitlines()]
-    except (OSError, ValueError) as error:
-        raise ZooError(f"Cannot read {folder / QUESTIONS}: {error}") from error
-    if len(questions) != record["count"]:
-        raise ZooError(f"{folder / QUESTIONS} has {len(questions):,} of its {record['count']:,} lines.")
-    return Stored(folder=folder, record=record, questions=questions)
+    with reading(folder) as source:
+        if (record := Job("evaluation", folder).read()) is None:
+            raise ZooError(f"{folder} holds no evaluation. Make one with `zoo eval` or `zoo score`, and --out.")
+        if not record.get("complete"):
+            raise ZooError(f"The evaluation in {folder} was interrupted. Repeat its command, which goes on from there.")
+        try:
+            rows = list(map(json.loads, (source / QUESTIONS).read_bytes().splitlines()))
+            predictions = list(map(_prediction, migrations.predictions(rows, record, folder)))
+        except (OSError, ValueError, LookupError, TypeError) as error:
+            raise ZooError(f"Cannot read {folder / QUESTIONS}: {error!r}") from error
+    if len(rows) != record["count"]:
+        raise ZooError(f"{folder / QUESTIONS} has {len(rows):,} of its {record['count']:,} lines.")
+    return Stored(folder=folder, record=record, predictions=predictions, scores=[r.get("scores", {}) for r in rows])
 
 
-def is_evaluation(folder: Path) -> bool:
-    try:
-        return bool(json.loads((folder / RECORD).read_bytes())["kind"] == "evaluation")
-    except (OSError, ValueError, KeyError, TypeError):
-        return False
+def _row(prediction: Prediction, group: int) -> dict[str, Any]:
+    example = prediction.example
+    optional = {name: plain(getattr(prediction, name)) for name in _OF_THE_ANSWER}
+    optional |= {name: getattr(example, name) for name in _OF_THE_QUESTION}
+    optional |= {
+        "answers": example.right_choice and example.answers,
+        "fields": {name: cell for name, cell in example.fields.items() if len(str(cell)) <= _LONGEST_FIELD},
+        "rotations": [_row(each, group) for each in prediction.rotations],
+    }
+    return {
+        **{"id": example.id, "photo": example.photo.id, "photo_number": group, "question": example.question},
+        **{"prediction": prediction.text, "confidence": plain(prediction.confidence), "references": example.references},
+        **{name: value for name, value in optional.items() if value},
+    }
 
 
-def _results(report: Report, id_key: str, text_key: str) -> Any:
-    if not id_key:
-        return {prediction.id: {text_key: prediction.text} for prediction in report.predictions}
-    return [{id_key: prediction.id, text_key: prediction.text} for prediction in report.predictions]
-
-
-def _questions(report: Report) -> Iterator[dict[str, Any]]:
-    clusters = groups_of([prediction.example for prediction in report.predictions]).tolist()
-    for place, prediction in enumerate(report.predictions):
-        example = prediction.example
-        yield {
-            "id": example.id,
-            "photo": example.photo.id,
-            "photo_number": clusters[place],
-            "question": example.question,
-            "prediction": prediction.text,
-            "confidence": plain(prediction.confidence),
-            **({} if prediction.calibrated is None else {"calibrated": plain(prediction.calibrated)}),
-            **{flag: True for flag in ("cut", "question_cut") if getattr(prediction, flag)},
-            "references": example.references,
-            **({"choices": example.choices} if example.choices else {}),
-            "scores": {name: plain(scores[place]) for name, scores in report.scores.items()},
-        }
+def _prediction(row: Mapping[str, Any]) -> Prediction:
+    about = {name: row[name] for name in (*_OF_THE_QUESTION[1:], "fields", "id", "question") if name in row}
+    example = Example(
+        **about,
+        choices=tuple(row.get("choices", ())),
+        photo=Photo(id=str(row["photo_number"])),
+        answers=tuple(row.get("answers", row["references"])),
+        right_choice=row["references"][0] if "answers" in row else None,
+    )
+    return Prediction(
+        **{name: row[name] for name in (*_OF_THE_ANSWER, "confidence") if name in row},
+        example=example,
+        text=row["prediction"],
+        rotations=tuple(map(_prediction, row.get("rotations", ()))),
+    )

@@ -1,6 +1,5 @@
 """`Model.export`: the options, and a folder that is written only if the export passes its check."""
 
-import os
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -11,16 +10,16 @@ from zoo.data.reading import read
 from zoo.errors import ZooError
 from zoo.exporting import to_onnx, to_transformers
 from zoo.exporting.checking import Checker, RefusalError, computes_in_half, made_up, on_disk
-from zoo.files import updating, visible, write_record
+from zoo.files import write_record
 from zoo.inference.answer import Answer
 from zoo.inference.calibration import Calibration
 from zoo.inputs.prompts import PLAIN
 from zoo.network.network import Network
+from zoo.storage.job import Job
 from zoo.storage.local_paths import shared_name
 from zoo.storage.sharing import announce_training_text
 
 Target = Literal["onnx", "transformers"]
-RECORD, FORMAT = "export.json", 1
 
 
 def export(
@@ -49,15 +48,14 @@ def export(
         raise ZooError(f"limit must be a whole number of at least 1, not {limit!r}.")
     if not isinstance(allow_changes, int) or allow_changes < 0:
         raise ZooError(f"allow_changes must be a whole number of at least 0, not {allow_changes!r}.")
-    if os.path.isdir(folder) and visible(folder) and not (folder / RECORD).is_file():  # noqa: PTH112 - for any name
-        raise ZooError(f"{folder} holds other files than an export's. Choose a new or empty folder.")
+    (job := Job("export", folder)).check()
     try:
         if to == "onnx":
             to_onnx.require_exportable(network)
         else:
             to_transformers.require_exportable(network, folder, adapter=adapter)
         rows = [] if data is None else usable(read(data)[:limit], check_photo=network.image.check, need_answers=False)
-        with updating(folder, editable=["README.md"]) as draft, tempfile.TemporaryDirectory() as scratch:
+        with job.claim(None), job.publishing() as draft, tempfile.TemporaryDirectory() as scratch:
             checker = Checker(
                 ask=ask,
                 prompt=prompt or PLAIN,
@@ -74,7 +72,7 @@ def export(
                 checks = to_transformers.write(network, draft, checker, adapter=adapter)
             name = shared_name(network.blueprint)
             about = {"name": name, "to": to, "calibration": calibration and calibration.model_dump()}
-            write_record(draft / RECORD, FORMAT, {**about, "checks": checks})
+            write_record(draft / job.path.name, {"kind": job.kind, **about, "checks": checks})
     except RefusalError as reason:
         raise ZooError(f"Cannot export {network.name} to {to}: {reason}.") from reason
     announce_training_text(network, "export")

@@ -11,7 +11,7 @@ import torch
 from safetensors import SafetensorError
 
 from zoo.data.examples import Example
-from zoo.errors import ZooError
+from zoo.errors import WriteError
 from zoo.exporting.checking import Check, Checker, RefusalError, context_of, longest_question, require_close, running
 from zoo.exporting.checkpoint_weights import Weights
 from zoo.exporting.shipping import ship, write_readme
@@ -116,7 +116,7 @@ def _save(network: Any, checkpoint: Checkpoint, folder: Path, max_tokens: int, a
             target.save_pretrained(folder)
         processor.save_pretrained(folder)
     except SafetensorError as error:
-        raise ZooError(f"Cannot write the export's weights: {error}") from error
+        raise WriteError(f"Cannot write the export's weights: {error}") from error
     if not picks:
         _write_generation_config(folder, network.head.tokenizer, processor.tokenizer, max_tokens)
     longest = longest_question(network.text.tokenizer)

@@ -28,8 +28,8 @@ def _from_words(tokenizer: WordTokenizer) -> tokenizers.Tokenizer:
     core = tokenizers.Tokenizer(models.WordLevel(vocabulary, unk_token=tokenizer.words[tokenizer.UNKNOWN]))
     # Python lowers a final sigma by its place in the word, and `tokenizers` letter by letter.
     steps = [normalizers.Replace(Regex(r"(?<=\p{Cased})Σ(?!\p{Cased})"), "ς"), normalizers.Lowercase()]
-    pattern = WORD_PATTERNS[tokenizer.edition].pattern
-    if tokenizer.edition == 1:
+    pattern = WORD_PATTERNS[tokenizer.split].pattern
+    if tokenizer.split == "alphanumeric":
         pattern = pattern.replace(r"\w", r"[\p{L}\p{N}_]")  # the `re` module's \w leaves out combining marks
     else:
         steps.append(normalizers.NFC())

@@ -2,31 +2,28 @@
 
 import math
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
 
-import numpy as np
 import torch
 from pydantic import BaseModel
 
-from zoo.errors import ZooError
+from zoo.data.identity import file_digests
+from zoo.errors import WriteError, ZooError
 from zoo.evaluation.ranking import Ranking
-from zoo.files import read_record, write_record
 from zoo.fitting.candidates import Candidate, candidates
 from zoo.fitting.costs import Cost, estimate
 from zoo.model.building import build
 from zoo.progress import say
+from zoo.storage.job import Job
 from zoo.sweeps import effects
-from zoo.sweeps.folder import FORMAT
 from zoo.sweeps.inputs import with_inputs
-from zoo.sweeps.questions import Questions
-from zoo.sweeps.scoring import Scored, Scorer
+from zoo.sweeps.scoring import score_trials
+from zoo.sweeps.sweeping import described
 from zoo.sweeps.trial import Trial
-from zoo.sweeps.work import Job, Task, perform
+from zoo.sweeps.work import Task, Work, perform
 
-RECORD = "race.json"
 _SHORTEST = 1 / 3
 """The least share of its schedule that a candidate is worth trying with, unless no other has run."""
 
@@ -53,31 +50,18 @@ class State(BaseModel):
 
 
 class Race:
-    """The trials are an ordinary sweep. What was decided is stored beside them, so a killed race goes on."""
+    """The trials are an ordinary sweep. What was decided is in the fit's record, so a killed race goes on."""
 
     def __init__(
-        self,
-        job: Job,
-        identity: Mapping[str, Any],
-        digests: Mapping[str, str],
-        state: State,
-        *,
-        device: torch.device,
-        refit: bool,
+        self, job: Job, work: Work, ranking: Ranking, state: State, *, device: torch.device, refit: bool
     ) -> None:
-        self.job, self.folder, self.identity, self.digests, self.device = job, job.folder, identity, digests, device
-        self.refit_share = refit * (1 + len(job.val) / len(job.train))
-        self.state, self.candidates = state, {str(each): each for each in candidates()}
-        self.ranking = Ranking(job.metrics[0])
-        self.figure = self.ranking.figure(job.val)
-        self.folder.check(identity)
-        if (path := self.folder.path / RECORD).exists():
-            self.state = State.model_validate(read_record(path, FORMAT))
-            if (self.state.minutes, self.state.seed) != (state.minutes, state.seed):
-                before = f"{self.state.minutes:g} minutes and seed {self.state.seed}"
-                raise ZooError(f"{self.folder.path.parent} holds a fit with {before}. Choose another folder.")
-            self.folder.check(identity, with_inputs(each.trial(state.seed) for each in self._entered()))
-        self.started = time.monotonic() - self.state.spent - state.spent
+        self.job, self.work, self.folder, self.ranking, self.device = job, work, work.folder, ranking, device
+        self.identity, self.fields = described(work, ranking, work.settings)
+        self.refit_share, self.figure = refit * (1 + len(work.val) / len(work.train)), ranking.figure(work.val)
+        self.candidates = {str(each): each for each in candidates()}
+        self.state = State.model_validate((job.read() or {}).get("race", state))
+        self.folder.check(self.identity, None, with_inputs(each.trial(state.seed) for each in self._entered()))
+        self.started = time.monotonic() - state.spent - (self.state.spent if self.state is not state else 0)
 
     @property
     def left(self) -> float:
@@ -96,7 +80,7 @@ class Race:
                 self._enter(self.candidates[name], costs[name], fewest=min(1, costs[name].epochs))
                 self._compete(name)
         if (winner := self.leader()) is None:
-            (self.folder.path / RECORD).unlink(missing_ok=True)  # so that the folder can be tried with more time
+            self.job.path.unlink()  # so that the folder can be tried with more time
             raise ZooError(self._why_none())
         return winner
 
@@ -107,21 +91,14 @@ class Race:
     def leader(self, *, trained: bool = False) -> str | None:
         """Return the best candidate so far. A later one must lead by more than a standard error."""
         trials = {name: trial for name, trial in self.finished().items() if not (trained and trial.zero_shot)}
-        best, scored = next(iter(trials), None), self.scored(list(trials.values()))
-        sign = -1 if self.ranking.metric.lower_is_better else 1
+        best, scored = next(iter(trials), None), score_trials(self.folder, list(trials.values()), self.ranking)
+        sign = -1 if self.ranking.lower_is_better else 1
         for name, trial in trials.items():
             gain = sign * (scored.sums[trial.id] - scored.sums[trials[best or name].id])
             lead, ends = effects.estimate([{trial.seed: gain}], scored.questions)
             if lead > ((ends[1] - ends[0]) / 4 if ends else 0):
                 best = name
         return best
-
-    def scored(self, trials: list[Trial]) -> Scored:
-        return (
-            Scorer(self.folder).score(trials, self.ranking)
-            if trials
-            else Scored(trials=[], figure=self.figure, sums={}, questions=np.zeros(0))
-        )
 
     def blind_twin(self) -> Trial | None:
         """Of the best candidate that was trained here."""
@@ -146,14 +123,11 @@ class Race:
         return self.state.refit
 
     def save(self) -> None:
-        self._enrol([])
-        if Questions(self.folder).scoring is None:
-            Questions(self.folder).write(self.job.val)
         self.state.spent = time.monotonic() - self.started
-        write_record(self.folder.path / RECORD, FORMAT, self.state.model_dump(mode="json"))
+        self.job.update(race=self.state.model_dump(mode="json"))
 
     def _enrol(self, trials: list[Trial], *, retry: bool = False) -> None:
-        self.folder.enrol(self.identity, with_inputs(trials), retry=retry, metric=self.ranking.name)
+        self.folder.enrol(self.identity, with_inputs(trials), retry=retry, **self.fields)
 
     def _entered(self) -> list[Candidate]:
         entrants = self.state.entrants
@@ -165,7 +139,16 @@ class Race:
             return None
         try:
             trial = candidate.trial(self.state.seed)
-            return estimate(trial, self.job.train, self.job.val, self.digests, self.device, self.job.tiny)
+            return estimate(
+                trial,
+                self.work.train,
+                self.work.val,
+                file_digests([*self.work.train, *self.work.val]),
+                self.device,
+                self.work.tiny,
+            )
+        except WriteError:
+            raise
         except Exception as error:  # one plugin's fault must not end the race
             self.state.entrants[str(candidate)] = Entrant(reason=str(error).strip().partition("\n")[0] or repr(error))
             return None
@@ -192,7 +175,7 @@ class Race:
         self.save()
         try:
             with self._off_the_clock():
-                build(trial.qualified, tiny=self.job.tiny, device="cpu")
+                build(trial.qualified, tiny=self.work.tiny, device="cpu")
         except ZooError as error:
             self.folder.write(trial := trial.becomes("failed", str(error).partition("\n")[0]))
         else:
@@ -204,8 +187,8 @@ class Race:
 
     def _perform(self, trial: Trial, seconds: float) -> Trial:
         self._enrol([trial])
-        job = replace(self.job, deadline=time.monotonic() + seconds)
-        perform(job, Task(ids=(trial.id,), wait=True), str(self.device), quiet=True)
+        work = replace(self.work, deadline=time.monotonic() + seconds)
+        perform(work, Task(ids=(trial.id,), wait=True), str(self.device), quiet=True)
         return self.folder.trial(trial.id)
 
     def _reserve(self) -> float:

@@ -1,5 +1,6 @@
 """What asking returns."""
 
+import math
 from contextlib import suppress
 from dataclasses import dataclass, field
 from html import escape
@@ -22,8 +23,8 @@ class Answer:
 
     question: str
     text: str
-    confidence: float
-    """The probability that the model gives to this whole answer; among `choices`, its share of theirs."""
+    confidence: float = math.nan
+    """The probability that the model gives to this whole answer, if known; among `choices`, its share of theirs."""
     alternatives: tuple[Alternative, ...] = ()
     """Other answers, likeliest first."""
     attention: Attention | None = field(default=None, repr=False, compare=False)

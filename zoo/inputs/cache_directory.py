@@ -11,7 +11,6 @@ from zoo.data.photo_cache import cache_file
 from zoo.errors import ZooError
 from zoo.files import cache_folder, read_record
 
-FORMAT = 1
 RECORD = "encoder.json"
 _LIMIT_GB = 50
 _IN_USE_SECONDS = 24 * 3600
@@ -38,7 +37,7 @@ def contents(*, clear: bool = False) -> list[dict[str, Any]]:
 
 def encoder_of(folder: Path) -> str:
     try:
-        return str(read_record(folder / RECORD, FORMAT)["encoder"])
+        return str(read_record(folder / RECORD)["encoder"])
     except (ZooError, KeyError):  # cleared while a run was writing
         return "unknown"
 
@@ -64,7 +63,7 @@ def _folders() -> list[Path]:
 def _sizes(folder: Path) -> dict[str, int]:
     sizes = {}
     with suppress(OSError):  # cleared meanwhile
-        for file in folder.glob("*/[!.]*.safetensors"):
+        for file in folder.glob("*/[!.]*"):
             sizes[file.stem] = file.stat().st_size
     return sizes
 

@@ -18,7 +18,7 @@ from zoo.inputs.feature_store import DiskStore, MemoryStore
 from zoo.inputs.fingerprint import Fingerprint, compact
 from zoo.parts.image import ImageEncoder
 from zoo.parts.photo import Photo
-from zoo.parts.pixels import EDITION
+from zoo.parts.pixels import DECODING_VERSION
 from zoo.parts.regions import Regions
 from zoo.parts.rows import move
 from zoo.progress import progress_bar
@@ -156,7 +156,7 @@ def _fingerprint(encoder: ImageEncoder, name: str, device: torch.device) -> Fing
     pixels = torch.arange(48 * 64 * 3).mul(7).remainder(251).to(torch.uint8).view(48, 64, 3)
     inputs = encoder.preprocess(Photo(pixels.numpy(), id="probe"))
     tensors = inputs.values() if isinstance(inputs, dict) else inputs if isinstance(inputs, tuple) else [inputs]
-    probe = bytes([EDITION]) + b"".join(tensor.float().numpy().tobytes() for tensor in tensors)
+    probe = bytes([DECODING_VERSION]) + b"".join(tensor.float().numpy().tobytes() for tensor in tensors)
     return Fingerprint(encoder, name, probe, _run(encoder, [inputs], device).features)
 
 

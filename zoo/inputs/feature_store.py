@@ -4,15 +4,16 @@ import io
 import os
 import shutil
 import warnings
-from collections import OrderedDict
+import zlib
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from cachetools import LRUCache
 from filelock import FileLock
 from rich.filesize import decimal
 
-from zoo.errors import ZooError, ZooWarning
+from zoo.errors import WriteError, ZooError, ZooWarning
 from zoo.files import replacing
 from zoo.inputs.cache_directory import RECORD, cache_root, encoder_of, make_room
 from zoo.inputs.fingerprint import Fingerprint
@@ -25,22 +26,17 @@ class MemoryStore:
     """The entries that were used last, within `budget` bytes."""
 
     def __init__(self, budget: int) -> None:
-        self.budget, self.size = budget, 0
-        self.entries: OrderedDict[str, bytes] = OrderedDict()
+        self.entries: LRUCache[str, bytes] = LRUCache(budget, getsizeof=len)
 
     def __contains__(self, digest: str) -> bool:
         return digest in self.entries
 
     def get(self, digest: str) -> bytes | None:
-        if digest in self.entries:
-            self.entries.move_to_end(digest)
         return self.entries.get(digest)
 
     def put(self, digest: str, entry: bytes) -> None:
-        self.size += len(entry) - len(self.entries.pop(digest, b""))
-        self.entries[digest] = entry
-        while self.size > self.budget:
-            self.size -= len(self.entries.popitem(last=False)[1])
+        if len(entry) <= self.entries.maxsize:
+            self.entries[digest] = entry
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -61,7 +57,8 @@ class DiskStore(MemoryStore):
     def get(self, digest: str) -> bytes | None:
         if digest not in self.entries:
             with suppress(OSError), io.FileIO(_entry(self.fingerprint.folder, digest)) as file:
-                return file.readall()
+                entry, checksum = file.read(max(os.fstat(file.fileno()).st_size - 4, 0)), file.read()
+                return entry if checksum == _checksum(entry) else None  # a power cut can leave zeros
         return super().get(digest)
 
     def put(self, digest: str, entry: bytes) -> None:
@@ -69,7 +66,7 @@ class DiskStore(MemoryStore):
             if not (self.fingerprint.folder / RECORD).exists():  # new, or cleared meanwhile
                 self.fingerprint.record()
             with replacing(Path(_entry(self.fingerprint.folder, digest))) as draft:
-                draft.write_bytes(entry)
+                draft.write_bytes(entry + _checksum(entry))
         except (ZooError, OSError) as error:
             super().put(digest, entry)
             if not self.warned:
@@ -94,7 +91,7 @@ class DiskStore(MemoryStore):
         make_room(needed := count * each, keep=self.fingerprint.folder)
         plan = f"{count:,} photos through {self.fingerprint.name} will take {decimal(needed)} in {cache_root()}"
         if needed > (free := shutil.disk_usage(cache_root()).free):
-            raise ZooError(f"{plan}, and {decimal(free)} is free. Point ZOO_CACHE at a larger disk.")
+            raise WriteError(f"{plan}, and {decimal(free)} is free. Point ZOO_CACHE at a larger disk.")
         say(f"{plan}.")
 
 
@@ -105,6 +102,10 @@ def probably_cached(encoder: str, digests: Collection[str]) -> set[str]:
     return max(stored, key=len, default=set())
 
 
+def _checksum(entry: bytes) -> bytes:
+    return zlib.crc32(entry).to_bytes(4)
+
+
 def _entry(folder: Path, digest: str) -> str:
     """As text, since making a `Path` takes longer than reading a small file."""
-    return f"{folder}/{digest[:2]}/{digest}.safetensors"
+    return f"{folder}/{digest[:2]}/{digest}.entry"

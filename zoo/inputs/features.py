@@ -1,7 +1,8 @@
 """The one owner of where a photo's features come from: the encoder, the disk or memory."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, cast
 
@@ -35,6 +36,15 @@ class FeatureSource:
     def hold_in_memory(self, megabytes: float) -> None:
         """From now on, keep only the latest photos' features, and nothing on disk."""
         self.cache, self.budget = None, int(megabytes * 1e6)
+
+    @contextmanager
+    def held_in_memory(self, megabytes: float) -> Iterator[None]:
+        before = self.cache, self.budget
+        self.hold_in_memory(megabytes)
+        try:
+            yield
+        finally:
+            self.cache, self.budget = before
 
     def feed(self, network: Network, photos: Sequence[Photo], digests: Mapping[str, str] | None = None) -> "PhotoFeed":
         """A frozen encoder's features are in the cache when this returns."""

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from zoo.files import write_record
-from zoo.inputs.cache_directory import FORMAT, RECORD, cache_root
+from zoo.inputs.cache_directory import RECORD, cache_root
 from zoo.network.tensors import digest
 from zoo.parts.part import Part
 
@@ -33,7 +33,7 @@ class Fingerprint:
 
     def record(self) -> None:
         """Call this before writing to the folder."""
-        write_record(self.folder / RECORD, FORMAT, {"encoder": self.name, "probe": self.sample.tolist()})
+        write_record(self.folder / RECORD, {"encoder": self.name, "probe": self.sample.tolist()})
 
     def mark_used(self) -> None:
         with suppress(OSError):  # new, or read-only

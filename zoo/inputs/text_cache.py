@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import zlib
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import accumulate, pairwise
@@ -41,7 +42,8 @@ class TextCache:
         self.fingerprint.mark_used()
         for shard in sorted(self.fingerprint.folder.glob("shards/[!.]*")):
             with suppress(OSError, SafetensorError):  # cleared or damaged, so its entries are made again
-                self._index(load_file(shard))
+                if shard.stem.partition("-")[0] == _checksum(tensors := load_file(shard)):
+                    self._index(tensors)
 
     @classmethod
     def of(cls, network: Network, precision: str) -> "TextCache | None":
@@ -78,7 +80,7 @@ class TextCache:
             "states": compact(torch.cat([states for states, _ in rows])),
             "pooled": compact(torch.stack([pooled for _, pooled in rows])),
         }
-        path = self.fingerprint.folder / "shards" / f"{hashlib.sha256(digests).hexdigest()}-{len(keys)}.safetensors"
+        path = self.fingerprint.folder / "shards" / f"{_checksum(shard)}-{len(keys)}.safetensors"
         with suppress(ZooError, OSError):  # a cache that is read-only, or cleared meanwhile, leaves them in memory
             self.fingerprint.record()
             with replacing(path) as draft:
@@ -102,6 +104,11 @@ class TextCache:
                 continued = (text := self.text(question, unread, Wants())).states[:, :0]
         states, real = torch.cat([text.states, continued], 1), torch.cat([question.mask, answer.mask], 1)
         return list(zip(states[real].split(list(map(_size, keys))), text.pooled, strict=True))
+
+
+def _checksum(shard: dict[str, Tensor]) -> str:
+    """It names the shard's file, so that one damaged by a power cut is noticed."""
+    return "".join(f"{zlib.crc32(shard[name].numpy().data):08x}" for name in sorted(shard))
 
 
 def _size(key: Key) -> int:

@@ -11,7 +11,7 @@ from decimal import Decimal
 from pathlib import Path
 
 from zoo.errors import ZooError
-from zoo.evaluation.spreadsheet import safe_cell
+from zoo.sheets import safe_cell
 
 _NEGATIVE = re.compile(r"-[0-9]+(\.[0-9]+)?")
 _UNWRITABLE = re.compile(r"[\\\ud800-\udfff]")

@@ -13,6 +13,7 @@ from zoo.catalog import lookup
 from zoo.catalog.grammar import Term
 from zoo.errors import ZooError, suggest
 from zoo.files import PathLike, as_path
+from zoo.migrations import displaced
 from zoo.model.building import build
 from zoo.model.model import Model
 from zoo.model.opening import open_folder
@@ -22,7 +23,7 @@ from zoo.parts.checkpoint import Checkpoint
 from zoo.parts.part import Wiring
 from zoo.parts.peft_adapters import ADAPTER_CONFIG
 from zoo.storage import hub
-from zoo.storage.manifest import MANIFEST, model_folder, previous
+from zoo.storage.manifest import MANIFEST, model_folder
 
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*(?:@[\w./-]+)?")
 _CONFIG = "config.json"
@@ -38,7 +39,7 @@ def load(source: PathLike, *, device: str | torch.device = "auto") -> Model:
     target = pick_device(device)
     if name := recipe_for(text):
         return build(name, device=target)
-    if os.path.exists(path) or os.path.exists(previous(path)):  # noqa: PTH110 - a long name is no error here
+    if os.path.exists(path) or os.path.exists(displaced(path)):  # noqa: PTH110 - a long name is no error here
         return open_folder(model_folder(path)).to(target)
     if recipes := lookup.claims("recipe", text.partition("(")[0]):
         if not any(recipe.trained for recipe in recipes):

@@ -2,12 +2,14 @@
 
 import warnings
 from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, overload
 
 import torch
 
+from zoo.data.answers import plain_form
 from zoo.data.examples import Dataset, Example
 from zoo.data.reading import read
 from zoo.data.summary import TrainingSummary
@@ -16,9 +18,10 @@ from zoo.files import PathLike, as_path
 from zoo.inference.answer import Answer
 from zoo.inference.asking import Request, answer, as_examples
 from zoo.inference.calibration import Calibration, calibration_for
+from zoo.inference.predictor import Predictor
 from zoo.inputs.collator import Collator
 from zoo.inputs.features import FeatureSource
-from zoo.inputs.prompts import BRIEF, PLAIN, is_lettered, posed
+from zoo.inputs.prompts import PLAIN, is_lettered, posed
 from zoo.inputs.spelling import warn_of_cuts, warn_of_unspellable
 from zoo.network.batch import Batch
 from zoo.network.blueprint import Blueprint
@@ -30,6 +33,7 @@ from zoo.parts.part import Corpus
 from zoo.parts.photo import Photo
 from zoo.parts.records import Loss
 from zoo.storage import hub, saving, sharing
+from zoo.storage.inputs import model_inputs
 from zoo.storage.manifest import Manifest, StoredPart
 from zoo.storage.provenance import Provenance
 
@@ -41,7 +45,7 @@ _SAMPLE = 1024
 """The most rows that a mean and a variance are estimated from."""
 
 
-class Model(Network):
+class Model(Network, Predictor):  # type: ignore[override]
     """What `zoo.build` and `zoo.load` return. Its parts are `image`, `text`, `fusion` and `head`."""
 
     accepts_loss_kwargs = False  # tells transformers' Trainer that the loss is a batch's own mean
@@ -176,13 +180,31 @@ class Model(Network):
         return self.max_tokens if needed < self.max_tokens else 2 * needed
 
     @property
-    def scored_prompt(self) -> str | None:
-        """The prompt for open questions whose answers are scored or stored. A chat model needs asking to be brief."""
-        return self.prompt or (BRIEF if self.chat else None)
+    def reads_pixels(self) -> bool:
+        return self.blueprint.image.traits.needs_pixels
+
+    def identity(self) -> dict[str, Any]:
+        return {
+            "model": self.name,
+            "weights": digest(self)[:16],
+            "inputs": model_inputs(self.blueprint),
+            "calibration": [[each.a, each.b, each.offset] for each in self.calibrations],
+        }
+
+    def passing_photos(self, megabytes: float) -> AbstractContextManager[None]:
+        return self.features.held_in_memory(megabytes)
 
     def check_question(self, example: Example) -> None:
-        """Raise `ZooError` if the text model has no room for this question."""
-        limit, text = self.text.tokenizer.question_limit, posed(example, self.scored_prompt, self.chat).question
+        """Raise `ZooError` if the text model has no room for this question, or its choices would be taken for one."""
+        choices = set(example.choices) if isinstance(self.head, ScoringHead) else ()
+        if len(set(map(plain_form, choices))) < len(choices):
+            raise ZooError(
+                "Two choices differ only in letter case or punctuation, which a classifier cannot tell apart."
+            )
+        limit, text = (
+            self.text.tokenizer.question_limit,
+            posed(example, self.prompt_for(choices=False), self.chat).question,
+        )
         if (
             limit is not None and len(text.encode(errors="replace")) + _TEMPLATE_TOKENS > limit
         ):  # a token is a byte or more
@@ -233,8 +255,8 @@ class Model(Network):
         from zoo.exporting.exporting import export
 
         options: dict[str, Any] = {"to": to, "data": data, "limit": limit, "int8": int8, "adapter": adapter}
-        calibration = calibration_for(self.calibrations, False, self.scored_prompt)
-        options |= {"prompt": self.scored_prompt, "max_tokens": self.max_tokens, "calibration": calibration}
+        calibration = calibration_for(self.calibrations, False, self.prompt_for(choices=False))
+        options |= {"prompt": self.prompt_for(choices=False), "max_tokens": self.max_tokens, "calibration": calibration}
         return export(self, as_path(folder), ask=self.ask_many, allow_changes=allow_changes, **options)
 
     def push_to_hub(self, repository: str, *, private: bool = True) -> str:

@@ -9,14 +9,14 @@ from torch import Tensor
 from zoo.catalog import lookup
 from zoo.data.summary import TrainingSummary
 from zoo.errors import ZooError, first_line
-from zoo.files import reading
 from zoo.inputs.prompts import PLAIN
 from zoo.model.model import Model
 from zoo.network.assembly import anchored, assemble
 from zoo.network.blueprint import Blueprint, Choice
 from zoo.network.tensors import tensors_of
-from zoo.parts.part import Part, Wiring
+from zoo.parts.part import Wiring
 from zoo.storage import weights
+from zoo.storage.ledger import reading
 from zoo.storage.limits import Budget, check_files, named_paths
 from zoo.storage.manifest import SEEN, WEIGHTS, Manifest
 from zoo.storage.references import reference_to, stored_tensors
@@ -64,8 +64,7 @@ def _assemble(manifest: Manifest, folder: Path, stored: Mapping[str, Tensor]) ->
         slot = choice.entry.kind
         part = manifest.parts[slot]
         # A part from the hub is as large as the hub's model, which the folder cannot say.
-        downloads = choice.part_class.pretrained_parameters is not Part.pretrained_parameters
-        budget.applies = not (part.borrowed and downloads)
+        budget.applies = not (part.borrowed and "model" in part.spec)
         if part.borrowed and (paths := named_paths(choice)):
             raise ValueError(f"its {slot} is to come from the hub, and names {paths[0]} on this machine")
         check_files(folder / slot)

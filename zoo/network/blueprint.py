@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from inspect import get_annotations
 from typing import Any
 
 from pydantic import ValidationError
@@ -53,9 +52,7 @@ class Choice:
 
     @property
     def standardises(self) -> bool:
-        # A plugin's own option of this name, from before the core had one, stays the plugin's to act on.
-        owner = next((each for each in type(self.spec).__mro__ if "standardise" in get_annotations(each)), None)
-        return owner in (ImageEncoder.Spec, TextModel.Spec) and bool(dict(self.spec)["standardise"])
+        return isinstance(self.spec, ImageEncoder.Spec | TextModel.Spec) and self.spec.standardise
 
     def tiny(self) -> "Choice":
         values = {**self.entry.options, **self.part_class.tiny, **self.options}

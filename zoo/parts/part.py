@@ -91,8 +91,6 @@ class Part(nn.Module, ABC):
     """Conformance checks that cannot apply to this part, each with the reason."""
     path_options: ClassVar[Sequence[str]] = ()
     """Options that may name a file or folder that is read again after saving. The spec holds their absolute paths."""
-    unrecorded: ClassVar[Mapping[str, Any]] = {}
-    """Spec values for a model that was saved before these options existed, where their defaults would change it."""
 
     class Spec(specs.Spec):
         pass

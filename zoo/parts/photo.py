@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from zoo.errors import ZooError
+from zoo.errors import PhotoError, ZooError
 from zoo.files import as_path
 from zoo.parts import image_files, pixels
 
@@ -113,7 +113,7 @@ class Photo:
         except ZooError:
             raise
         except Exception as error:  # each codec has exceptions of its own
-            raise ZooError(f"Cannot read the photo {self}: {str(error).strip().rstrip('.')}.") from error
+            raise PhotoError(f"Cannot read the photo {self}: {str(error).strip().rstrip('.')}.", str(self)) from error
 
     def _stream(self) -> io.BytesIO | io.BufferedReader:
         if isinstance(self.source, bytes):

@@ -5,7 +5,7 @@ from PIL import ExifTags, Image
 
 from zoo.errors import ZooError
 
-EDITION = 2
+DECODING_VERSION = 2
 """Raise it whenever some file decodes to other pixels than before, so that its cached features are not used."""
 
 # ImageOps.exif_transpose does the same, but also rewrites the other tags, and fails on a camera's faulty one.

@@ -11,6 +11,7 @@ from unicodedata import normalize
 import regex
 from pydantic import BaseModel
 
+import zoo.migrations as migrations
 from zoo.parts.tokenizer import Encoded, Tokenizer
 
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
@@ -21,13 +22,13 @@ _TOKENS = (
     r"(?<!\w)-|-(?!\p{L})",  # a minus sign, but no hyphen
     r"[^-\s\p{Terminal_Punctuation}\p{Quotation_Mark}\p{C}¿¡]\p{M}*",  # a symbol, or a character of an unspaced script
 )
-# By edition. A vocabulary is bound to the rule that it was gathered by.
-WORD_PATTERNS: dict[int, Any] = {1: re.compile(r"\w+(?:'\w+)*"), 2: regex.compile("|".join(_TOKENS))}
+# A vocabulary is bound to the rule that it was gathered by.
+WORD_PATTERNS: dict[str, Any] = {"alphanumeric": re.compile(r"\w+(?:'\w+)*"), "words": regex.compile("|".join(_TOKENS))}
 _FILE = "words.json"
 
 
 class _Vocabulary(BaseModel):
-    edition: Literal[1, 2]
+    split: Literal["alphanumeric", "words"]
     words: list[str]
 
 
@@ -46,13 +47,10 @@ class WordTokenizer(Tokenizer):
         self.characters = characters
         self.words: list[str] = ["<pad>", "<unk>", "<start>", "<stop>"]
         self._ids: dict[str, int] = {}
-        self.edition = 2
+        self.split = "words"
         if folder is not None:
-            stored = json.loads((folder / _FILE).read_bytes())
-            vocabulary = _Vocabulary.model_validate(
-                stored if isinstance(stored, dict) else {"edition": 1, "words": stored}
-            )
-            self.edition = vocabulary.edition
+            vocabulary = _Vocabulary.model_validate(migrations.vocabulary(json.loads((folder / _FILE).read_bytes())))
+            self.split = vocabulary.split
             self._add(vocabulary.words)
 
     def __len__(self) -> int:
@@ -60,13 +58,13 @@ class WordTokenizer(Tokenizer):
 
     def grow(self, questions: Iterable[str] = (), answers: Iterable[str] = (), *, min_count: int = 1) -> None:
         """Add the words seen at least `min_count` times. Known words keep their ids."""
-        pattern = WORD_PATTERNS[self.edition]
+        pattern = WORD_PATTERNS[self.split]
         counts = Counter(self._folded(word) for question in questions for word in pattern.findall(question))
         counts.update(piece for answer in answers for piece in self._pieces(answer))
         self._add(word for word, count in counts.most_common() if count >= min_count)
 
     def encode_question(self, question: str) -> Encoded:
-        words = list(WORD_PATTERNS[self.edition].finditer(question))
+        words = list(WORD_PATTERNS[self.split].finditer(question))
         kept = words[: self.limit]
         return Encoded(
             ids=[self._ids.get(self._folded(word[0]), self.UNKNOWN) for word in kept] or [self.UNKNOWN],
@@ -82,10 +80,10 @@ class WordTokenizer(Tokenizer):
         return ("" if self.characters else " ").join(pieces).strip()
 
     def save(self, folder: Path) -> None:
-        (folder / _FILE).write_text(json.dumps({"edition": self.edition, "words": list(self._ids)}), encoding="utf-8")
+        (folder / _FILE).write_text(json.dumps({"split": self.split, "words": list(self._ids)}), encoding="utf-8")
 
     def _folded(self, word: str) -> str:
-        return word.lower() if self.edition == 1 else normalize("NFC", word.lower())
+        return word.lower() if self.split == "alphanumeric" else normalize("NFC", word.lower())
 
     def _pieces(self, answer: str) -> list[str]:
         return list(" ".join(answer.split())) if self.characters else answer.split()
@@ -95,9 +93,3 @@ class WordTokenizer(Tokenizer):
             if word not in self._ids:
                 self._ids[word] = len(self.words)
                 self.words.append(word)
-
-
-def split_words_by(edition: int, tokenizer: Tokenizer) -> None:
-    """A resumed run gathers its vocabulary again, and must do so by the rule that it began with."""
-    if isinstance(tokenizer, WordTokenizer) and len(tokenizer) == WordTokenizer.STOP + 1:
-        tokenizer.edition = min(edition, max(WORD_PATTERNS))

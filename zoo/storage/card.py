@@ -1,7 +1,5 @@
 """The model card that goes into every saved model."""
 
-import re
-
 from zoo.network.network import Network
 from zoo.storage.local_paths import shared_name
 
@@ -47,15 +45,3 @@ def model_card(network: Network, trained: bool) -> str:
         rows.append("| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |")
     state = "It is trained." if trained else "It is **untrained**: its answers mean nothing yet."
     return _CARD.format(name=" ".join(shared_name(network.blueprint).splitlines()), state=state, rows="\n".join(rows))
-
-
-def is_card(text: str) -> bool:
-    """Whether this is a card as `model_card` wrote it, of any model."""
-    blanks = {
-        "name": r".*",
-        "state": r"It is (?:trained|\*\*untrained\*\*[\w: ]+)\.",
-        "rows": r"(?:\|.*\|\n){3}\|.*\|",
-    }
-    pattern = re.sub(r"\\\{(\w+)\\\}", lambda blank: blanks[blank[1]], re.escape(_CARD))
-    text = text.replace("released weights remain", "pretrained weights remain")  # the first release's wording
-    return re.fullmatch(pattern, text) is not None

@@ -43,7 +43,8 @@ def is_path(value: str, about: str) -> bool:
 def file_names(blueprint: Blueprint) -> dict[str, str]:
     """Map each path in the parts' options to its last name. Parts compare options, so different ones stay different."""
     values = [pair for choice in blueprint for pair in _texts(choice)]
-    taken, names = {value for value, _ in values}, {}
+    taken = {value for value, _ in values}
+    names: dict[str, str] = {}
     for path in dict.fromkeys(value for value, about in values if is_path(value, about)):
         twin = next((name for other, name in names.items() if _place(other) == _place(path)), None)
         last = PureWindowsPath(path)

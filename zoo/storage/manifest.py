@@ -4,19 +4,22 @@ import os
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, Field, ValidationError, field_validator, model_validator
+from pydantic import BaseModel, Field, ValidationError, field_validator
 
 from zoo.catalog import lookup
 from zoo.catalog.entry import SLOTS
 from zoo.errors import ZooError, explain
-from zoo.files import current, read_record, write_record
+from zoo.files import write_record
 from zoo.inference.calibration import Calibration
 from zoo.inputs.prompts import check_prompt
+from zoo.migrations import displaced
 from zoo.network.blueprint import Choice, part_class_of, validate
 from zoo.network.tensors import digest
 from zoo.parts.part import Part, Wiring
+from zoo.storage.job import Job
+from zoo.storage.ledger import current
 
-FORMAT = 1
+KIND = "saved model"
 MANIFEST, WEIGHTS, SEEN, CARD = "zoo.json", "model.safetensors", "seen.json", "README.md"
 _MAX_TOKENS = 100_000
 """Above what the longest answer allowed can take, at a token a byte."""
@@ -61,7 +64,7 @@ class StoredPart(BaseModel):
         if not found:
             raise ZooError(f"This model needs the {kind} part {self.word!r} {self._whereabouts()}")
         entry, part_class = found[0], part_class_of(found[0])
-        spec = validate(entry, {**part_class.unrecorded, **self.spec})
+        spec = validate(entry, self.spec)
         return Choice(entry=entry, part_class=part_class, spec=spec, options=self.options)
 
     def wiring(self, folder: Path, tiny: bool) -> Wiring:
@@ -95,14 +98,6 @@ class Manifest(BaseModel):
     lettered: bool = False
     calibrations: tuple[Calibration, ...] = ()
 
-    @model_validator(mode="before")
-    @classmethod
-    def _one_calibration(cls, record: dict[str, Any]) -> dict[str, Any]:
-        if old := record.get("calibration"):
-            prompt = record.get("prompt") or "{question}"
-            return {"calibrations": [old | {"prompt": prompt}], "lettered": old["choices"], **record}
-        return record
-
     @field_validator("prompt")
     @classmethod
     def _has_a_slot(cls, prompt: str | None) -> str | None:
@@ -115,7 +110,7 @@ class Manifest(BaseModel):
     @classmethod
     def read(cls, folder: Path) -> "Manifest":
         try:
-            manifest = cls.model_validate(read_record(folder / MANIFEST, FORMAT))
+            manifest = cls.model_validate(Job(KIND, folder).read())
         except ValidationError as error:
             raise ZooError(f"{folder / MANIFEST} is damaged. {explain(error, cls)}") from error
         if set(manifest.parts) != set(SLOTS):
@@ -123,18 +118,12 @@ class Manifest(BaseModel):
         return manifest
 
     def write(self, folder: Path) -> None:
-        write_record(folder / MANIFEST, FORMAT, self.model_dump(mode="json"))
-
-
-def previous(folder: Path) -> Path:
-    """Where the first release left a model, if it was killed while a new one took its name."""
-    parent, name = os.path.split(os.path.realpath(folder))
-    return Path(parent, f".previous-{name}")
+        write_record(folder / MANIFEST, {"kind": KIND, **self.model_dump(mode="json")})
 
 
 def model_folder(path: Path) -> Path:
     """The saved model at `path`, or the best one of the run there."""
-    for folder in map(current, (path, previous(path), path / "best", previous(path / "best"), path / "last")):
+    for folder in map(current, (path, displaced(path), path / "best", displaced(path / "best"), path / "last")):
         if os.path.isfile(folder / MANIFEST):  # noqa: PTH113 - a long name is no error here
             return folder
     raise ZooError(f"{path} is neither a saved model nor a run that has finished an epoch: it has no {MANIFEST}.")

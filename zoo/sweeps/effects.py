@@ -150,7 +150,7 @@ def estimate(
 def _by_seed(differences: Sequence[BySeed], means: Sequence[np.ndarray]) -> tuple[np.ndarray, float]:
     """Deviations [seeds,photos], scaled so that their squares sum to the mean's variance, and its degrees of freedom.
 
-    Where pairs have unequal seeds, both follow from what the same sums would make of luck that is wholly shared.
+    With unequal seeds, it assumes that their effects are perfectly correlated.
     """
     places = {seed: place for place, seed in enumerate({seed for pair in differences for seed in pair})}
     deviations, weights = np.zeros((len(places), len(means[0]))), np.zeros(len(places))
@@ -176,6 +176,7 @@ def _comparisons(levels: Sequence[str]) -> list[tuple[str, str]]:
 def _differences(pairs: Sequence[tuple[Row, Row]], sums: Mapping[str, np.ndarray]) -> Iterator[BySeed]:
     """Seed against the same seed: two such trials saw their rows in much the same order."""
     for row, other in pairs:
-        others = {trial.seed: sums[trial.id] for trial in other.trials}
-        if shared := {trial.seed: sums[trial.id] - others[trial.seed] for trial in row.trials if trial.seed in others}:
+        others = {trial.seed: sums[trial.id] for trial in other.trials if trial.id in sums}
+        matched = (trial for trial in row.trials if trial.seed in others and trial.id in sums)
+        if shared := {trial.seed: sums[trial.id] - others[trial.seed] for trial in matched}:
             yield shared

@@ -20,7 +20,7 @@ from zoo.sweeps.trial import Trial, trial_id
 from zoo.training.settings import INCIDENTAL, Settings
 
 # Every trial is scored on the same questions, and started from the sweep's own seeds.
-_NOT_IN_A_GRID = {"seed", "holdout", "skip_bad", "edition", *INCIDENTAL}
+_NOT_IN_A_GRID = {"seed", "holdout", "skip_bad", *INCIDENTAL}
 _View = tuple[tuple[int, tuple[str, ...]], ...] | None
 """What an exclusion looks at: some slots, each with some of its options; or the recipe."""
 _Key = Hashable
@@ -66,6 +66,7 @@ def plan(
     seeds: Sequence[int],
     exclude: Sequence[str],
     blind: bool,
+    defaults: Mapping[str, Any] | None = None,
 ) -> list[Trial]:
     """Every model once with the first seed, then with the second: an unfinished sweep compares all of them."""
     variants = _variants(settings, grid)
@@ -79,7 +80,7 @@ def plan(
         combinations += [replace(each, parts=(eyeless, *each.parts[1:])) for each in combinations if not each.refusal()]
     trials: dict[str, Trial] = {}
     for seed, combination, variant in product(seeds, combinations, variants):
-        trial = _trial(combination, variant, seed)
+        trial = _trial(combination, variant, seed, defaults or Settings.defaults())
         trials.setdefault(trial.id, trial)
     require_few(len(trials))
     return list(trials.values())
@@ -186,9 +187,10 @@ def _require_four(texts: Sequence[str], name: str) -> None:
         raise ZooError(f"{name!r} has {len(texts)} parts. With *, write all four: image+text+fusion+head.")
 
 
-def _trial(combination: _Combination, variant: Mapping[str, Any], seed: int) -> Trial:
-    resolved = Settings.of(combination.training or {}, variant, {"seed": seed})
-    settings = resolved.model_dump(mode="json", exclude_defaults=True, exclude=_NOT_IN_A_GRID)
+def _trial(combination: _Combination, variant: Mapping[str, Any], seed: int, defaults: Mapping[str, Any]) -> Trial:
+    resolved = Settings.of(defaults, combination.training or {}, variant, {"seed": seed})
+    values = resolved.model_dump(mode="json", exclude=_NOT_IN_A_GRID)
+    settings = {key: value for key, value in values.items() if value != defaults[key]}
     qualified, image = "+".join(part.qualified for part in combination.parts), combination.parts[0]
     trial = Trial(
         id=trial_id(qualified, settings, resolved.seed),

@@ -1,15 +1,15 @@
 """What a trial depends on beyond its name and settings, so that one table never mixes two versions of it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 
 from zoo.errors import ZooError
 from zoo.files import as_path
 from zoo.network.blueprint import Blueprint
+from zoo.storage.inputs import model_inputs
 from zoo.storage.manifest import Manifest, model_folder
 from zoo.sweeps.trial import Trial
-from zoo.training.identity import differences, model_inputs
 
 
 def with_inputs(trials: Iterable[Trial]) -> list[Trial]:
@@ -21,16 +21,6 @@ def with_inputs(trials: Iterable[Trial]) -> list[Trial]:
         return of_name(trial.qualified) | of_runs(*trial.settings.get("start_from", {}).values())
 
     return [each.model_copy(update={"inputs": inputs(each)}) if each.status == "waiting" else each for each in trials]
-
-
-def changed_inputs(before: Iterable[Trial], now: Sequence[Trial]) -> list[str]:
-    """A sentence for each input that both name, and that is no longer what it was."""
-    current = {key: value for trial in now for key, value in trial.inputs.items()}
-    found = (
-        differences({"inputs": trial.inputs}, {"inputs": {key: current[key] for key in trial.inputs if key in current}})
-        for trial in before
-    )
-    return list(dict.fromkeys(change for changes in found for change in changes))
 
 
 def _starting_weights(*runs: str) -> dict[str, str]:

@@ -4,11 +4,15 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
+from zoo.sheets import Sheet
 from zoo.sweeps.trial import Trial
 from zoo.training.settings import Settings
+
+_MOST_TYPES = 6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,6 +94,57 @@ def rank(trials: Sequence[Trial], metric: str, *, lower_is_better: bool = False)
     return sorted(rows, key=lambda row: (row.mean if lower_is_better else -row.mean, row.label))
 
 
+def shown(rows: Sequence[Row], metric: str, percent: bool, runs: Path | None = None) -> Sheet:
+    """Return the leaderboard for people, with links to the runs if their folder is given."""
+    digits, types = 1 if percent else 3, _shared_types(rows)[:_MOST_TYPES]
+    cells = [
+        [
+            row.label,
+            f"{row.mean:.{digits + 1}f}" + ("" if row.spread is None else f" ± {row.spread:.{digits + 1}f}"),
+            len(row.trials),
+            *(f"{row.by_type[name]:.{digits}f}" for name in types),
+            *map(_count, (row.trials[0].parameters, row.trials[0].trainable)),
+            f"{row.seconds:.0f} s" if row.seconds < 120 else f"{row.seconds / 60:,.1f} min",
+        ]
+        for row in rows
+    ]
+    links = [{str(each.seed): (runs / each.id).as_posix() for each in row.trials} for row in rows] if runs else []
+    return Sheet(["model", metric, "seeds", *types, "parameters", "trainable", "training"], cells, links)
+
+
+def figures(rows: Sequence[Row], metric: str, runs: Path) -> Sheet:
+    """Return the leaderboard for programs, with its figures unrounded and a column for each factor."""
+    factors, types = list(rows[0].factors) if rows else [], _shared_types(rows)
+    cells = [
+        [
+            *(row.label, *row.factors.values(), row.mean, row.spread, len(row.trials), *map(row.by_type.get, types)),
+            *(row.trials[0].parameters, row.trials[0].trainable, row.seconds),
+            " ".join((runs / trial.id).as_posix() for trial in row.trials),
+        ]
+        for row in rows
+    ]
+    return Sheet(
+        ["model", *factors, metric, "spread", "seeds", *types, "parameters", "trainable", "seconds", "runs"], cells
+    )
+
+
+def unranked(trials: Sequence[Trial]) -> Sheet:
+    """Return the trials that have no score. Seeds that share a fate share a line."""
+    varied, seeds = varied_settings(trials), defaultdict(list)
+    for trial in (trial for trial in trials if trial.status != "done"):
+        seeds[label(trial, varied), trial.status, _count(trial.parameters), trial.reason or ""].append(str(trial.seed))
+    cells = [[model, ",".join(each), *rest] for (model, *rest), each in seeds.items()]
+    return Sheet(["model", "seeds", "status", "parameters", "reason"], cells)
+
+
+def _shared_types(rows: Sequence[Row]) -> list[str]:
+    return [name for name in rows[0].by_type if all(name in row.by_type for row in rows)] if rows else []
+
+
+def _count(count: int | None) -> str:
+    return "" if count is None else f"{count:,}" if count < 10**6 else f"{count / 10**6:,.1f} M"
+
+
 def varied_settings(trials: Sequence[Trial]) -> list[str]:
     """Those that the user set, and that are not the same throughout. A recipe's own go by the recipe's name."""
     chosen = dict.fromkeys(key for trial in trials for key in trial.chosen)
@@ -102,5 +157,5 @@ def label(trial: Trial, varied: Sequence[str]) -> str:
 
 
 def _spell(trial: Trial, key: str) -> str:
-    value = trial.settings.get(key, Settings.model_fields[key].default)
+    value = (trial.chosen | trial.settings).get(key, Settings.model_fields[key].default)
     return f"{key}={value if isinstance(value, str) else json.dumps(value, separators=(',', ':'))}"

@@ -1,106 +1,96 @@
 """Running tasks on this machine, each worker a process of its own so that a crash takes only its trial."""
 
 import os
-import pickle
 import signal
-import subprocess
-import sys
+import threading
+import time
+import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import suppress
 from queue import SimpleQueue
+from typing import Any
 
+import psutil
 import torch
+from loky import ProcessPoolExecutor
+from loky.process_executor import TerminatedWorkerError
 
 from zoo.network.devices import pick_device
-from zoo.sweeps.work import Job, Task, record_failure
+from zoo.progress import show_warning
+from zoo.sweeps.work import Task, Work, perform, record_failure
+from zoo.training.cpu_tuning import reuse_memory
+
+_own: dict[str, Any] = {}
+"""In a worker: what all its tasks share."""
 
 
 class LocalEngine:
-    def __init__(self, job: Job, device: str, workers: int | None) -> None:
+    def __init__(self, work: Work, device: str, workers: int | None) -> None:
         chosen = pick_device(device)
         every_gpu = chosen.type == "cuda" and device in ("auto", "cuda")
         devices = [f"cuda:{index}" for index in range(torch.cuda.device_count())] if every_gpu else [str(chosen)]
-        count = workers or len(devices)
-        self.workers = [_Worker(job, devices[place % len(devices)], count) for place in range(count)]
-        self.idle: SimpleQueue[_Worker] = SimpleQueue()
-        for worker in self.workers:
-            self.idle.put(worker)
-        self.pool = ThreadPoolExecutor(count)
+        self.work, self.count, self.closed = work, workers or len(devices), False
+        self.devices = [devices[place % len(devices)] for place in range(self.count)]
+        self.threads, self.idle = ThreadPoolExecutor(self.count), SimpleQueue[int]()
+        self.workers: dict[int, Any] = {}
+        for place in range(self.count):
+            self.idle.put(place)
 
     def map(self, tasks: Sequence[Task]) -> Iterator[Task]:
-        """Each task, as it ends."""
-        for future in as_completed([self.pool.submit(self._perform, task) for task in tasks]):
+        """Yield each task as it ends."""
+        for future in as_completed([self.threads.submit(self._perform, task) for task in tasks]):
             yield future.result()
 
     def close(self) -> None:
-        self.pool.shutdown(wait=False, cancel_futures=True)
-        for worker in self.workers:
-            worker.retire()
-        self.pool.shutdown()
+        self.closed = True
+        self.threads.shutdown(wait=False, cancel_futures=True)
+        for worker in list(self.workers.values()):
+            worker.shutdown(kill_workers=True)
+        self.threads.shutdown()
 
     def _perform(self, task: Task) -> Task:
-        worker = self.idle.get()
+        place = self.idle.get()
         try:
-            worker.perform(task)
+            # One death may be the machine's doing, and the trial goes on from its checkpoint. Two are the trial's.
+            if self._death(task, place) and (death := self._death(task, place)):
+                record_failure(self.work.folder, task, death)
         finally:
-            self.idle.put(worker)
+            self.idle.put(place)
         return task
 
-
-class _Worker:
-    def __init__(self, job: Job, device: str, among: int) -> None:
-        self.job, self.device, self.among = job, device, among
-        self.process: subprocess.Popen[bytes] | None = None
-        self.retired = False
-
-    def perform(self, task: Task) -> None:
-        # One death may be the machine's doing, and the trial goes on from its checkpoint. Two are the trial's.
-        for last_chance in (False, True):
-            status = self._attempt(task)
-            if status is None or self.retired:
-                return
-            if last_chance:
-                record_failure(self.job.folder, task, _death(status))
-
-    def retire(self) -> None:
-        self.retired = True
-        if process := self.process:
-            process.kill()
-            process.wait()
-
-    def _attempt(self, task: Task) -> int | None:
-        """The process's exit status if it died."""
-        messages: list[object] = [task]
-        if self.process is None:
-            self.process = self._start()
-            messages.insert(0, (self.job, self.device, self.among > 1))
-        process = self.process
-        assert process.stdin and process.stdout
-        if self.retired:  # while it was starting
-            process.kill()
-        with suppress(OSError):  # a closed pipe: the missing reply tells of it
-            for message in messages:
-                pickle.dump(message, process.stdin)
-            process.stdin.flush()
-        reply = process.stdout.read(1)
-        if reply == b"+":
+    def _death(self, task: Task, place: int) -> str | None:
+        """Perform the task, and say how its process died if it did."""
+        if self.closed:
             return None
-        self.process, status = None, process.wait()
-        process.communicate()
-        return None if reply else status
+        if place not in self.workers:
+            threads = {"OMP_NUM_THREADS": str(max(1, torch.get_num_threads() // self.count))}
+            arguments = self.work, self.devices[place], self.count > 1, os.getpid()
+            self.workers[place] = ProcessPoolExecutor(1, initializer=_start, initargs=arguments, env=threads)
+        try:
+            # After a failure the process is not to be trusted: a CUDA error, for one, spoils it for good.
+            if not self.workers[place].submit(_run, task).result():
+                self.workers.pop(place).shutdown(kill_workers=True)
+        except TerminatedWorkerError as error:
+            del self.workers[place]
+            cause = str(error).partition("workers are {")[2].partition("}")[0]
+            hint = " The system does that when memory runs out: lower batch_size, and raise accumulate."
+            return f"Its process was ended twice, by {cause or 'a crash'}.{hint * ('SIGKILL' in cause)}"
+        return None
 
-    def _start(self) -> subprocess.Popen[bytes]:
-        environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
-        if self.among > 1:
-            environment.setdefault("OMP_NUM_THREADS", str(max(1, torch.get_num_threads() // self.among)))
-        # Not multiprocessing, which would run the user's script again in each worker.
-        command = [sys.executable, "-P", "-m", "zoo.sweeps.worker"]
-        return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
+
+def _start(work: Work, device: str, quiet: bool, parent: int) -> None:
+    def follow_parent() -> None:  # no trial may outlive its command, however that was killed
+        while psutil.Process().ppid() == parent and psutil.pid_exists(parent):
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=follow_parent, daemon=True).start()
+    os.dup2(2, 1)  # whatever a part prints must not reach the command's JSON
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C too, and ends this process
+    warnings.showwarning = show_warning
+    _own.update(work=work, device=device, quiet=quiet)
+    reuse_memory()
 
 
-def _death(status: int) -> str:
-    if status >= 0:
-        return f"Its process ended twice, with exit status {status}."
-    hint = " The system does that when memory runs out: lower batch_size, and raise accumulate." * (status == -9)
-    return f"Its process was ended twice, by {signal.Signals(-status).name}.{hint}"
+def _run(task: Task) -> bool:
+    return perform(_own["work"], task, _own["device"], quiet=_own["quiet"])

@@ -1,4 +1,4 @@
-"""A conclusion as one self-contained HTML page."""
+"""A sweep's findings as one self-contained HTML page."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -12,26 +12,24 @@ from matplotlib.axes import Axes
 
 from zoo.evaluation.markup import render
 from zoo.evaluation.plotting import ACCENT, INK, MUTED, plot
-from zoo.sweeps.conclusion import Conclusion
 from zoo.sweeps.effects import Effect, comparable
 from zoo.sweeps.labels import short_labels
 from zoo.sweeps.leaderboard import Row
 
 
-def page(conclusion: Conclusion, links: dict[str, str]) -> str:
-    rows, effects, metric = conclusion.rows, conclusion.effects, conclusion.metric
-    plots = {}
+def page(rows: Sequence[Row], effects: Sequence[Effect], percent: bool, **blocks: Any) -> str:
+    plots, metric = {}, rows[0].metric if rows else ""
     if effects:
         height = max(3.2, 0.8 + 0.36 * len(effects))
         plots["Effects, with 95% intervals"] = plot(partial(_effects, effects=effects), height=height)
     if len(factors := _busiest_factors(rows)) == 2 and len(cells := _matched_cells(rows, factors)) > 1:
         count = len(next(iter(cells.values())))
         title = f"Mean {metric} by {' and '.join(factors)}" + f", over {count:,} matched models" * (count > 1)
-        plots[title] = plot(partial(_heat_map, cells=cells, digits=conclusion.digits))
+        plots[title] = plot(partial(_heat_map, cells=cells, digits=1 if percent else 3))
     if rows:
         plots[f"{metric.capitalize()} against cost, by rank"] = plot(partial(_cost, rows=rows))
     template = Path(__file__).with_name("report.jinja")
-    return render(template, conclusion=conclusion, links=links, plots=plots)
+    return render(template, plots=plots, **blocks)
 
 
 def _effects(axes: Axes, effects: Sequence[Effect]) -> None:

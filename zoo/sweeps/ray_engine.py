@@ -10,15 +10,15 @@ from typing import Any
 
 from zoo.errors import ZooError
 from zoo.files import as_path
-from zoo.sweeps.folder import RECORD
-from zoo.sweeps.work import Job, Task, perform, record_failure
+from zoo.sweeps.work import Task, Work, perform, record_failure
+from zoo.training.cpu_tuning import reuse_memory
 
 RETRIES = 3
 
 
 class RayEngine:
-    def __init__(self, job: Job, device: str, workers: int | None, address: str) -> None:
-        self.ray, self.folder = require_ray(), job.folder
+    def __init__(self, work: Work, device: str, workers: int | None, address: str) -> None:
+        self.ray, self.folder = require_ray(), work.folder
         self.pending: dict[Any, Task] = {}
         with ExitStack() as stack:
             stack.enter_context(redirect_stdout(sys.stderr))  # Ray prints its news, as of a lost node, among results
@@ -31,14 +31,16 @@ class RayEngine:
             share = self._share(device, workers)
             # On a GPU each task gets a fresh process: a used one keeps the device's memory, and any CUDA error.
             self.remote = self.ray.remote(max_calls=int("num_gpus" in share), max_retries=RETRIES, **share)(_perform)
-            self.job, self.device = self.ray.put(job), device
+            self.work, self.device = self.ray.put(work), device
             self.connection = stack.pop_all()
         # Each photo is encoded once only if all the nodes share one cache.
-        self.cache = as_path(os.environ.get("ZOO_CACHE") or job.folder.path / "cache").absolute()
+        self.cache = as_path(os.environ.get("ZOO_CACHE") or work.folder.path / "cache").absolute()
 
     def map(self, tasks: Sequence[Task]) -> Iterator[Task]:
         """Each task, as it ends."""
-        self.pending = {self.remote.remote(self.job, task, self.device, Path.cwd(), self.cache): task for task in tasks}
+        self.pending = {
+            self.remote.remote(self.work, task, self.device, Path.cwd(), self.cache): task for task in tasks
+        }
         while self.pending:
             (ended,), _ = self.ray.wait(list(self.pending))
             task = self.pending.pop(ended)
@@ -77,10 +79,11 @@ def require_ray() -> Any:
     return ray
 
 
-def _perform(job: Job, task: Task, device: str, directory: Path, cache: Path) -> None:
-    if not (job.folder.path / RECORD).exists():
-        raise ZooError(f"it does not see {job.folder.path}. Put the sweep on a disk that every node shares.")
+def _perform(work: Work, task: Task, device: str, directory: Path, cache: Path) -> None:
+    if not work.folder.job.path.exists():
+        raise ZooError(f"it does not see {work.folder.path}. Put the sweep on a disk that every node shares.")
     with suppress(OSError):  # needed only where a photo or an option has a relative path
         os.chdir(directory)
     os.environ["ZOO_CACHE"] = str(cache)
-    perform(job, task, device, quiet=True)
+    reuse_memory()
+    perform(work, task, device, quiet=True)

@@ -2,36 +2,33 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import Any
 
 from zoo.catalog import lookup
 from zoo.data.checks import usable
 from zoo.data.examples import Dataset
+from zoo.data.identity import describe_data, file_digests, json_digest
 from zoo.data.reading import read
 from zoo.data.splits import hold_out, one_split, training_splits
 from zoo.errors import ZooError
-from zoo.evaluation.ranking import Ranking, own_metric
+from zoo.evaluation.ranking import CIRCULAR, Ranking, own_metric
 from zoo.files import PathLike, as_path
-from zoo.inputs.features import content_digests
 from zoo.model.building import outline
 from zoo.model.description import sizes
 from zoo.network.blueprint import Blueprint
 from zoo.parts.photo import Photo
 from zoo.progress import say
-from zoo.sweeps.folder import RECORD, SweepFolder
+from zoo.sweeps.folder import SweepFolder
 from zoo.sweeps.grid import plan
 from zoo.sweeps.inputs import with_inputs
 from zoo.sweeps.leaderboard import label, varied_settings
 from zoo.sweeps.local_engine import LocalEngine
 from zoo.sweeps.patterns import require_few
-from zoo.sweeps.questions import Questions
 from zoo.sweeps.ray_engine import RayEngine
-from zoo.sweeps.scoring import Scorer
 from zoo.sweeps.table import Table
 from zoo.sweeps.trial import Trial
-from zoo.sweeps.work import Job, Task
-from zoo.training.identity import describe_data
+from zoo.sweeps.work import Task, Work
 from zoo.training.settings import INCIDENTAL, Settings
 from zoo.training.train import warn_of_overlap
 
@@ -75,72 +72,53 @@ def sweep(
     if workers is not None and workers < 1:
         raise ZooError(f"workers must be at least 1, not {workers}.")
     folder = SweepFolder(as_path(out).absolute())
-    shared = Settings.of(folder.edition(), settings)
-    trials = plan(
-        _texts(patterns), settings=settings, grid=grid or {}, seeds=_seeds(seeds), exclude=_texts(exclude), blind=blind
-    )
+    folder.job.check()
+    data, val = read(data), None if val is None else read(val)
+    defaults = folder.job.defaults(Settings.defaults(own_metric(val or data)))
+    shared = Settings.of(defaults, settings)
+    planned: dict[str, Any] = {"grid": grid or {}, "blind": blind, "defaults": defaults}
+    trials = plan(_texts(patterns), settings=settings, seeds=_seeds(seeds), exclude=_texts(exclude), **planned)
     blueprints = [Blueprint.of(name) for name in {trial.qualified for trial in trials if trial.status == "waiting"}]
     _require_runnable(trials, blueprints, dry_run)
     check = Photo.check if any(each.image.traits.needs_pixels for each in blueprints) else None
     splits = checked_splits({"training": data, "validation": val, "test": test}, shared, check)
-    identity: dict[str, Any] = {
-        "tiny": tiny,
-        "pretrained": pretrained and not tiny,
-        "edition": shared.edition,
-        **describe_splits(splits, _digests(splits)),
-    }
-    # The data's own metric chooses the epochs, unless the trials here began under another.
-    begun = folder.record()["identity"] if (folder.path / RECORD).is_file() else None
-    identity["metric"] = own_metric(splits["validation"]) if begun is None else begun.get("metric", "accuracy")
-    trials = with_inputs(trials)
-    folder.check(identity, trials)
     ranked = splits.get("test") or splits["validation"]
-    ranking = _ranking(shared, ranked)
-    figure = ranking.figure(ranked)
-    if dry_run:
-        return Table(_foresee(trials, folder, splits["training"], tiny))
-
-    job = Job(
+    ranking = Ranking(settings.get("metric") or own_metric(ranked))
+    work = Work(
         folder=folder,
         train=splits["training"],
         val=splits["validation"],
         test=splits.get("test"),
         tiny=tiny,
-        pretrained=pretrained,
-        settings={"metric": identity["metric"]} | shared.model_dump(include={"edition", *INCIDENTAL}),
+        pretrained=pretrained and not tiny,
+        settings=defaults | shared.model_dump(include=INCIDENTAL),
         skip_bad=shared.skip_bad,
-        metrics=(ranking.name,),
+        metrics=() if ranking.name == CIRCULAR else (ranking.name,),
     )
-    with closing(LocalEngine(job, device, workers) if ray is None else RayEngine(job, device, workers, ray)) as engine:
-        retried = folder.enrol(identity, trials, retry=retry, metric=ranking.name)
-        Questions(folder).write(ranked)
-        _rescore(folder)
+    trials, figure, (identity, fields) = with_inputs(trials), ranking.figure(ranked), described(work, ranking, defaults)
+    folder.check(identity, fields["test data"], trials)
+    if dry_run:
+        return Table(_foresee(trials, folder, splits["training"], tiny))
+    with closing(
+        LocalEngine(work, device, workers) if ray is None else RayEngine(work, device, workers, ray)
+    ) as engine:
+        retried = folder.enrol(identity, trials, retry=retry, **fields)
         _run(engine, folder, {trial.id for trial in trials}, retried, figure)
     table = Table.read(folder.path)
     table.export(folder.path)
     return table
 
 
-def _ranking(settings: Settings, split: Dataset) -> Ranking:
-    """Return the metric that was asked for, or else the data's own."""
-    if settings.edition == 1:  # which ranked by accuracy, whatever chose the epochs
-        return Ranking("accuracy")
-    return Ranking(settings.metric if "metric" in settings.model_fields_set else own_metric(split))
-
-
-def _rescore(folder: SweepFolder) -> None:
-    """Bring old records up to today's rule and answer types, which spares each later report the work."""
-    scorer, count = Scorer(folder), 0
-    for id in [trial.id for trial in folder.trials() if trial.status == "done" and not scorer.is_current(trial)]:
-        # One that has lost its predictions stays as it is, and the table says so.
-        with folder.claim(id, wait=False, status="done") as trial, suppress(ZooError):
-            if trial is not None:
-                trial, scores, photos = scorer.rescore(trial)
-                folder.write_scores(id, scores, photos)
-                folder.write(trial)
-                count += 1
-    if count:
-        say(f"Scored {count:,} finished trial{'s' * (count > 1)} again, by today's rule and answer types.")
+def described(work: Work, ranking: Ranking, defaults: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return a sweep's identity, and the other fields of its record. Neither depends on the models asked for."""
+    train, val, test = (
+        split and describe_data(split, file_digests(split)) for split in (work.train, work.val, work.test)
+    )
+    labels = json_digest([e.answer_type, e.group, e.official, dict(e.fields)] for e in work.test or work.val)
+    return (
+        {"tiny": work.tiny, "pretrained": work.pretrained, "training data": train, "validation data": val},
+        {"test data": test, "labels": labels, "metric": ranking.name, "defaults": defaults},
+    )
 
 
 def _run(
@@ -224,22 +202,9 @@ def checked_splits(given: Mapping[str, Any], settings: Settings, check: Any) -> 
     return splits
 
 
-def _digests(splits: Mapping[str, Dataset]) -> dict[str, str]:
-    """Whichever models are asked for, so that widening a sweep of blind ones leaves it the same sweep."""
-    digests: dict[str, str] = {}
-    for photo in (photo for split in splits.values() for photo in split.photos()):
-        with suppress(ZooError):  # precomputed features need no file
-            digests |= content_digests([photo])
-    return digests
-
-
-def describe_splits(splits: Mapping[str, Dataset], digests: Mapping[str, str]) -> dict[str, str | None]:
-    return {"test data": None} | {f"{name} data": describe_data(split, digests) for name, split in splits.items()}
-
-
 def _foresee(trials: Sequence[Trial], folder: SweepFolder, data: Dataset, tiny: bool) -> list[Trial]:
     """The trials as they stand, with the sizes that the waiting ones will have."""
-    known = {trial.id: trial for trial in folder.trials()} if (folder.path / RECORD).exists() else {}
+    known = {trial.id: trial for trial in folder.trials()} if folder.job.read() else {}
     found: dict[str, dict[str, Any]] = {}
     for name in dict.fromkeys(trial.qualified for trial in trials if trial.status == "waiting"):
         try:

@@ -3,9 +3,12 @@
 import hashlib
 import json
 import re
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
+
+from zoo.storage.job import differences
 
 Status = Literal["done", "failed", "skipped", "waiting"]
 
@@ -27,7 +30,7 @@ class Trial(BaseModel):
     """A trained recipe that is scored as it comes."""
     seed: int
     settings: dict[str, Any]
-    """Those that shape the result and differ from the defaults, apart from the seed."""
+    """Those that shape the result and differ from the sweep's recorded defaults, apart from the seed."""
     chosen: dict[str, Any] = {}
     """The settings that the user gave, defaults or not."""
     inputs: dict[str, str] = {}
@@ -38,7 +41,7 @@ class Trial(BaseModel):
     """Why it failed or was skipped."""
     metrics: dict[str, float] = {}
     interval: tuple[float, float] | None = None
-    """Of the accuracy."""
+    """Of the figure that ranks it."""
     by_type: dict[str, dict[str, float]] = {}
     parameters: int | None = None
     trainable: int | None = None
@@ -47,8 +50,8 @@ class Trial(BaseModel):
     best_epoch: int | None = None
     ranked_on: str | None = None
     """The split that `metrics` were measured on, by its content."""
-    scoring: str | None = None
-    """The rule and the answer types that they were measured by."""
+    labels: str | None = None
+    """A digest of that split's answer types, groups and other columns."""
 
     @property
     def name(self) -> str:
@@ -61,8 +64,14 @@ class Trial(BaseModel):
         return Trial(**plan, status=status, reason=reason, **findings)
 
 
+def changed_inputs(before: Iterable[Trial], now: Iterable[Trial]) -> list[str]:
+    """Return a sentence for each input that both name, and that is no longer what it was."""
+    current = {"inputs": {key: value for trial in now for key, value in trial.inputs.items()}}
+    return list(dict.fromkeys(change for trial in before for change in differences({"inputs": trial.inputs}, current)))
+
+
 def trial_id(qualified: str, settings: dict[str, Any], seed: int) -> str:
-    """A folder's name that people can read. Defaults are left out of it, so a setting added later changes no id."""
+    """Return a folder's name that people can read."""
     digest = hashlib.sha256(json.dumps([qualified, settings], sort_keys=True).encode()).hexdigest()
     words = re.findall(r"(?:^|\+)[\w.-]+:([\w.-]+)", qualified, re.ASCII)
     return f"{'-'.join(words)[:60]}-{digest[:10]}-seed{seed}"

@@ -1,29 +1,30 @@
 """What a worker does with a trial, on whichever engine: rehearse it, or train and score it."""
 
+import errno
 import math
 import traceback
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
 
 from zoo.data.checks import usable
 from zoo.data.examples import Dataset
-from zoo.data.groups import groups_of
-from zoo.errors import ZooError, ZooWarning
+from zoo.errors import OtherJobError, WriteError, ZooError, ZooWarning
 from zoo.evaluation.evaluating import evaluate
 from zoo.evaluation.measuring import ACCURACIES
 from zoo.model.building import build
 from zoo.model.description import sizes
 from zoo.progress import say
+from zoo.storage.job import Job
 from zoo.sweeps.folder import SweepFolder
-from zoo.sweeps.inputs import changed_inputs, with_inputs
-from zoo.sweeps.questions import scoring_of
+from zoo.sweeps.inputs import with_inputs
 from zoo.sweeps.scoring import defined
-from zoo.sweeps.trial import Trial
+from zoo.sweeps.trial import Trial, changed_inputs
 from zoo.training.cpu_tuning import fast_matmul
 from zoo.training.run import Run
 from zoo.training.session import run_training
@@ -32,7 +33,7 @@ from zoo.training.train import answer_check, seeded_build
 
 
 @dataclass(frozen=True, kw_only=True)
-class Job:
+class Work:
     """What all the tasks of one command share."""
 
     folder: SweepFolder
@@ -42,7 +43,7 @@ class Job:
     tiny: bool
     pretrained: bool
     settings: dict[str, Any]
-    """Those that are no part of a trial's identity."""
+    """The sweep's defaults, and the settings that are no part of a trial's identity."""
     skip_bad: bool = False
     metrics: tuple[str, ...] = ()
     """What trials are scored by, beside the accuracies."""
@@ -59,26 +60,26 @@ class Task:
     """Whether to wait for a trial that another command holds, rather than pass it by."""
 
 
-def perform(job: Job, task: Task, device: str, *, quiet: bool) -> bool:
-    """Whether all went well. A failure is recorded, not raised."""
+def perform(work: Work, task: Task, device: str, *, quiet: bool) -> bool:
+    """Return whether all went well. A trial's failure is recorded. A failed write is raised, and leaves it waiting."""
     if task.rehearsal:
         try:
-            with _logging(job.folder, task.ids[0], quiet=True):
-                _rehearse(job, job.folder.trial(task.ids[0]), device)
+            with _logging(work.folder, task.ids[0], quiet=True):
+                _rehearse(work, work.folder.trial(task.ids[0]), device)
         except (Exception, SystemExit) as error:
-            record_failure(job.folder, task, _cause(error))
+            record_failure(work.folder, task, _cause(error))
             return False
         return True
-    with job.folder.claim(task.ids[0], wait=task.wait) as trial:
+    with work.folder.claim(task.ids[0], wait=task.wait) as trial:
         if trial is None:
             return True
         try:
-            with _logging(job.folder, trial.id, quiet=quiet):
+            with _logging(work.folder, trial.id, quiet=quiet):
                 say(f"Starting {trial.name} with seed {trial.seed}.")
-                trial = _train_and_score(job, trial, device)
+                trial = _train_and_score(work, trial, device)
         except (Exception, SystemExit) as error:
             trial = trial.becomes("failed", _cause(error))
-        job.folder.write(trial)
+        work.folder.write(trial)
         return trial.status == "done"
 
 
@@ -89,9 +90,9 @@ def record_failure(folder: SweepFolder, task: Task, cause: str) -> None:
                 folder.write(trial.becomes("failed", f"In tiny form: {cause}" if task.rehearsal else cause))
 
 
-def _rehearse(job: Job, trial: Trial, device: str) -> None:
+def _rehearse(work: Work, trial: Trial, device: str) -> None:
     # Short answers: the tiny tokenizer spells them out, and has little room.
-    rows = sorted(job.train[:64], key=lambda example: len(example.answer))[:4]
+    rows = sorted(work.train[:64], key=lambda example: len(example.answer))[:4]
     model = build(trial.qualified, tiny=True, device=device)
     model.prepare(rows)
     loss = model.train()(model.collate(rows)).loss
@@ -103,40 +104,43 @@ def _rehearse(job: Job, trial: Trial, device: str) -> None:
         model.ask_many([(rows[0].photo, rows[0].question)], max_tokens=3)
 
 
-def _train_and_score(job: Job, trial: Trial, device: str) -> Trial:
+def _train_and_score(work: Work, trial: Trial, device: str) -> Trial:
     settings, folder = (
-        Settings.of(job.settings, trial.chosen, trial.settings, {"seed": trial.seed}),
-        job.folder.run(trial.id),
+        Settings.of(work.settings, trial.settings, {"seed": trial.seed}),
+        work.folder.run(trial.id),
     )
     if changes := changed_inputs([trial], with_inputs([trial])):
         raise ZooError(f"Since the sweep began, {'; '.join(changes)}.")
     name = trial.recipe if trial.zero_shot and trial.recipe else trial.qualified
-    model = seeded_build(name, settings, tiny=job.tiny, pretrained=job.pretrained, device=device)
+    model = seeded_build(name, settings, tiny=work.tiny, pretrained=work.pretrained, device=device)
     run = Run(model=model, folder=None, metrics={}, best_epoch=0, history=[])
     if not trial.zero_shot:
         # Only here is it known which answers this head has room for. The rows that score it stay the same for all.
         learnable = answer_check(model, settings)
-        rows = usable(job.train, check_photo=None, need_answers=True, skip_bad=job.skip_bad, check_example=learnable)
-        run = run_training(model, rows, job.val, settings, folder, by_reference=True, deadline=job.deadline)
-    counts, split = sizes(run.model), job.test or job.val
+        rows = usable(work.train, check_photo=None, need_answers=True, skip_bad=work.skip_bad, check_example=learnable)
+        run = run_training(
+            model, rows, work.val, settings, Job("run", folder), by_reference=True, deadline=work.deadline
+        )
+    counts, split = sizes(run.model), work.test or work.val
     if settings.freeze:
         counts["trainable"] -= sum(sizes(run.model.parts[slot])["trainable"] for slot in settings.freeze)
-    with nullcontext() if job.tiny else fast_matmul(run.model.device):
-        report = evaluate(
-            run.model, split, batch_size=settings.batch_size, metrics=job.metrics, out=folder / "evaluation"
-        )
-    job.folder.write_scores(trial.id, report.scores, groups_of(split))
+    evaluation = work.folder.evaluation(trial.id)
+    ask = partial(evaluate, run.model, split, batch_size=settings.batch_size, metrics=work.metrics, out=evaluation)
+    with nullcontext() if work.tiny else fast_matmul(run.model.device):
+        try:
+            report = ask()
+        except OtherJobError:  # of the validation split, before test data was added
+            evaluation.rename(evaluation.with_name(f"earlier-evaluation-{len(list(folder.glob('earlier-*'))) + 1}"))
+            report = ask()
     return trial.becomes(
         "done",
         metrics=defined(report.metrics, report.metrics),
-        interval=report.intervals.get("accuracy"),
-        by_type={label: {name: group[name] for name in ACCURACIES} for label, group in report.by_type.items()},
+        by_type={label: defined(group, ACCURACIES) for label, group in report.by_type.items()},
         seconds=sum(epoch["seconds"] for epoch in run.history),
         best_epoch=run.best_epoch,
-        ranked_on=job.folder.ranked_on(),
-        scoring=scoring_of(split),
         parameters=counts["parameters"],
         trainable=counts["trainable"],
+        **work.folder.ranked(),
     )
 
 
@@ -156,4 +160,8 @@ def _logging(folder: SweepFolder, id: str, *, quiet: bool) -> Iterator[None]:
 
 
 def _cause(error: BaseException) -> str:
+    if isinstance(error, WriteError):
+        raise error
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        raise WriteError(f"Cannot write {error.filename or 'a file'}: {error.strerror}.") from error
     return str(error) if isinstance(error, ZooError) else f"{type(error).__name__}: {error}"[:2000]

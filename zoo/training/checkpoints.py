@@ -8,17 +8,17 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils.serialization import config as serialization_config
 
 from zoo.errors import ZooError
-from zoo.files import link, reading, replacing
+from zoo.files import FORMAT, link, replacing
 from zoo.inference.calibration import Calibration
 from zoo.model.model import Model
 from zoo.storage import saving, weights
+from zoo.storage.ledger import reading
 from zoo.storage.manifest import WEIGHTS, Manifest, Reference, model_folder
 from zoo.storage.references import base_of, fixed_tensors, reference_to, stored_tensors
 from zoo.training.optimiser import Optimiser
-from zoo.training.run import CHECKPOINT, CHECKPOINT_WEIGHTS, FORMAT, RunFolder
+from zoo.training.run import CHECKPOINT, CHECKPOINT_WEIGHTS
 
 
 @dataclass(kw_only=True)
@@ -42,8 +42,8 @@ class Checkpoints:
     An epoch's weights are written once: best/, last/ and the checkpoint share the file.
     """
 
-    def __init__(self, folder: RunFolder, model: Model, optimiser: Optimiser, *, by_reference: bool) -> None:
-        self.folder, self.model, self.optimiser, self.by_reference = folder.path, model, optimiser, by_reference
+    def __init__(self, folder: Path, model: Model, optimiser: Optimiser, *, by_reference: bool) -> None:
+        self.folder, self.model, self.optimiser, self.by_reference = folder, model, optimiser, by_reference
         # Frozen pretrained weights never change, and come with the model when it is built again.
         self.fixed = {slot: set(fixed) for slot, part in model.parts.items() if (fixed := fixed_tensors(part))}
         self.unwritten_best: tuple[dict[str, Tensor], tuple[Calibration, ...]] | None = None
@@ -61,11 +61,14 @@ class Checkpoints:
         digest = self.written[1] if self.written else weights.digest_of(self._tensors())
         state = {"format": FORMAT, "progress": asdict(progress), "digest": digest, **self.optimiser.state()}
         with replacing(self.folder / CHECKPOINT) as draft, draft.open("wb") as file:
+            usual = torch.serialization.get_crc32_options()
             try:
-                with serialization_config.patch("save.compute_crc32", True):  # type: ignore[attr-defined]
-                    torch.save(state, file)
+                torch.serialization.set_crc32_options(True)
+                torch.save(state, file)
             except RuntimeError as error:  # how torch reports a full disk
                 raise OSError(f"the disk may be full ({error})") from error
+            finally:
+                torch.serialization.set_crc32_options(usual)
         for older in set(self.folder.glob(CHECKPOINT_WEIGHTS)) - {path}:
             older.unlink()
 
@@ -79,12 +82,12 @@ class Checkpoints:
                     raise zipfile.BadZipFile
             state = torch.load(path, map_location="cpu", weights_only=True)
             progress = Progress(**state["progress"])
-            if "weights" not in state:  # the first release kept them inside
-                file = self.folder / CHECKPOINT_WEIGHTS.replace("*", str(progress.step))
-                state["weights"] = weights.read_tensors(file, state["digest"])
+            stored = weights.read_tensors(
+                self.folder / CHECKPOINT_WEIGHTS.replace("*", str(progress.step)), state["digest"]
+            )
         except Exception as error:  # a damaged archive raises errors of many kinds
             raise ZooError(f"The checkpoint is damaged. Delete {path} to start this run again.") from error
-        self._restore(state["weights"], path)
+        self._restore(stored, path)
         self.optimiser.restore(state)
         return progress
 

@@ -1,6 +1,7 @@
 """The model's loss as one graph for each bucket. On a GPU, torch.compile makes each a CUDA graph."""
 
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any
 
 import torch
@@ -22,7 +23,9 @@ def why_eager(network: Network) -> str | None:
 
 def compiled(function: Callable[..., Any], device: torch.device, *, fullgraph: bool) -> Callable[..., Any]:
     mode = "reduce-overhead" if device.type == "cuda" else None
-    return torch.compile(function, fullgraph=fullgraph, dynamic=False, mode=mode)
+    # torch keeps graphs with a function's code, and limits their number. With a copy, each run has a limit of its own.
+    own = FunctionType(function.__code__.replace(), function.__globals__, closure=function.__closure__)
+    return torch.compile(own, fullgraph=fullgraph, dynamic=False, mode=mode)
 
 
 class Compiled(nn.Module):
@@ -30,7 +33,6 @@ class Compiled(nn.Module):
 
     def __init__(self, network: Network) -> None:
         super().__init__()
-        torch.compiler.reset()  # or an earlier run's graphs would count towards the limit on recompiling
         self.network, self.graphs = network, compiled(Network.forward, network.device, fullgraph=True)
 
     def forward(self, batch: Batch) -> Loss:

@@ -1,4 +1,4 @@
-"""Changes to the process that speed up a CPU. Training and the commands make them, and undo them when they end."""
+"""Changes to the process that speed up a CPU."""
 
 import ctypes
 import platform
@@ -14,25 +14,21 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-_TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX = -1, -3, -4  # from glibc's malloc.h
+_TRIM_THRESHOLD, _MMAP_MAX = -1, -4  # from glibc's malloc.h
 _LEVELS = 2**16  # each value draws 16 bits, so a rate is rounded to one of these
 _FEWEST_VALUES = 2**14
 _SMALLEST_WEIGHT, _FEWEST_ROWS = 2**16, 8
 _FEWEST_ROWS_TO_TRANSPOSE = 96  # GPT-2 keeps its weights the other way round, and oneDNN copies them first
 
 
-@contextmanager
-def reusing_memory() -> Iterator[None]:
-    """glibc hands each large block back to the kernel, and every step would fault its gradients in again."""
-    mallopt = ctypes.CDLL(None).mallopt if platform.libc_ver()[0] == "glibc" else lambda option, value: 0
-    mallopt(_MMAP_MAX, 0)
-    mallopt(_TRIM_THRESHOLD, -1)
-    try:
-        yield
-    finally:  # back to the values at which glibc settles by itself
-        mallopt(_MMAP_MAX, 65536)
-        mallopt(_MMAP_THRESHOLD, 32 * 2**20)
-        mallopt(_TRIM_THRESHOLD, 64 * 2**20)
+def reuse_memory() -> None:
+    """Have glibc keep large blocks, which every step would otherwise fault in again. It cannot be undone.
+
+    So it is only for the zoo's own commands and workers, and never for a caller's process.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_MMAP_MAX, 0)
+        ctypes.CDLL(None).mallopt(_TRIM_THRESHOLD, -1)
 
 
 def trim_memory() -> None:

@@ -1,5 +1,6 @@
 """The training loop."""
 
+import json
 import math
 import time
 from collections import defaultdict
@@ -7,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import compress
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
@@ -16,6 +18,7 @@ from accelerate.utils import gather_object
 
 from zoo.data.examples import Example
 from zoo.errors import ZooError
+from zoo.files import write_text
 from zoo.inputs.buckets import Buckets, Shape
 from zoo.inputs.collator import Collator
 from zoo.model.model import Model
@@ -27,7 +30,7 @@ from zoo.training.checkpoints import Checkpoints, Progress
 from zoo.training.cpu_tuning import trim_memory
 from zoo.training.optimiser import Optimiser, StepLosses
 from zoo.training.plot import plot_progress
-from zoo.training.run import CHECKPOINT, PLOT, RunFolder
+from zoo.training.run import CHECKPOINT, LOG, PLOT
 from zoo.training.sampler import epoch_steps
 from zoo.training.schedule import schedule
 from zoo.training.settings import Settings
@@ -54,7 +57,7 @@ class Loop:
     settings: Settings
     log: Log
     optimiser: Optimiser
-    folder: RunFolder
+    folder: Path
     checkpoints: Checkpoints
     deadline: float = math.inf
     """On `time.monotonic`."""
@@ -170,7 +173,7 @@ class Loop:
         self._require_finite_weights()
         number, loss = len(progress.epochs) + 1, fmean(progress.losses)
         line: dict[str, Any] = {"epoch": number, "step": progress.step, "loss": loss, "seconds": progress.seconds}
-        line |= self.validation(self.model, self.collator)
+        line |= self.validation()
         self.model.calibrations = calibrations_of(line)
         progress.log.append(line)
         progress.losses, progress.seconds = [], 0.0
@@ -192,9 +195,9 @@ class Loop:
             self._require_finite_weights()
             # The models first: a run killed in between does this epoch's end again, and writes them again.
             self.checkpoints.save_models(*models)
-            self.folder.write_log(self.progress.log)
+            write_text(self.folder / LOG, "".join(json.dumps(line) + "\n" for line in self.progress.log))
             if models:
-                plot_progress(self.progress.log, self.settings.metric, self.folder.path / PLOT)
+                plot_progress(self.progress.log, self.settings.metric, self.folder / PLOT)
             if not self._finished():
                 self.checkpoints.save(self.progress)
         self.saved_at = time.monotonic()
@@ -207,7 +210,7 @@ class Loop:
 
     def _diverged(self, step: int, places: list[str]) -> ZooError:
         what = f"the loss is not finite for {', '.join(places[:20])}" if places else "the weights are not finite"
-        kept = " The last good checkpoint is kept." * (self.folder.path / CHECKPOINT).exists()
+        kept = " The last good checkpoint is kept." * (self.folder / CHECKPOINT).exists()
         return ZooError(f"Training diverged at step {step:,}: {what}.{kept} Look at the data there, or lower lr.")
 
     def _try_longest(self, size: int) -> None:

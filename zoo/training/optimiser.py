@@ -40,7 +40,7 @@ class Optimiser:
         self.weights = [weight for weight in model.parameters() if weight.requires_grad]
         if not self.weights:
             raise ZooError(f"Every weight of {model.name} is frozen, so there is nothing to train.")
-        self.copies = _pretrained_copies(model) if settings.edition > 1 else []
+        self.copies = _pretrained_copies(model)
         dtypes = {pick_dtype(model.device, settings.precision, model), *(each.dtype for each in model.parameters())}
         half = torch.float16 in dtypes  # gradients pass through frozen weights in their own dtype
         self.autocast = partial(autocast, model.device, settings.precision, model)
@@ -49,7 +49,9 @@ class Optimiser:
         self.static = settings.compile and why_eager(model) is None
         traced = self.static and not half  # the scaler asks the host whether to skip a step
         self.inner = _optimiser(_groups(model, self.weights, settings), settings, self.device, traced=traced)
-        self.update = compiled(self._update, self.device, fullgraph=False) if traced else self._update
+        self.update = (
+            partial(compiled(Optimiser._update, self.device, fullgraph=False), self) if traced else self._update
+        )
         self.model: Any = Compiled(model) if self.static else model
         if self.processes > 1:
             # A head may leave some of a text model unread, as a classifier does LXMERT's last region layers.
@@ -69,7 +71,7 @@ class Optimiser:
             for name, values in {"counts": loss.counts, "loss": loss.totals, **terms}.items():
                 rows[name].append(values.detach().float() * (not idle))
         count, *sums = reduce(torch.stack([torch.cat(each).sum() for each in rows.values()]), "sum")
-        with self._slowing_copies():
+        with self._apply_pretrained_lr_to_slices():
             self.update(self.settings.rows_per_step * self.processes / count)
         # Gradients that a graph accumulates into must stay where they are.
         self.inner.zero_grad(set_to_none=not (self.static and self.settings.accumulate > 1))
@@ -91,7 +93,7 @@ class Optimiser:
         self.scaler.update()
 
     @contextmanager
-    def _slowing_copies(self) -> Iterator[None]:
+    def _apply_pretrained_lr_to_slices(self) -> Iterator[None]:
         """A tensor has one learning rate. An update is linear in it, so scaling part of one gives that part another."""
         before = [each.clone() for each in self.copies]
         yield

@@ -9,26 +9,27 @@ from typing import Any
 
 import torch
 from accelerate import PartialState
-from accelerate.utils import broadcast_object_list
 
 from zoo.data.examples import Dataset
 from zoo.errors import ZooError
+from zoo.evaluation.ranking import Ranking, own_metric
 from zoo.inputs.collator import Collator
 from zoo.inputs.features import content_digests
 from zoo.inputs.prompts import PLAIN
 from zoo.inputs.text_cache import TextCache
 from zoo.model.loading import load
 from zoo.model.model import Model
-from zoo.parts.words import split_words_by
+from zoo.processes import Processes
 from zoo.progress import say
+from zoo.storage.job import Job
 from zoo.training.checkpoints import Checkpoints
 from zoo.training.compiling import why_eager
-from zoo.training.cpu_tuning import bulk_dropout, fast_matmul, reusing_memory
+from zoo.training.cpu_tuning import bulk_dropout, fast_matmul
 from zoo.training.identity import run_identity
 from zoo.training.loop import Loop
 from zoo.training.memory import require_room
 from zoo.training.optimiser import Optimiser
-from zoo.training.run import Run, RunFolder
+from zoo.training.run import CHECKPOINT, CHECKPOINT_WEIGHTS, Run
 from zoo.training.sampler import with_targets
 from zoo.training.settings import Settings
 from zoo.training.stopping import kept_epoch
@@ -41,7 +42,7 @@ def run_training(
     data: Dataset,
     val: Dataset,
     settings: Settings,
-    out: Path,
+    job: Job,
     *,
     by_reference: bool = False,
     deadline: float = math.inf,
@@ -51,23 +52,27 @@ def run_training(
 
     A refit has an empty `val`, and takes the `metrics` of the run that chose it.
     """
-    validation = Validation(val, settings)
+    Ranking(settings.metric).figure(val or data)  # a misspelt metric is refused before any work
     photos = [*data.photos(), *val.photos()]
     digests = content_digests(photos) if model.blueprint.image.traits.needs_pixels else {}
     require_trackers(settings)
-    folder = RunFolder(out)
-    processes = PartialState(cpu=model.device.type == "cpu" and int(os.environ.get("WORLD_SIZE", 1)) > 1)
+    out = job.folder
+    cpu = model.device.type == "cpu"
+    processes = PartialState(cpu=cpu and int(os.environ.get("WORLD_SIZE", 1)) > 1)
     with ExitStack() as stack:
         stack.enter_context(torch.random.fork_rng([model.device] if model.device.type == "cuda" else []))
         stack.enter_context(_frozen(model, settings))
         if settings.gradient_checkpointing:
             stack.enter_context(_recomputing(model))
-        stack.enter_context(_claimed(folder, run_identity(model, data, val, digests, settings), processes))
-        if (result := folder.result()) is not None:
+        identity, defaults = (
+            run_identity(model, data, val, digests, settings),
+            Settings.defaults(own_metric(val or data)),
+        )
+        stack.enter_context(Processes.launched(cpu=cpu).led(job.claim(identity, defaults=defaults, result=None)))
+        if result := (job.read() or {}).get("result"):
+            _remove_checkpoint(out)
             return Run(model=load(out, device=model.device), folder=out, **result)
 
-        if model.device.type == "cpu":
-            stack.enter_context(reusing_memory())
         if settings.compile and (reason := why_eager(model)):
             say(f"This run is not compiled, since {reason}.")
             settings = settings.model_copy(update={"compile": False})
@@ -76,10 +81,9 @@ def run_training(
             stack.enter_context(nullcontext() if model.head.wiring.tiny else fast_matmul(model.device))
         torch.manual_seed(settings.seed)
         model.prompt = settings.prompt or model.prompt or (PLAIN if model.chat else None)
-        rows, questions = with_targets(model.pose(data), settings), model.pose(val)
-        split_words_by(settings.edition, model.text.tokenizer)
+        rows, questions = with_targets(model.pose(data), settings), model.pose(val.with_rotations())
         model.grow(rows)
-        validation.note_what_is_seen(model.remember(Dataset(with_targets(data, settings))))
+        model.remember(Dataset(with_targets(data, settings)))
         if processes.num_processes > 1:  # each encodes its share, so that none waits long enough to time out
             model.features.feed(model, photos[processes.process_index :: processes.num_processes], digests)
             processes.wait_for_everyone()
@@ -92,16 +96,16 @@ def run_training(
         if model.device.type == "cpu":
             require_room(model, settings, collator, rows)
         optimiser = Optimiser(model, settings)
-        checkpoints = Checkpoints(folder, model, optimiser, by_reference=by_reference)
+        checkpoints = Checkpoints(out, model, optimiser, by_reference=by_reference)
         progress = Loop(
             model=model,
             rows=rows,
-            validation=validation,
+            validation=Validation(model, collator, val, settings),
             collator=collator,
             settings=settings,
             log=stack.enter_context(tracking(settings, model.name, out)),
             optimiser=optimiser,
-            folder=folder,
+            folder=out,
             checkpoints=checkpoints,
             deadline=deadline,
         ).run()
@@ -113,23 +117,14 @@ def run_training(
             checkpoints.restore_best()
         model.calibrations = calibrations_of(best)
         if processes.is_main_process:
-            folder.finish(result, questions_cut=cuts)
+            job.update(result=result, questions_cut=cuts)
+            _remove_checkpoint(out)
     return Run(model=model.eval(), folder=out, **result)
 
 
-@contextmanager
-def _claimed(folder: RunFolder, identity: Mapping[str, Any], processes: PartialState) -> Iterator[None]:
-    """The main process claims the folder, and all hear of a refusal."""
-    with ExitStack() as stack:
-        refusal: list[str | None] = [None]
-        if processes.is_main_process:
-            try:
-                stack.enter_context(folder.claim(identity))
-            except ZooError as error:
-                refusal = [str(error)]
-        if message := broadcast_object_list(refusal)[0]:
-            raise ZooError(message)
-        yield
+def _remove_checkpoint(folder: Path) -> None:
+    for path in (folder / CHECKPOINT, *folder.glob(CHECKPOINT_WEIGHTS)):
+        path.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -13,8 +13,6 @@ Slot = Literal["image", "text", "fusion", "head"]
 
 # These change how a run is carried out or watched, and not what it learns, so a resumed run may alter them.
 INCIDENTAL = {"checkpoint_minutes", "trackers", "compile", "gradient_checkpointing"}
-# What a stored run or sweep means where it is older than a setting.
-UNRECORDED = {"edition": 1, "refit": False, "prompt": None}
 
 
 class Settings(BaseModel):
@@ -77,14 +75,6 @@ class Settings(BaseModel):
     checkpoint_minutes: float = Field(default=10, ge=0, description="How often to checkpoint within an epoch.")
     trackers: tuple[str, ...] = Field(default=(), description="accelerate's trackers, such as tensorboard or wandb.")
 
-    edition: int = Field(
-        default=2,
-        ge=1,
-        le=2,
-        description="Whose rules to train by. Edition 1 keeps the highest-scoring epoch, trains copies of pretrained "
-        "weights at lr, and has other default epochs. A run or a sweep resumes under its own.",
-    )
-
     @field_validator("freeze", "trackers", mode="before")
     @classmethod
     def _split(cls, value: Any) -> Any:
@@ -118,13 +108,15 @@ class Settings(BaseModel):
         except ValidationError as error:
             raise ZooError(f"In the training settings: {explain(error, cls)}") from error
 
+    @classmethod
+    def defaults(cls, metric: str = "accuracy") -> dict[str, Any]:
+        """Return every default, as a job records them."""
+        return cls(metric=metric).model_dump(mode="json")
+
     @property
     def rows_per_step(self) -> int:
         return self.batch_size * self.accumulate
 
     def epoch_count(self, rows: int, *, pretrained_text: bool, frozen_text: bool) -> int:
-        if self.edition == 1:
-            fewest, steps = 3 if pretrained_text else 15, 800
-        else:
-            fewest, steps = (3, 800) if pretrained_text and not frozen_text else (10, 3000)
+        fewest, steps = (3, 800) if pretrained_text and not frozen_text else (10, 3000)
         return self.epochs or min(30, max(fewest, math.ceil(steps / math.ceil(rows / self.rows_per_step))))

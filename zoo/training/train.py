@@ -28,8 +28,9 @@ from zoo.network.compatibility import require_compatible
 from zoo.network.devices import pick_device
 from zoo.parts.head import GenerativeHead
 from zoo.progress import say
+from zoo.storage.job import SELECTION, Job
 from zoo.training.identity import starting
-from zoo.training.run import SELECTION, Run, RunFolder
+from zoo.training.run import Run
 from zoo.training.sampler import with_targets
 from zoo.training.session import run_training
 from zoo.training.settings import Settings
@@ -63,7 +64,10 @@ def train(
     folder = None if out is None else as_path(out)
     data, marked = training_splits(read(data))
     val = marked if val is None else one_split(read(val))
-    defaults = {"metric": own_metric(val or data)} | (RunFolder(folder).defaults() if folder else {})
+    defaults = Settings.defaults(own_metric(val or data))
+    if folder is not None:
+        (job := Job("run", folder)).check()
+        defaults = job.defaults(defaults)
     chosen = Settings.of(defaults, blueprint.recipe.training if blueprint.recipe else {}, settings)
     if not isinstance(model, Model):
         model = seeded_build(str(model), chosen, tiny=tiny, pretrained=pretrained, device=device)
@@ -91,7 +95,7 @@ def refit(
     model: Model,
     data: Dataset,
     settings: Settings,
-    out: Path,
+    job: Job,
     *,
     epochs: int,
     metrics: Mapping[str, float],
@@ -99,18 +103,17 @@ def refit(
     """Train on every row, for the epochs that validation chose."""
     say(f"Refitting on all {len(data):,} questions.")
     settings = settings.model_copy(update={"epochs": epochs, "refit": True})
-    return run_training(model, data, data[:0], settings, out, metrics=metrics)
+    return run_training(model, data, data[:0], settings, job, metrics=metrics)
 
 
 def _train(model: Model, data: Dataset, val: Dataset, settings: Settings, out: Path, *, by_reference: bool) -> Run:
     if not settings.refit:
-        return run_training(model, data, val, settings, out, by_reference=by_reference)
-    RunFolder(out).require_own()
-    held_out = run_training(deepcopy(model), data, val, settings, out / SELECTION, by_reference=True)
+        return run_training(model, data, val, settings, Job("run", out), by_reference=by_reference)
+    held_out = run_training(deepcopy(model), data, val, settings, Job("run", out / SELECTION), by_reference=True)
     epochs, metrics = held_out.best_epoch, held_out.metrics
     del held_out  # its model would double the memory
     rows = data.subset([*data, *val])
-    return refit(model, rows, settings, out, epochs=epochs, metrics=metrics)
+    return refit(model, rows, settings, Job("run", out), epochs=epochs, metrics=metrics)
 
 
 def _splits(model: Model, data: Dataset, val: Dataset | None, settings: Settings) -> tuple[Dataset, Dataset]:

@@ -1,67 +1,66 @@
 """Scoring an epoch, with the questions shared among the processes."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from accelerate import PartialState
-from accelerate.utils import gather_object
 
-from zoo.data.examples import Dataset
-from zoo.data.groups import groups_of
-from zoo.data.summary import TrainingSummary
-from zoo.evaluation.measuring import ACCURACIES, metrics_named
+from zoo.data.examples import Dataset, Example
+from zoo.evaluation.predicting import predict
 from zoo.evaluation.ranking import Ranking
 from zoo.evaluation.reliability import helpful_calibration
-from zoo.evaluation.scoresheet import Scoresheet
+from zoo.inference.answer import Answer
 from zoo.inference.asking import Request, answer
 from zoo.inference.calibration import Calibration
+from zoo.inference.predictor import Predictor
 from zoo.inputs.collator import Collator
 from zoo.inputs.prompts import PLAIN
 from zoo.model.model import Model
+from zoo.processes import Processes
 from zoo.training.settings import Settings
 
 
-class Validation:
-    def __init__(self, val: Dataset, settings: Settings) -> None:
-        self.val, self.settings = val, settings
-        self.ranking = Ranking(settings.metric)
-        self.figure = self.ranking.figure(val) if val else ""
+class Validation(Predictor):
+    """Asks the model as it now is, through the run's own collator, whose features are already on the device."""
 
-    def note_what_is_seen(self, seen: TrainingSummary) -> None:
-        """A calibration is fitted on the commoner kind of question, and only about photos that were not trained on."""
-        self.chosen = 2 * sum(bool(each.choices) for each in self.val) > len(self.val)
-        alike = np.array([bool(each.choices) == self.chosen for each in self.val], dtype=bool)
-        self.unseen, self.groups = alike & ~np.array(seen.trained_on(self.val), dtype=bool), groups_of(self.val)
+    def __init__(self, model: Model, collator: Collator, val: Dataset, settings: Settings) -> None:
+        self.model, self.collator, self.val, self.settings = model, collator, val, settings
+        self.ranking, self.prompt = Ranking(settings.metric), model.prompt
+        # A calibration is fitted on the commoner kind of question, and only about photos that were not trained on.
+        self.chosen = 2 * sum(bool(each.choices) for each in val) > len(val)
+        seen = model.seen.trained_on(val) if model.seen else [False] * len(val)
+        self.unseen = np.array([bool(e.choices) == self.chosen and not s for e, s in zip(val, seen, strict=True)], bool)
 
-    def __call__(self, model: Model, collator: Collator) -> dict[str, Any]:
-        """The epoch's `metrics`, the chosen one's `interval`, and a `calibration` if one helps."""
+    def ask_many(self, examples: Sequence[Example], **options: Any) -> list[Answer]:
+        return answer(self.model, examples, self.collator, Request(lettered=self.model.lettered, **options))
+
+    def __call__(self) -> dict[str, Any]:
+        """Return the epoch's `metrics`, the chosen one's `interval`, and a `calibration` if one helps."""
         if not self.val:
             return {"metrics": {}}
-        processes, settings, ranking = PartialState(), self.settings, self.ranking
-        size = math.ceil(settings.batch_size / processes.num_processes)
-        request = Request(
-            batch_size=size,
-            max_tokens=model.token_limit(self.val, frugal=True),
+        processes, settings = Processes.launched(cpu=self.model.device.type == "cpu"), self.settings
+        predictions = predict(
+            self,
+            self.val,
+            processes=processes,
+            step=len(self.val),
+            label="Validating",
+            batch_size=math.ceil(settings.batch_size / processes.count),
+            max_tokens=self.model.token_limit(self.val, frugal=True),
             precision=settings.precision,
-            prompt=model.prompt,
-            lettered=model.lettered,
         )
-        places = range(processes.process_index, len(self.val), processes.num_processes)
-        own = zip(places, answer(model, [self.val[place] for place in places], collator, request), strict=True)
-        _, texts, confidences = zip(*sorted(gather_object([(n, a.text, a.confidence) for n, a in own])), strict=True)
-        sheet = Scoresheet(texts, self.val, metrics_named(ACCURACIES) | {ranking.name: ranking.metric})
-        scores, figure = sheet.overall(ranking.name), self.figure
-        interval = scores.pop("intervals").get(figure)
-        del scores["count"]
-        credits = np.array(sheet.scores()["accuracy"])[self.unseen] / 100
-        calibration, _ = helpful_calibration(np.array(confidences)[self.unseen], credits, self.groups[self.unseen])
-        conditions = {"choices": self.chosen, "prompt": model.prompt or PLAIN}
+        sheet = self.ranking.scoresheet(predictions)
+        scores, figure = sheet.overall(self.ranking.name), sheet.first_figure(self.ranking.name)
+        interval = scores["intervals"].get(figure)
+        sure, right = np.array([each.confidence for each in predictions]), sheet.values("accuracy") / 100
+        calibration, _ = helpful_calibration(sure[self.unseen], right[self.unseen], sheet.groups[self.unseen])
+        conditions = {"choices": self.chosen, "prompt": self.prompt or PLAIN}
         return {
-            "metrics": scores | {settings.metric: scores[figure]},
+            "metrics": {name: scores[name] for name in sheet.metric_of} | {settings.metric: scores[figure]},
             "interval": interval and list(interval),
             **({"calibration": calibration.model_dump() | conditions} if calibration else {}),
-            **({"lower_is_better": True} if ranking.metric.lower_is_better else {}),
+            **({"lower_is_better": True} if self.ranking.lower_is_better else {}),
         }
 
 

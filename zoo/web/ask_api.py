@@ -73,7 +73,7 @@ def ask_routes(service: Service) -> APIRouter:
         photo = await service.photo(body.photo, body.photo_id)
         options = body.model_dump(exclude={"photo", "photo_id", "questions", "model"})
         if not (body.prompt or body.choices or worker.defaults.prompt):
-            options["prompt"] = worker.model.scored_prompt  # as an evaluation would ask
+            options["prompt"] = worker.model.prompt_for(choices=False)  # as an evaluation would ask
         answers = await worker.ask(photo, body.questions, **options)
         return AskReply(model=name, answers=[AnswerReply.of(answer) for answer in answers])
 

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 from fastapi import FastAPI, Request, Response
 from starlette.middleware import Middleware
@@ -33,7 +34,7 @@ _UPLOAD = "/gradio_api/upload"
 @contextmanager
 def mounted_page(app: FastAPI, service: Service, samples: Sequence[Sample]) -> Iterator[None]:
     """Uploads are deleted when the block ends."""
-    with tempfile.TemporaryDirectory(prefix="zoo-serve-") as scratch:
+    with tempfile.TemporaryDirectory(prefix="zoo-serve-") as scratch, patch.dict(os.environ):
         folder = Path(scratch).resolve()
         # By default all of a machine's Gradio apps share one folder.
         os.environ.update(

@@ -12,6 +12,8 @@ from zoo.testing.subject import Subject
 
 TOLERANCE = 2e-4
 """Relative to an output's largest value: room for float32 sums taken in another order."""
+NAMES: set[str] = set()
+"""Of all the checks that have been declared."""
 
 
 class Mismatch(Exception):
@@ -39,6 +41,7 @@ def check(
                 function(subject)
 
         name, expects = function.__name__.replace("_", "-"), " ".join((function.__doc__ or "").split())
+        NAMES.add(name)
         return Check(name=name, expects=expects, cause=cause, kinds=kinds or SLOTS, when=when, run=run)
 
     return declare

@@ -11,7 +11,7 @@ from zoo.parts.head import ScoringHead
 from zoo.parts.records import Fused, Text
 from zoo.parts.regions import Regions
 from zoo.parts.text import Continuation
-from zoo.testing.checks.base import check, difference, require, require_same
+from zoo.testing.checks.base import NAMES, check, difference, require, require_same
 from zoo.testing.probe import Outputs, Probe, probes, text_outputs
 from zoo.testing.subject import Subject
 
@@ -19,12 +19,10 @@ from zoo.testing.subject import Subject
 @check(cause="a misspelt key or a blank reason in `exempt`.")
 def exemptions(subject: Subject) -> None:
     """Each exemption names a check, and gives a reason."""
-    from zoo.testing.checks import CHECKS
-
     exempt = subject.part_class.exempt
     require(isinstance(exempt, Mapping), f"{exempt!r}, which is no dict from a check's name to the reason")
     for name, reason in exempt.items():
-        require(name in [each.name for each in CHECKS], f"there is no check called {name!r}")
+        require(name in NAMES, f"there is no check called {name!r}")
         require(isinstance(reason, str) and reason.strip(), f"the exemption from {name} has no reason")
 
 

@@ -1,0 +1,107 @@
+"""The one way to put many questions to a predictor: in steps that a kill does not lose, on any number of processes."""
+
+import json
+import math
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from zoo.data.examples import Example
+from zoo.data.groups import content_hash
+from zoo.errors import CutWarning
+from zoo.evaluation.report import Prediction, nested
+from zoo.files import writing
+from zoo.inference.predictor import Predictor
+from zoo.processes import Processes
+from zoo.progress import progress_bar
+
+_KEPT = ("text", "confidence", "calibrated", "abstained", "cut", "question_cut")
+"""Of each answer. Attention maps for a whole split would fill the memory."""
+_BATCHES_A_STEP = 16
+Key = tuple[str, str]
+
+
+class Journal:
+    """The answers so far, by the photo's content and the question. Each is a line of JSON, appended as it comes."""
+
+    def __init__(self, path: Path, *, by_name: bool = False) -> None:
+        """`by_name` is for precomputed features, which know a photo by its name and not by its pixels."""
+        self.path, self._by_name = path, by_name
+        self.answers: dict[Key, list[Any]] = {}
+        with suppress(FileNotFoundError), path.open("rb") as file:
+            for line in file:
+                with suppress(ValueError):  # a line that a kill cut short
+                    if isinstance(entry := json.loads(line), list):
+                        self.answers[entry[0], entry[1]] = entry[2:]
+
+    def keys(self, examples: Sequence[Example]) -> list[Key]:
+        photos = {each.photo.key: each.photo for each in examples}
+        digests = {key: content_hash(photo) + photo.id * self._by_name for key, photo in photos.items()}
+        return [
+            (digests[e.photo.key], json.dumps([e.question, e.choices, e.lettered]) if e.choices else e.question)
+            for e in examples
+        ]
+
+    def append(self, answers: Sequence[tuple[Key, list[Any]]]) -> None:
+        with writing(self.path), self.path.open("a", encoding="utf-8") as file:
+            # The line break comes first, and so also ends a line that a kill cut short.
+            file.write("".join(f"\n{json.dumps([*key, *answer])}" for key, answer in answers))
+
+
+def predict(
+    predictor: Predictor,
+    examples: Sequence[Example],
+    *,
+    batch_size: int,
+    prompt: str | None = None,
+    journal: Journal | None = None,
+    processes: Processes = Processes(),  # noqa: B008 - it is frozen
+    step: int | None = None,
+    label: str = "Answering",
+    **options: Any,
+) -> list[Prediction]:
+    """Answer the questions, and any rotations of their choices. Each process answers about its share of the photos.
+
+    Args:
+        journal: Supplies the answers that it has, and gets the new ones after each step.
+        step: How many questions go to the predictor at once. More let it group them, and see each photo once.
+        options: Those of `Model.ask_many`.
+    """
+    asked = [*examples, *(rotation for example in examples for rotation in example.rotations)]
+    keys: list[Any] = journal.keys(asked) if journal else list(range(len(asked)))
+    found = journal.answers if journal else {}
+    owners = {key: place % processes.count for place, key in enumerate(dict.fromkeys(e.photo.key for e in asked))}
+    kinds: dict[bool, dict[Any, Example]] = {}
+    for key, example in zip(keys, asked, strict=True):
+        kinds.setdefault(bool(example.choices or options.get("choices")), {}).setdefault(key, example)
+    size = processes.count * (step or batch_size * (1 if predictor.chat else _BATCHES_A_STEP))
+    total = sum(key not in found for kind in kinds.values() for key in kind)
+    with progress_bar(label, total, show=processes.rank == 0) as advance, warnings.catch_warnings():
+        warnings.simplefilter("ignore", CutWarning)
+        for choices, kind in kinds.items():
+            pairs, posing = list(kind.items()), predictor.prompt_for(choices=choices, given=prompt)
+            for start in range(0, len(pairs), size):
+                waiting = [pair for pair in pairs[start : start + size] if pair[0] not in found]
+                own = {key: _unanswered(each) for key, each in waiting if owners[each.photo.key] == processes.rank}
+                answers = own and predictor.ask_many([*own.values()], batch_size=batch_size, prompt=posing, **options)
+                new = processes.gather(list(zip(own, map(_kept, answers), strict=True)))
+                if journal and new and processes.rank == 0:
+                    journal.append(new)
+                found.update(new)
+                advance(len(waiting))
+    kept = (dict(zip(_KEPT, found[key], strict=False)) for key in keys)
+    return nested([Prediction(example=each, **own) for each, own in zip(asked, kept, strict=True)], len(examples))
+
+
+def _unanswered(example: Example) -> Example:
+    return replace(example, answers=(), right_choice=None, rotations=())
+
+
+def _kept(answer: Any) -> list[Any]:
+    if isinstance(answer, str):
+        return [answer]
+    text, confidence, *rest = (getattr(answer, name) for name in _KEPT)
+    return [text, None if confidence is None or math.isnan(confidence) else float(confidence), *rest]
