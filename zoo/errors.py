@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 
 class ZooError(Exception):
-    """A mistake that the user can mend. The message says how."""
+    """Reports a mistake that the user can mend. The message says how."""
 
 
 class WriteError(ZooError):
@@ -41,7 +41,7 @@ class Reading(NamedTuple):
 
 
 class AmbiguityError(ZooError):
-    """The input has several readings that give different results. A command prints itself once for each."""
+    """Reports input that can be read in several ways. `readings` holds the option that selects each."""
 
     def __init__(self, doubt: str, readings: Iterable[tuple[str, str, str]]) -> None:
         self.doubt, self.readings = doubt, [Reading(*each) for each in readings]
@@ -61,7 +61,7 @@ _NOTES: ContextVar[list[str] | None] = ContextVar("notes", default=None)
 
 
 class ZooWarning(UserWarning):
-    """The work goes on, but its result may not be what the user expects."""
+    """Warns that the work goes on, but that its result may not be what the user expects."""
 
     def __init__(self, message: str = "") -> None:
         super().__init__(message)

@@ -28,14 +28,18 @@ hookimpl = pluggy.HookimplMarker("zoo")
 
 
 class Registry:
-    """What a plugin's `zoo_register` hook is handed."""
+    """Collects a plugin's parts, recipes, formats and metrics. The plugin's `zoo_register` hook receives one."""
 
     def __init__(self, plugin: str) -> None:
         self._plugin = plugin
         self._entries: dict[tuple[str, str], Entry] = {}
 
     def add(self, kind: str, name: str, target: str | type | None = None, **fields: Any) -> None:
-        """Add one entry. `target` is `"module:Class"`, and is imported only when the entry is used."""
+        """Add one entry, under a `kind` such as "fusion" or "metric".
+
+        `target` is a class, or `"module:Class"`, which is imported only when the entry is used.
+        `fields` are those of an entry in a YAML file, such as `summary`.
+        """
         given = {"summary": "", **fields, "kind": kind, "name": str(name).lower(), "target": target}
         try:
             entry = Entry.model_validate({**given, "plugin": self._plugin})

@@ -24,7 +24,7 @@ def parquet_records(path: Path) -> list[dict[str, Any]]:
 
 
 def dataset_records(dataset: Any) -> list[dict[str, Any]]:
-    """The rows of a Hugging Face dataset, with its photos left undecoded."""
+    """Return the rows of a Hugging Face dataset, with its photos left undecoded."""
     features = dataset.features.to_dict() if dataset.features else {}
     return _records(dataset.with_format("arrow").iter(_BATCH), features)
 

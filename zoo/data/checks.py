@@ -29,7 +29,7 @@ class Problem:
 def problems(
     data: Dataset, *, check_photo: PhotoCheck | None, need_answers: bool, check_example: ExampleCheck | None = None
 ) -> list[Problem]:
-    """Every problem, row by row. The two checks are a model's, and raise `ZooError` for what it cannot take."""
+    """List every problem, row by row. The two checks are a model's, and raise `ZooError` for what it cannot take."""
     bad_photos = _bad_photos(data, check_photo) if check_photo else {}
     first_use: dict[str, int] = {}
     found = []
@@ -58,7 +58,7 @@ def usable(
     skip_bad: bool = False,
     check_example: ExampleCheck | None = None,
 ) -> Dataset:
-    """`data` if it is sound. Otherwise one error that lists why not, or with `skip_bad` its sound rows."""
+    """Return `data` if it is sound. Otherwise raise one error that lists why, or with `skip_bad` drop the bad rows."""
     name = data.source or "the data"
     if not data:
         raise ZooError(f"There are no questions in {name}.")
@@ -87,7 +87,7 @@ def usable(
 
 
 def has_answers(data: Dataset) -> bool:
-    """False for a test split."""
+    """Say whether any question has a reference answer. In a test split none has."""
     return any(example.answers for example in data)
 
 

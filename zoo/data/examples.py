@@ -16,7 +16,7 @@ VQA_RESULT_KEYS = ("question_id", "answer")
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Example:
-    """A question with its reference answers: none in a test split, ten in VQA's."""
+    """Holds a question about a photo, with its reference answers: none in a test split, ten in VQA's."""
 
     id: str | int
     photo: Photo
@@ -45,17 +45,17 @@ class Example:
 
     @property
     def answer(self) -> str:
-        """The commonest reference; of equals, the first."""
+        """Return the right choice, or else the commonest reference; of equals, the first."""
         return self.right_choice or mode(self.answers)
 
     @property
     def references(self) -> tuple[str, ...]:
-        """What a prediction is scored against."""
+        """Return the answers that a prediction is scored against."""
         return (self.right_choice,) if self.right_choice else self.answers
 
 
 class Dataset(Sequence[Example]):
-    """One split, as `zoo.read` returns it. A slice is a `Dataset` too."""
+    """Holds one split's examples, as `zoo.read` returns them. A slice is a `Dataset` too."""
 
     def __init__(
         self,
@@ -111,7 +111,7 @@ class Dataset(Sequence[Example]):
         return Sheet([*own, *map(str, others)], rows)
 
     def subset(self, examples: Iterable[Example]) -> "Dataset":
-        """Some of these examples, as a split that remembers where it came from."""
+        """Return a split of the given examples that keeps this one's source, metric and notes."""
         part = copy.copy(self)
         part._examples = list(examples)
         return part
@@ -121,5 +121,5 @@ class Dataset(Sequence[Example]):
         return [*self, *(rotation for example in self for rotation in example.rotations)]
 
     def photos(self) -> list[Photo]:
-        """Each photo once, in order of first use."""
+        """List each photo once, in order of first use."""
         return list({example.photo.key: example.photo for example in self}.values())

@@ -22,7 +22,7 @@ class PhotoFinder:
         self._shortened: dict[str, list[str]] = {}
 
     def expected(self, name: str) -> Path:
-        """Where a photo that was not found should have been."""
+        """Return the path at which a missing photo should have been."""
         return Path(self._roots[0], name.replace("\\", "/"))
 
     def find(self, name: str) -> Path | None:
@@ -41,7 +41,7 @@ class PhotoFinder:
         return None
 
     def _is_first_claim(self, found: str, steps: list[str]) -> bool:
-        """cats/1.jpg and dogs/1.jpg are two photos, and must not both become the one 1.jpg."""
+        """Say whether no other path was shortened to this file: cats/1.jpg and dogs/1.jpg cannot both be 1.jpg."""
         first = self._shortened.setdefault(found, steps)
         return all(a.lower() == b.lower() for a, b in zip(first[-2::-1], steps[-2::-1], strict=False))
 
@@ -54,7 +54,7 @@ class PhotoFinder:
                 yield place
 
     def _child(self, folder: str, name: str) -> str | None:
-        """The entry with this name; failing that, the only one that differs by letter case, a suffix or padding."""
+        """Find the entry with this name, or else the only one that differs by letter case, a suffix or padding."""
         if name == "..":
             return f"{folder}/.."
         if folder not in self._listings:
@@ -68,7 +68,7 @@ class PhotoFinder:
 
 
 def tell_namesakes_apart(photos: Iterable[Photo]) -> None:
-    """An absent photo is known by its id alone, so those that share a file name add their folders: scan1/a."""
+    """Add folders to the ids of photos that share a file name, as scan1/a, since an absent photo has only its id."""
     namesakes: dict[str, list[tuple[Photo, Path]]] = {}
     for photo in photos:
         if isinstance(photo.source, Path):

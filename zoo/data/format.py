@@ -22,11 +22,11 @@ class Format(ABC):
 
     @abstractmethod
     def recognises(self, source: Source) -> bool:
-        """Whether the file has this layout."""
+        """Say whether the file has this layout."""
 
     @abstractmethod
     def read(self, source: Source) -> Iterable[Example]:
-        """The file's questions, in order. Yield faulty rows too: the core lists their problems together.
+        """Yield the file's questions, in order. Yield faulty rows too: the core lists their problems together.
 
         A `ZooWarning` raised here is repeated in every report on the data.
         """

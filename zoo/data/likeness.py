@@ -93,7 +93,7 @@ def look_the_same(a: Photo, b: Photo) -> bool:
 
 
 def _is_plain(small: Image.Image, area: int) -> bool:
-    """Say whether it is nearly all one colour. Compression shifts a shade, so its copies look like other pictures."""
+    """Say whether a picture is nearly one colour. Compression shifts a shade, so its copies look like other ones."""
     cells = np.asarray(small, np.int16).reshape(-1, 3).T
     marked = (np.abs(cells - np.median(cells, axis=1, keepdims=True)) > _PLAIN_LEVELS).any(axis=0)
     return bool(marked.mean() * area < _PLAIN_PIXELS)

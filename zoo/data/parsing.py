@@ -50,7 +50,7 @@ _DECODER = json.JSONDecoder(parse_float=TypedNumber, object_pairs_hook=_object)
 
 
 def read_bytes(path: Path) -> bytes:
-    """The file's content, unpacked if it is named as gzip."""
+    """Return the file's content, unpacked if it is named as gzip."""
     try:
         if path.suffix.lower() not in GZIP:
             return path.read_bytes()
@@ -89,7 +89,7 @@ def read_text(path: Path, encoding: str | None) -> str:
 
 
 def parse_json(text: str, name: str) -> Any:
-    """One JSON document, or for JSON Lines a list of them, with None for a blank line."""
+    """Parse one JSON document, or JSON Lines into a list with None for each blank line."""
     lines_before = 0
     try:
         try:
@@ -116,7 +116,7 @@ def parse_json(text: str, name: str) -> Any:
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Python's collector would walk millions of new objects again and again, and find no garbage."""
+    """Pause garbage collection, which would walk millions of new objects repeatedly and free nothing."""
     was_on = gc.isenabled()
     gc.disable()
     try:

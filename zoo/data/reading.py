@@ -120,7 +120,7 @@ def _column_map(columns: str | Mapping[str, str] | None) -> dict[str, str]:
 
 
 def _recognise(source: Source) -> Format:
-    """Plugins are asked before the built-ins, of which the last takes any table."""
+    """Find the source's format. Plugins are asked before the built-ins, of which the last takes any table."""
     built_in = [entry for entry in entries("format") if plugin_of(entry).package == DISTRIBUTION]
     for entry in (entry for entry in entries("format") if entry not in built_in):
         try:

@@ -14,7 +14,7 @@ _SHAPES = ("circle", "square", "triangle")
 
 
 def shapes(photos: int, seed: int) -> Dataset:
-    """Four questions about each of `photos` drawings."""
+    """Draw `photos` pictures, and return a split with four questions about each."""
     chance = random.Random(seed)
     examples = [example for number in range(photos) for example in _examples(f"{seed}-{number}", chance)]
     return Dataset(examples, source="drawn shapes")

@@ -53,12 +53,12 @@ def find_shards(names: Sequence[PathLike], *, hub: bool = True) -> Shards:
 
 
 def suffix_of(path: PurePath) -> str:
-    """The suffix that says how a file is laid out, which for val.json.gz is .json."""
+    """Return the suffix that says how a file is laid out, which for val.json.gz is .json."""
     return PurePath(_unpacked_name(path)).suffix.lower()
 
 
 def joined(documents: Sequence[Any], name: str) -> Any:
-    """Shards' contents as one document. Lists are chained, at the top or under a key."""
+    """Merge the shards' contents into one document. Lists are chained, at the top or under a key."""
     if not all(isinstance(document, dict) for document in documents):
         return [record for each in documents for record in (each if isinstance(each, list) else [each])]
     whole: dict[str, Any] = {}
@@ -97,7 +97,7 @@ def _files(path: Path, hub: bool) -> list[Path]:
 
 
 def _in_folder(folder: Path) -> list[Path]:
-    """The hub keeps a data set's files in `data`."""
+    """List the shards of the one split in a folder, or in its subfolder `data`, where the hub keeps them."""
     splits = _splits(filter(_is_data, folder.glob("*"))) or _splits(filter(_is_data, folder.glob("data/*")))
     if len(splits) == 1:
         return splits.popitem()[1]
@@ -132,7 +132,7 @@ def _is_data(path: PurePath) -> bool:
 
 
 def _splits(files: Iterable[File]) -> dict[str, list[File]]:
-    """Files grouped by their name without its shard number, each group in order."""
+    """Group files by their name without its shard number, each group in order."""
     splits: dict[str, list[File]] = {}
     for file in sorted(files, key=_in_order):
         splits.setdefault((file.parent / _split_name(file)).as_posix(), []).append(file)
@@ -153,5 +153,5 @@ def _unpacked_name(path: PurePath) -> str:
 
 
 def _in_order(path: PurePath) -> str:
-    """part2 comes before part10."""
+    """Return a sort key by which part2 comes before part10."""
     return re.sub("[0-9]+", lambda number: number[0].zfill(20), str(path))

@@ -20,7 +20,7 @@ _OTHER_WORKBOOK = (".xls", ".xlsb", ".ods", ".numbers")
 
 
 class Source:
-    """A data file, or records given from Python, in which case `path` is None.
+    """Gives a `Format` the user's data file, or records from Python, in which case `path` is None.
 
     A split in shards reads as one file, and `path` is the first of them.
     """
@@ -54,12 +54,12 @@ class Source:
 
     @cached_property
     def text(self) -> str:
-        """The file, decoded."""
+        """Return the file's content as text."""
         return "\n".join(read_text(path, self.encoding) for path in self._shards.paths)
 
     @cached_property
     def parsed(self) -> Any:
-        """The content of a JSON, JSON Lines or Parquet file, or the records given. None for other files."""
+        """Return the content of a JSON, JSON Lines or Parquet file, or the records given. None for other files."""
         if self.path is None:
             return self._records
         documents = [self._parse(path) for path in self._shards.paths]
@@ -69,7 +69,7 @@ class Source:
         return whole
 
     def rows(self, is_header: IsHeader) -> list[Row] | None:
-        """Any kind of table as (row number, record) pairs, or None if `is_header` accepts no column names.
+        """Read any kind of table as (row number, record) pairs. Return None if `is_header` accepts no column names.
 
         Pass None for a table without a header, whose columns are then called "1", "2" and so on.
         """
@@ -113,7 +113,7 @@ class Source:
         return delimited_rows(read_text(path, self.encoding), is_header, str(path))
 
     def photo(self, *names: Any, id: str | None = None) -> Photo:
-        """The photo under the first of these file names that exists. All its mentions share one object.
+        """Return the photo under the first of these file names that exists. All its mentions share one object.
 
         Where none exists, the photo is known by `id`, or else by the first name. Pixels may stand for a name.
         """
@@ -149,7 +149,7 @@ class Source:
 
     @staticmethod
     def as_text(value: Any) -> str:
-        """A cell as its author typed it, without the spaces around it. Empty if it is missing."""
+        """Return a cell as its author typed it, without the spaces around it. Empty if it is missing."""
         if isinstance(value, str):
             return value.strip()
         if value is None:

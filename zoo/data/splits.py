@@ -108,7 +108,7 @@ def _paths(fields: Mapping[Any, Any]) -> Iterator[str]:
 
 
 def _divides(data: Dataset, column: str) -> bool:
-    """A column is known by its values, such as train and test, or else by a name such as `split` or `is_test`."""
+    """Say whether a column names splits: by a name such as `is_test`, or by values such as train and test."""
     cells = (Source.cell(example.fields, str(column)) for example in data)
     values = {str(cell).strip().lower() for cell in cells if isinstance(cell, str | int)}
     if _SPLIT_NAME.search(str(column).lower()):

@@ -13,7 +13,7 @@ from zoo.data.splits import split_sizes
 
 
 def describe(data: Dataset, *, check_photo: PhotoCheck | None, top: int, other: Dataset | None) -> dict[str, Any]:
-    """Counts, lengths, the `top` commonest answers, problems, and the overlap with `other`."""
+    """Return counts, lengths, the `top` commonest answers, problems, and the overlap with `other`."""
     answered = [example for example in data if example.answers]
     answers = _tally(example.answer for example in answered)
     found = problems(data, check_photo=check_photo, need_answers=has_answers(data))
@@ -37,7 +37,7 @@ def describe(data: Dataset, *, check_photo: PhotoCheck | None, top: int, other: 
 
 
 def _tally(texts: Iterable[str]) -> Counter[str]:
-    """Texts that differ only by letter case count together, under their commonest spelling."""
+    """Count texts. Those that differ only by letter case count together, under their commonest spelling."""
     spelling: dict[str, str] = {}
     tally: Counter[str] = Counter()
     for text, count in Counter(texts).most_common():

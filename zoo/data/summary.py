@@ -15,7 +15,7 @@ _ANY_QUESTION = ""
 
 
 class TrainingSummary(BaseModel):
-    """Stored inside saved models, and never uploaded or exported. It holds no path."""
+    """Summarises a model's training data, without any path. It is saved, but never uploaded or exported."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -46,7 +46,7 @@ class TrainingSummary(BaseModel):
         )
 
     def merged(self, other: "TrainingSummary") -> "TrainingSummary":
-        """After training on `other` too. Where the two priors differ, the answer seen more often stays."""
+        """Combine this summary with `other`. Where the two priors differ, the answer seen more often stays."""
         prior = dict(self.prior)
         for start, (answer, count) in other.prior.items():
             kept, kept_count = prior.get(start, (answer, 0))
@@ -63,11 +63,11 @@ class TrainingSummary(BaseModel):
         )
 
     def guess(self, question: str) -> str:
-        """The question prior's answer."""
+        """Return the commonest training answer for the question's first two words: the question prior."""
         return (self.prior.get(opening(question)) or self.prior.get(_ANY_QUESTION, ("", 0)))[0]
 
     def trained_on(self, data: Dataset) -> list[bool]:
-        """For each question, whether its photo, a near-copy of it, or its group was trained on."""
+        """Say of each question whether its photo, a near-copy of it, or its group was trained on."""
         known, photos = set(self.photos.split()), data.photos()
         copies = {photo.key for photo, found in zip(photos, matching(photos, self.looks), strict=True) if found}
         return [

@@ -28,7 +28,7 @@ class Unshown:
 
 
 def grid_rows(grid: Iterable[Sequence[Any]], is_header: IsHeader, name: str) -> list[Row] | None:
-    """The rows under the header, or None without one. Cells past its end go under the key None."""
+    """Return the rows under the header, or None without one. Cells past its end go under the key None."""
     lines = enumerate(grid, 1)
     if is_header is None:
         return [(number, numbered(cells)) for number, cells in lines if any(cells)]
@@ -51,7 +51,7 @@ def grid_rows(grid: Iterable[Sequence[Any]], is_header: IsHeader, name: str) -> 
 
 
 def delimited_rows(text: str, is_header: IsHeader, name: str) -> list[Row] | None:
-    """CSV and its kin. The delimiter is the one that makes a header of one of the first lines."""
+    """Read CSV and its kin, with the delimiter that makes a header of one of the first lines."""
     top = [line[0][:10_000] for line in islice(_LINE.finditer(text), HEADER_WITHIN)]
     if is_header is None:
         return grid_rows(_cells(text, _delimiter(top), name), None, name)
@@ -73,7 +73,7 @@ def numbered(cells: Iterable[Any]) -> dict[str, Any]:
 
 
 def _delimiter(lines: list[str]) -> str:
-    """Without a header: the delimiter that divides the most lines, and of equals the rarest in prose."""
+    """Choose a delimiter without a header: the one that divides the most lines, and of equals the rarest in prose."""
 
     def divides(delimiter: str) -> int:
         return sum(len(next(csv.reader([line], delimiter=delimiter), [])) > 1 for line in lines)
@@ -102,7 +102,7 @@ def _cells(text: str, delimiter: str, name: str) -> Iterator[list[str]]:
 
 
 def record_rows(parsed: Any, is_header: IsHeader, name: str) -> list[Row] | None:
-    """A list of records; or, as programs also write it, that list under a key, keyed by id, or by column.
+    """Read rows from a list of records, from such a list under a key, or from records keyed by id or by column.
 
     Records that are nested under their photo take its fields, and its row number.
     """
@@ -129,7 +129,7 @@ def _is_records(value: Any) -> bool:
 
 
 def _unnested(rows: list[Row], is_header: Callable[[Sequence[str]], bool]) -> list[Row] | None:
-    """The records in the one field without which the rows are no table, and with which they are."""
+    """Flatten the records that are nested in one field, if the rows make a table only with them."""
     first = [record for _, record in rows[:HEADER_WITHIN] if isinstance(record, Mapping)]
     for key in dict.fromkeys(key for record in first for key in record if _is_records(record[key])):
         records = [record for _, record in rows if isinstance(record, Mapping)]

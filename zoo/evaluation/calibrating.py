@@ -33,7 +33,10 @@ def calibrate(
     device: str = "auto",
     batch_size: int = 32,
 ) -> dict[str, Any]:
-    """Store it in the model's own folder, or with a copy of the model in `out`, and return the errors."""
+    """Fit a calibration on `data`, and return the calibration errors.
+
+    It is stored in the model's own folder, or with a copy of the model in `out`.
+    """
     (job := Job(KIND, _own_folder(source) if out is None else as_path(out))).check()
     model, data = load(source, device=device), choose_questions(one_split(data), None, limit)
     data = usable(data, check_photo=model.check_photo, need_answers=True, skip_bad=skip_bad)

@@ -50,7 +50,7 @@ def choice_notes(texts: Sequence[str], examples: Sequence[Example]) -> list[str]
 
 
 def chance_level(examples: Sequence[Example]) -> dict[str, Any]:
-    """The expected accuracy of a choice made at random, as a baseline. An open-ended question earns nothing."""
+    """Return the expected accuracy of a choice made at random, as a baseline. An open-ended question earns nothing."""
     [accuracy] = metrics_named("accuracy").values()
 
     def expected(example: Example) -> float:

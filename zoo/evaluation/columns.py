@@ -79,12 +79,12 @@ def text_of(cell: Any) -> str:
 
 
 def is_truth(texts: Sequence[str], examples: Sequence[Example], share: float = _NEARLY_ALL) -> bool:
-    """Whether nearly all of a column is right, in any form in which data gives its answers."""
+    """Say whether nearly all of a column is right, in any form in which data gives its answers."""
     return sum(map(_is_right, texts, examples)) >= share * len(texts)
 
 
 def holds_questions(texts: Sequence[str], examples: Sequence[Example], share: float = 1.0) -> bool:
-    """Whether a column repeats each question, perhaps within a prompt or without its hint."""
+    """Say whether a column repeats each question, perhaps within a prompt or without its hint."""
     pairs = zip(texts, (example.question for example in examples), strict=True)
     held = sum(question in text or (bool(text) and question.endswith(f"\n{text}")) for text, question in pairs)
     return held >= share * len(texts)
@@ -103,7 +103,7 @@ def _is_right(text: str, example: Example) -> bool:
 
 
 def _is_copied(column: str, texts: Sequence[str], examples: Sequence[Example]) -> bool:
-    """Whether it repeats what the data says of each question, other than its answer."""
+    """Say whether a column repeats what the data says of each question, other than its answer."""
     if _PREDICTION.fullmatch(folded(column)):
         return False
     if folded(column) == "question" or (holds_questions(texts, examples) and not names_a_reply(column)):
@@ -129,7 +129,7 @@ def _is_copied(column: str, texts: Sequence[str], examples: Sequence[Example]) -
 
 
 def _could_answer(column: str, texts: Sequence[str], examples: Sequence[Example], words_only: bool) -> bool:
-    """Ids could not, nor a label that is the same throughout, nor numbers unlike any answer."""
+    """Say whether a column could hold predictions. Ids, a constant label and numbers unlike any answer cannot."""
     if _ENDS_IN_ID.search(column) and (len(set(texts)) == 1 or all(map(_ID_VALUE.fullmatch, texts))):
         return False
     if len(set(texts)) == 1 < len(texts) and not _sounds_like_answers(texts, examples):
@@ -146,7 +146,7 @@ def _could_answer(column: str, texts: Sequence[str], examples: Sequence[Example]
 
 
 def _sounds_like_answers(texts: Sequence[str], examples: Sequence[Example]) -> bool:
-    """Whether most of a column is words that answer some question of the data."""
+    """Say whether most of a column is words that answer some question of the data."""
     known = {plain_form(answer) for example in examples for answer in example.answers}
     alike = sum(
         not _NUMBER.fullmatch(text)

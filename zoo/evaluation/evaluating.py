@@ -47,8 +47,10 @@ def evaluate(
     max_tokens: int | None = None,
     precision: str = "auto",
 ) -> Report:
-    """Evaluate a model or any other `Predictor`, or whatever `zoo.load` takes (which is then loaded on `device`).
+    """Ask a model every question in `data`, and return a `Report` of its answers and scores.
 
+    `model` is any `Predictor`, or whatever `zoo.load` takes, which is then loaded on `device`.
+    `data` is whatever `zoo.read` takes. `skip_bad` leaves out its faulty rows.
     `limit` keeps the first questions, and `longest` those with the longest answers. `shuffled` asks each
     question again about another photo, as a baseline. `metrics` adds to the three accuracies. `out` is a
     folder for the predictions and the HTML report, which has lengths, BLEU and WMD unless `metrics` is given.
@@ -122,7 +124,7 @@ def _prompt_notes(used: str | None, given: str | None) -> list[str]:
 
 
 def _with_wrong_photos(data: Dataset) -> list[Example]:
-    """Each question with a photo of the split that is not its own. The same on every call."""
+    """Pair each question with another photo of the split, in the same way on every call."""
     photos = data.photos()
     if len(photos) < 2:
         raise ZooError("Shuffling the photos needs at least two of them.")

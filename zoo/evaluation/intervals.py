@@ -25,7 +25,7 @@ def pseudo_values(figure: Callable[[np.ndarray], float], groups: np.ndarray) -> 
 
 
 def interval(values: np.ndarray, clusters: np.ndarray, *, percent: bool = False) -> Interval | None:
-    """Student's interval for the mean, on its cluster-robust standard error. None with a single photo.
+    """Return Student's interval for the mean, on its cluster-robust standard error; None with a single photo.
 
     For a percentage it is Wilson's, on the number of independent questions that would give that error.
     So it stays within 0 to 100, and a perfect score on a few photos is not taken for certainty.
@@ -52,7 +52,7 @@ def interval(values: np.ndarray, clusters: np.ndarray, *, percent: bool = False)
 
 
 def paired_interval(differences: np.ndarray, clusters: np.ndarray, *, largest: float) -> Interval | None:
-    """Student's interval for the mean of paired differences, widened where few photos differ.
+    """Return Student's interval for the mean of paired differences, widened where few photos differ.
 
     Their variance is then mostly unseen, so two imagined photos are added to it, on which each side wins by
     `largest`: Agresti and Min's (2005) adjustment for paired proportions, with whole counts in place of halves.

@@ -30,7 +30,7 @@ class Figure:
 
 
 def metrics_named(names: MetricNames, *, built_in: bool = False) -> dict[str, Metric]:
-    """From names such as `bleu(smoothing=2)`, in a list or joined by commas.
+    """Build metrics from names such as `bleu(smoothing=2)`, in a list or joined by commas.
 
     With `built_in`, and for the accuracies, a plugin's metric of the same name does not displace the zoo's.
     """

@@ -31,7 +31,7 @@ class Metric(ABC):  # noqa: B024 (either method will do)
     def score(
         self, predictions: Sequence[str], references: Sequence[Sequence[str]]
     ) -> Mapping[str, float | Sequence[float]]:
-        """Named figures: each one number for all the questions, or a list with a number for each question.
+        """Return figures by name: each one number for all the questions, or a list with a number for each question.
 
         A list is reported as its mean, with an interval. NaN marks a question where it is undefined.
         """
@@ -40,11 +40,11 @@ class Metric(ABC):  # noqa: B024 (either method will do)
     def score_examples(
         self, predictions: Sequence[str], examples: Sequence[Example]
     ) -> Mapping[str, float | Sequence[float]]:
-        """As `score`, from whole examples. A prediction that names a choice arrives as that choice's text."""
+        """Score against whole examples. A prediction that names a choice arrives as that choice's text."""
         return self.score(predictions, [example.references for example in examples])
 
     def describe(self, references: Sequence[Sequence[str]]) -> str:
-        """A sentence for the report, on whatever a reader needs to know to reproduce the figures."""
+        """Return a sentence for the report, with whatever a reader needs in order to reproduce the figures."""
         return ""
 
     def remarks(self, predictions: Sequence[str], examples: Sequence[Example]) -> list[str]:

@@ -134,13 +134,13 @@ def _distances(distances: np.ndarray, axes: Axes) -> None:
 
 
 def _mistakes(report: Report) -> list[Prediction]:
-    """The answers that earned nothing; for a split without references, all."""
+    """Return the answers that earned nothing; for a split without references, all."""
     credits = report.scores.get(report.headline) or report.scores.get("accuracy") or [0.0] * report.count
     return [prediction for prediction, credit in zip(report.predictions, credits, strict=True) if credit == 0]
 
 
 def _gallery(wrong: list[Prediction]) -> list[Prediction]:
-    """The surest, one for each photo."""
+    """Pick the most confident mistakes, one for each photo."""
     by_photo: dict[str, Prediction] = {}
     for prediction in sorted(wrong, key=lambda prediction: -(prediction.confidence or 0)):
         by_photo.setdefault(prediction.example.photo.key, prediction)

@@ -28,7 +28,7 @@ _LONGEST_LABEL = 28
 
 
 def plot(draw: Callable[[Axes], object], *, width: float = 5.6, height: float = 3.2) -> str:
-    """What `draw` puts on a fresh pair of axes, as the `src` of an `<img>`. Sizes are in inches."""
+    """Call `draw` on fresh axes, and return the plot as the `src` of an `<img>`. Sizes are in inches."""
     picture = io.BytesIO()
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", message="Glyph .* missing")
@@ -42,7 +42,7 @@ def plot(draw: Callable[[Axes], object], *, width: float = 5.6, height: float = 
 def bars(
     axes: Axes, labels: Sequence[str], values: Sequence[float], intervals: Sequence[Sequence[float] | None]
 ) -> None:
-    """Horizontal bars from the top down, each with its interval if it has one."""
+    """Draw horizontal bars from the top down, each with its interval if it has one."""
     axes.barh(range(len(values)), values, height=0.6, color=ACCENT)
     for place, ends in enumerate(intervals):
         if ends:
@@ -54,6 +54,6 @@ def bars(
 
 
 def label(text: str, longest: int = _LONGEST_LABEL) -> str:
-    """A user's text, short enough for an axis and free of the characters that SVG cannot hold."""
+    """Shorten a user's text for an axis, and blank the characters that SVG cannot hold."""
     shown = text if len(text) <= longest else text[: longest - 1] + "…"
     return "".join(character if character.isprintable() else " " for character in shown)

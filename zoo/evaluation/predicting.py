@@ -28,7 +28,7 @@ class Journal:
     """The answers so far, by the photo's content and the question. Each is a line of JSON, appended as it comes."""
 
     def __init__(self, path: Path, *, by_name: bool = False) -> None:
-        """`by_name` is for precomputed features, which know a photo by its name and not by its pixels."""
+        """Read any answers stored at `path`. `by_name` keys photos by name, as precomputed features do."""
         self.path, self._by_name = path, by_name
         self.answers: dict[Key, list[Any]] = {}
         with suppress(FileNotFoundError), path.open("rb") as file:

@@ -17,7 +17,7 @@ _SHARES = np.arange(1, 21) / 20
 
 
 def reliability(predictions: Sequence[Prediction], accuracies: Sequence[float]) -> dict[str, Any]:
-    """`Report.calibration`. It goes by what `min_confidence` goes by: the calibrated value, where there is one."""
+    """Compute `Report.calibration`, from calibrated confidences where there are any, as `min_confidence` does."""
     raw = np.array([prediction.confidence for prediction in predictions], dtype=float)
     if not np.isfinite(raw).all():
         return {}
@@ -61,7 +61,7 @@ def helpful_calibration(sure: np.ndarray, right: np.ndarray, groups: np.ndarray)
 
 
 def calibration_error(confidences: np.ndarray, scores: np.ndarray) -> float:
-    """Expected calibration error (Naeini et al. 2015), over bins of equal width. Both arguments lie in 0..1."""
+    """Return the expected calibration error (Naeini et al. 2015) over equal-width bins. Both arguments lie in 0..1."""
     return float(np.abs(np.bincount(_bins(confidences), weights=confidences - scores)).sum() / len(scores))
 
 

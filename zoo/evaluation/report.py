@@ -44,7 +44,10 @@ def nested(predictions: list[Prediction], count: int) -> list[Prediction]:
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
-    """Accuracies are in percent. For a split without answers there are predictions and no figures."""
+    """Holds the predictions and scores that `zoo.evaluate` and `zoo.score` return.
+
+    Accuracies are in percent. For a split without answers there are predictions and no figures.
+    """
 
     model: str
     data: str
@@ -78,6 +81,7 @@ class Report:
 
     @property
     def count(self) -> int:
+        """Return the number of questions."""
         return len(self.predictions)
 
     def to_dict(self) -> dict[str, Any]:
@@ -141,7 +145,7 @@ def _with_interval(figures: Mapping[str, Any], name: str) -> tuple[str, str]:
 
 
 def plain(value: Any) -> Any:
-    """As JSON can hold it, which has no NaN."""
+    """Copy a value for JSON, with None in place of NaN and infinity."""
     if isinstance(value, dict):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

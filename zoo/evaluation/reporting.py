@@ -40,7 +40,10 @@ def report_on(
     closed_list: Collection[str] | None = None,
     shuffled: Sequence[str] | None = None,
 ) -> Report:
-    """`shuffled` holds the model's answers about the wrong photos; `out_of` is the whole split's size."""
+    """Score the predictions, and build their report with its baselines and notes.
+
+    `shuffled` holds the model's answers about the wrong photos; `out_of` is the whole split's size.
+    """
     covered = [f"This covers {len(data):,} of the split's {out_of:,} questions."] if len(data) < out_of else []
     texts = [prediction.text for prediction in predictions]
     notes = [*covered, *data.notes, *notes, *choice_notes(texts, data)]
@@ -73,7 +76,7 @@ def report_on(
 
 
 def answer_notes(predictions: Sequence[Prediction]) -> Iterator[str]:
-    """What may have cost a model marks, other than being wrong."""
+    """Yield notes on what may have cost a model marks, such as answers that were cut or wordy."""
     total = len(predictions)
     if cut := sum(map(attrgetter("question_cut"), predictions)):
         yield f"{cut:,} of {total:,} questions were cut to fit the text model's `limit`."

@@ -116,13 +116,13 @@ class _Table:
         return nearest
 
     def _by_photo(self, column: str) -> list[str] | None:
-        """Where each photo has one question, its name stands for that question's id."""
+        """Turn a column of photo names into question ids. Return None unless each photo has one question."""
         of_photo = {example.photo.id: str(example.id) for example in self.known}
         ids = [of_photo.get(PureWindowsPath(text).stem, "") for text in self._texts(column)]
         return ids if len(of_photo) == len(self.known) and not _mismatch(ids, self.asked, self.known) else None
 
     def _copies_questions(self, examples: list[Example]) -> bool:
-        """Whether the rows repeat these questions in order, and so that no two with other answers could be swapped."""
+        """Say whether the rows repeat these questions in order, closely enough to rule out swapped answers."""
         if not any(holds_questions(self._texts(column), examples) for column in self.columns):
             return False
         photos = any(

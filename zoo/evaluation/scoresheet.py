@@ -42,7 +42,7 @@ class Scoresheet:
         return {label: values.tolist() for label, values in each.items() if values is not None}
 
     def notes(self) -> list[str]:
-        """How the answers are matched is said only of questions that have more to match than one right choice."""
+        """Return the metrics' notes. The accuracies' are left out if every question has just one right choice."""
         matched = any(not each.choices or len(each.references) > 1 for each in self._examples)
         described = [metric for name, metric in self._metrics.items() if matched or name not in ACCURACIES]
         return [note for metric in described for note in metric.remarks(self._texts, self._examples)]
@@ -66,7 +66,10 @@ class Scoresheet:
         return summary
 
     def summary(self, chosen: Sequence[int] | None = None, *, recount: bool = True) -> dict[str, Any]:
-        """The figures, `count` and `intervals`. Without `recount`, only the means over questions."""
+        """Return the figures, `count` and `intervals` of the `chosen` questions, by default all.
+
+        Without `recount`, a subset gets only the figures that are means over questions.
+        """
         part = slice(None) if chosen is None else np.array(chosen)
         values: dict[str, float] = {}
         intervals: dict[str, Interval] = {}
@@ -101,7 +104,7 @@ def question_types(examples: Iterable[Example]) -> Groups:
 
 
 def column_groups(examples: Sequence[Example], column: str) -> Groups:
-    """By one of the user's own columns. A question whose cell is a list counts under each of its values."""
+    """Group the questions by a column of the data. One whose cell is a list counts under each of its values."""
     names = dict.fromkeys(name for example in examples for name in example.fields)
     alike = [name for name in names if str(name).lower() == column.lower()]
     if not alike and column in ("answer_type", "question_type"):
@@ -121,12 +124,12 @@ def column_groups(examples: Sequence[Example], column: str) -> Groups:
 
 
 def accuracy_of(texts: Sequence[str], examples: Sequence[Example]) -> dict[str, Any]:
-    """A baseline's line in the report."""
+    """Summarise the accuracy of a baseline's answers for the report."""
     return Scoresheet(texts, examples, metrics_named("accuracy")).summary()
 
 
 def best_choices(answers: Collection[str], examples: Iterable[Example]) -> list[str]:
-    """For each question, the best that a model could say if it had only these answers to choose from."""
+    """Return, for each question, the best answer among `answers`, or an empty text if none is right."""
     allowed = {normalise_answer(answer, official=False) for answer in answers}
     choices = []
     for example in examples:
@@ -138,7 +141,7 @@ def best_choices(answers: Collection[str], examples: Iterable[Example]) -> list[
 
 
 def unseen_shares(seen: TrainingSummary, texts: Sequence[str], examples: Iterable[Example]) -> dict[str, float]:
-    """The percentages of the predictions, and of the commonest references, that training never showed."""
+    """Return the percentages of the predictions, and of the commonest references, that training never showed."""
     known = set(seen.answers)
     groups = {"unseen_predictions": texts, "unseen_references": [example.answer for example in examples]}
     return {
@@ -148,7 +151,7 @@ def unseen_shares(seen: TrainingSummary, texts: Sequence[str], examples: Iterabl
 
 
 def _groups(labels: Iterable[tuple[int, str]]) -> Groups:
-    """The positions of each label, commonest first. Spellings that differ by letter case are one label."""
+    """Return the positions of each label, commonest first. Spellings that differ by letter case are one label."""
     members: dict[str, list[int]] = {}
     spelling: dict[str, str] = {}
     group_of = cache(lambda label: members.setdefault(spelling.setdefault(label.lower(), label), []))

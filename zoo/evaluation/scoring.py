@@ -76,7 +76,7 @@ def score(
 
 
 def choose_metrics(names: MetricNames | None, *, plotted: bool) -> dict[str, Metric]:
-    """The three accuracies, and those named. With none named, a `plotted` report gets what it draws."""
+    """Return the three accuracies and the metrics named. With none named, a `plotted` report gets those it draws."""
     metrics = metrics_named(ACCURACIES) | metrics_named(names or ())
     for name in _PLOTTED if plotted and names is None else ():
         try:

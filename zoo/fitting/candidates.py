@@ -23,7 +23,7 @@ class Candidate:
 
 
 def candidates() -> list[Candidate]:
-    """The most promising first. A trained recipe competes twice: fine-tuned, and as it is."""
+    """List the candidates, most promising first. A trained recipe competes twice: fine-tuned, and as it is."""
     entries = sorted(
         (each for each in lookup.entries("recipe") if each.fit is not None), key=lambda each: each.fit or 0
     )

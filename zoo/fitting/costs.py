@@ -35,7 +35,7 @@ _LARGE = 10**8
 
 @dataclass(frozen=True, kw_only=True)
 class Cost:
-    """In seconds, for one trial."""
+    """Holds the estimated seconds that one trial takes."""
 
     once: float
     """Filling the caches, which later trials of the same parts are spared."""
@@ -103,7 +103,7 @@ def _blank(trial: Trial, data: Dataset, device: torch.device, tiny: bool) -> Mod
 
 
 def _states(model: Model, batch: Batch) -> TextStates:
-    """Of the shapes that the text cache would give."""
+    """Return random text states with the shapes that the text cache would give."""
     wiring, answer = model.head.wiring, batch.targets.tokens if batch.targets and model.text.wiring.continued else None
     return TextStates(
         states=torch.rand(*batch.question.ids.shape, wiring.text_width),
@@ -127,7 +127,7 @@ def _step(model: Model, loss: Callable[[], torch.Tensor], settings: Settings) ->
 
 
 def _seconds(work: Callable[[], Result], device: torch.device) -> tuple[float, Result]:
-    """The median of up to five runs, and fewer of slow work."""
+    """Time `work` up to five times, or fewer if it is slow. Return the median and its result."""
     times: list[float] = []
     while len(times) < 5 and sum(times) < 1:
         start, result = time.perf_counter(), work()

@@ -38,9 +38,11 @@ def fit(
     tiny: bool = False,
     device: str | torch.device = "auto",
 ) -> Run:
-    """Race the models that fit the time, and train the winner on all rows. Repeating the call carries on in `out`.
+    """Choose and train the best model for `data` within a time limit. Repeating the call resumes it.
 
     Args:
+        data: The training split, or anything that `zoo.read` takes.
+        out: The folder for the run.
         minutes: The time allowed, downloads aside. It ends sooner if nothing else would fit.
         val: Ranks the candidates, and is never trained on. Without it, some photos are held out until the refit.
     """
@@ -76,7 +78,7 @@ def fit(
 
 
 def _race(race: Race, job: Job) -> dict[str, Any]:
-    """Leave the winner as the run that `job` is, and return the summary."""
+    """Run the race, store its winner as the run in `job`, and return the summary."""
     winner, work, seed = race.run(), race.work, race.state.seed
     summary, trial = summarise(race, winner, race.blind_twin()), race.finished()[winner]
     if race.refits(winner):
@@ -90,7 +92,7 @@ def _race(race: Race, job: Job) -> dict[str, Any]:
 
 
 def _keep(trial: Trial, work: Work, job: Job) -> None:
-    """Leave the race's own model as an ordinary run, with the weights that a trial stores only by reference."""
+    """Store a trial's model as an ordinary run, including the weights that the trial stored only by reference."""
     source = work.folder.run(trial.id)
     if trial.zero_shot:
         model = build(trial.recipe or trial.qualified, tiny=work.tiny, device="cpu")

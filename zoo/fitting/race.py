@@ -29,7 +29,7 @@ _SHORTEST = 1 / 3
 
 
 class Entrant(BaseModel):
-    """What became of a candidate. One with no trial was left out: for a `reason`, or for want of time."""
+    """Records a candidate's outcome. One with no trial was left out: for a `reason`, or for want of time."""
 
     trial: str | None = None
     epochs: int | None = None
@@ -50,7 +50,7 @@ class State(BaseModel):
 
 
 class Race:
-    """The trials are an ordinary sweep. What was decided is in the fit's record, so a killed race goes on."""
+    """Tries candidates in turn as the trials of a sweep. Decisions go in the fit's record, so a killed race resumes."""
 
     def __init__(
         self, job: Job, work: Work, ranking: Ranking, state: State, *, device: torch.device, refit: bool
@@ -68,7 +68,7 @@ class Race:
         return self.started + 60 * self.state.minutes - time.monotonic()
 
     def run(self) -> str:
-        """The winner."""
+        """Try the candidates that fit the time, and return the winner's name."""
         costs: dict[str, Cost] = {}
         for name, candidate in self.candidates.items():
             if name not in self.state.entrants and (cost := self._cost(candidate)):
@@ -101,7 +101,7 @@ class Race:
         return best
 
     def blind_twin(self) -> Trial | None:
-        """Of the best candidate that was trained here."""
+        """Train the best trained candidate again without photos, and return that trial if it finishes."""
         if (name := self.leader(trained=True)) is None:
             return None
         entrant = self.state.entrants[name]
@@ -111,11 +111,11 @@ class Race:
 
     @property
     def grace(self) -> float:
-        """Estimates err, so work that is under way may run this many seconds over."""
+        """Return the seconds by which work under way may overrun, since estimates err."""
         return 6 * self.state.minutes
 
     def refits(self, winner: str) -> bool:
-        """Whether there are rows to add, and time for it. It is decided once."""
+        """Say whether to retrain the winner on all rows, which needs rows to add and time. It is decided once."""
         if self.state.refit is None:
             seconds = self.refit_share * self.state.entrants[winner].again
             self.state.refit = 0 < seconds <= self.left + 1.5 * self.grace
@@ -192,13 +192,13 @@ class Race:
         return self.folder.trial(trial.id)
 
     def _reserve(self) -> float:
-        """Seconds for the leader's twin and refit."""
+        """Return the seconds to keep for the leader's blind twin and refit."""
         leader = self.leader(trained=True)
         return (1 + self.refit_share) * self.state.entrants[leader].again if leader else 0
 
     @contextmanager
     def _off_the_clock(self) -> Iterator[None]:
-        """For downloads."""
+        """Stop the race's clock within this block, as for downloads."""
         start = time.monotonic()
         try:
             yield

@@ -19,7 +19,7 @@ class Alternative(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Answer:
-    """A model's answer to one question."""
+    """Holds the answer to one question. A predictor builds one as `Answer(question=..., text=..., confidence=...)`."""
 
     question: str
     text: str
@@ -41,7 +41,7 @@ class Answer:
         return self.text
 
     def draw(self) -> Image.Image:
-        """Where the model looked, with a panel for each word. Keep it with `.save("attention.png")`."""
+        """Draw the model's attention over the photo, with a panel for each word, and return a PIL image."""
         from zoo.inference import drawing  # here, because matplotlib is slow to import
 
         if self.attention is None:

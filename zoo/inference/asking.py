@@ -59,7 +59,7 @@ class Request:
 
 
 def answer(network: Network, examples: Sequence[Example], collator: Collator, request: Request) -> list[Answer]:
-    """The answers, in the examples' order."""
+    """Answer the examples in batches, and return the answers in the examples' order."""
     if request.choices is not None:
         examples = [replace(each, choices=tuple(request.choices), lettered=False) for each in examples]
     if request.lettered:  # in an order of their own, so that the user's does not count
@@ -82,7 +82,7 @@ def answer(network: Network, examples: Sequence[Example], collator: Collator, re
 
 
 def _batches(network: Network, asked: Sequence[Example], collator: Collator, request: Request) -> Iterator[list[int]]:
-    """Questions of one length need no padding, but a text model that reads the photo gains more by sharing it."""
+    """Yield batches of indices: by length, to avoid padding, but first by photo if the text model reads it."""
     by_photo = network.blueprint.text.traits.reads_regions
     keys = [
         (
@@ -101,7 +101,7 @@ def _batches(network: Network, asked: Sequence[Example], collator: Collator, req
 
 
 def _most_tokens(asked: Example, collator: Collator, request: Request) -> int:
-    """Where its answer is cut. A batch has one such limit, so that no answer depends on its batch mates."""
+    """Return the answer's token limit. A batch has one such limit, so that no answer depends on its batch mates."""
     return min(request.max_tokens, MAX_TOKENS, collator.room(asked.question) or MAX_TOKENS)
 
 

@@ -78,7 +78,7 @@ class AttentionMaps:
 
 
 def _by_word(text: str, offsets: Sequence[tuple[int, int]], weights: Sequence[Tensor], role: str) -> list[Map]:
-    """Each word's map: the mean over the tokens that cover it."""
+    """Return each word's attention map: the mean over the tokens that cover it."""
     maps = []
     for word in re.finditer(r"\S+", text):
         tokens = [

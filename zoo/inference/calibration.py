@@ -14,7 +14,7 @@ _PULL = 0.5
 
 
 class Calibration(BaseModel):
-    """logit p = a · ln c − b · ln(1 − c) + offset. It never reorders two answers."""
+    """Maps a confidence c to a probability p by logit p = a · ln c − b · ln(1 − c) + offset, keeping their order."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 

@@ -48,7 +48,7 @@ class _Beams(NamedTuple):
 def search(
     head: GenerativeHead, context: Context, *, beams: int, top: int, max_tokens: int, attention: bool
 ) -> list[list[Hypothesis]]:
-    """For each row, the answer and then its alternatives. The host reads from the device once a token.
+    """Generate each row's answer, followed by its alternatives. The host reads from the device once a token.
 
     With several beams these are the other beams. With one, the `top` likeliest first tokens are each
     finished greedily, so the answer is the greedy one however many alternatives are asked for.
@@ -97,14 +97,14 @@ def search(
 
 
 def _likeliest(logits: Tensor, count: int, beams: int) -> tuple[Tensor, Tensor]:
-    """Log-probabilities and tokens, filled up with impossible ones where there are more beams than tokens."""
+    """Return the top log-probabilities and their tokens, padded with -inf if there are more beams than tokens."""
     best = logits.float().log_softmax(-1).topk(min(count, logits.shape[1]))
     room = (0, max(0, beams - logits.shape[1]))
     return F.pad(best.values, room, value=-math.inf), F.pad(best.indices, room)
 
 
 def _extend(live: _Beams, running: Tensor, log_probs: Tensor, tokens: Tensor) -> tuple[_Beams, Tensor, Tensor]:
-    """Each search's best extensions of the `running` slots: with their tokens, and their parents' rows in the step."""
+    """Return each search's best extensions of the `running` slots, their tokens, and their parents' rows."""
     searches, beams = live.scores.shape
     row_of_slot = running.new_zeros(searches * beams).scatter_(
         0, running, torch.arange(len(running), device=running.device)
@@ -130,7 +130,7 @@ def _hypotheses(finished: _Beams, rows: int, length: int) -> list[list[Hypothesi
 def score_candidates(
     head: GenerativeHead, context: Context, candidates: Sequence[Sequence[Sequence[int]]], *, attention: bool
 ) -> list[list[Hypothesis]]:
-    """For each row, each of its own candidates as a hypothesis. They are read a chunk at a time."""
+    """Score each row's own candidate answers, a chunk at a time, and return them as hypotheses."""
     first = head.start(context)
     log_probs, device = first.logits.float().log_softmax(-1), first.logits.device
     pairs = [(row, ids) for row, own in enumerate(candidates) for ids in own]

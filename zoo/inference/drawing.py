@@ -21,7 +21,7 @@ _SHADE = 0.3  # the brightness of what got no attention
 
 
 def figure(attention: Attention, question: str, answer: str) -> Image.Image:
-    """A question and its answer above their panels."""
+    """Draw a question and its answer above their panels."""
     sheet = panels(attention)
     heading = _heading(question, answer, attention.note, max(2 * _PANEL, sheet.width))
     return ImageOps.expand(stack([heading, sheet]), (_GAP, 0, _GAP, _GAP), "white")
@@ -35,7 +35,7 @@ def stack(pictures: Sequence[Image.Image]) -> Image.Image:
 
 
 def panels(attention: Attention, *, columns: int = 4, side: int = _PANEL) -> Image.Image:
-    """The photo and then each label's map, in rows. Of too many labels the last are kept, which hold the answer."""
+    """Draw the photo and then each label's map, in rows. Of too many labels the last are kept, for the answer."""
     image = attention.photo.image()
     scale = side / max(image.size)
     photo = image.resize([max(1, round(length * scale)) for length in image.size], Image.Resampling.LANCZOS)
@@ -63,14 +63,14 @@ def panels(attention: Attention, *, columns: int = 4, side: int = _PANEL) -> Ima
 
 
 def as_data_uri(picture: Image.Image) -> str:
-    """For the `src` of an `<img>`."""
+    """Encode a picture as a JPEG data URI, for the `src` of an `<img>`."""
     stream = io.BytesIO()
     picture.save(stream, "JPEG", quality=88)
     return "data:image/jpeg;base64," + base64.b64encode(stream.getvalue()).decode()
 
 
 def _density(weights: np.ndarray, boxes: np.ndarray) -> np.ndarray | None:
-    """Weight for each unit of area, where the boxes are patches in a layout of their own, such as tiles."""
+    """Return a map of weight per unit of area if the boxes are small patches, such as tiles; otherwise None."""
     areas = (boxes[:, 2:] - boxes[:, :2]).prod(1)
     patches = (areas > 0) & (areas < 0.99)
     if patches.sum() < 9 or areas[patches].max() > 1 / 8:
@@ -82,7 +82,7 @@ def _density(weights: np.ndarray, boxes: np.ndarray) -> np.ndarray | None:
 
 
 def _heat_map(photo: Image.Image, weights: np.ndarray, boxes: np.ndarray) -> Image.Image:
-    """Weights [rows,columns], spread over the part of the photo that their cells cover."""
+    """Draw weights [rows,columns] over the part of the photo that their cells cover."""
     left, top, right, bottom = _pixels(np.concatenate([boxes[:, :2].min(0), boxes[:, 2:].max(0)]), photo)
     spread = Image.fromarray(_relative(weights)).resize((right - left, bottom - top), Image.Resampling.BICUBIC)
     heat = np.zeros((photo.height, photo.width), np.float32)
@@ -94,7 +94,7 @@ def _heat_map(photo: Image.Image, weights: np.ndarray, boxes: np.ndarray) -> Ima
 
 
 def _boxes(photo: Image.Image, weights: np.ndarray, boxes: np.ndarray) -> Image.Image:
-    """The heaviest regions, lit and outlined by their weight, each with its share."""
+    """Light and outline the heaviest regions by their weight, and label each with its share."""
     strengths, light = _relative(weights), np.zeros((photo.height, photo.width, 1), np.float32)
     heaviest = [place for place in np.argsort(weights)[-MOST_BOXES:] if strengths[place] >= 0.2]
     for place in heaviest:
@@ -134,7 +134,7 @@ def _relative(weights: np.ndarray) -> np.ndarray:
 
 
 def _pixels(box: np.ndarray, photo: Image.Image) -> tuple[int, int, int, int]:
-    """A box in 0..1 as pixels inside the photo, at least one wide and high."""
+    """Convert a box in 0..1 to pixels inside the photo, at least one wide and high."""
     left, top, right, bottom = (round(float(edge)) for edge in box.clip(0, 1) * (photo.size * 2))
     left, top = min(left, photo.width - 1), min(top, photo.height - 1)
     return left, top, max(right, left + 1), max(bottom, top + 1)

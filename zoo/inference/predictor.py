@@ -14,9 +14,11 @@ from zoo.parts.photo import Photo
 
 
 class Predictor:
-    """Answers questions. It needs a `name` and `ask_many`; every other member has a default.
+    """Answers questions about photos, for `zoo.evaluate` and `zoo.ask_folder`.
 
-    Any object with those two will do, whether or not it derives from this class. Every `Model` is a predictor.
+    It needs a `name`, and `ask_many(examples)`, which returns a text or an `Answer` for each `Example`, in order.
+    Any object with those two will do, whether or not it derives from this class: the other members have defaults.
+    Every `Model` is a predictor.
     """
 
     name: str
@@ -34,29 +36,35 @@ class Predictor:
     """What it was trained on, for a report's question prior and overlap."""
 
     def identity(self) -> dict[str, Any]:
-        """Return, as JSON values, all that its answers depend on. Stored answers are reused while that is the same."""
+        """Return a dict of JSON values with all that the answers depend on.
+
+        It replaces `name` in deciding whether stored answers are reused.
+        """
         return {"model": self.name}
 
     def check_photo(self, photo: Photo) -> None:
-        """Raise `ZooError` for a photo that it cannot take."""
+        """Raise `ZooError` for a photo that the predictor cannot take."""
         photo.check()
 
     def check_question(self, example: Example) -> None:
-        """Raise `ZooError` for a question that it cannot take."""
+        """Raise `ZooError` for a question that the predictor cannot take."""
 
     def cache_photos(self, photos: Sequence[Photo]) -> None:
-        """Prepare for questions about these photos."""
+        """Prepare for questions about these photos, as by encoding them ahead. By default it does nothing."""
 
     def passing_photos(self, megabytes: float) -> AbstractContextManager[None]:
-        """Return a context in which each photo is met once, so that no more than this need be kept of them."""
+        """Return a context for one pass over many photos, within which at most `megabytes` of features need be kept."""
         return nullcontext()
 
     def token_limit(self, examples: Iterable[Example]) -> int | None:
-        """Return the `max_tokens` that these questions call for, if it takes that option."""
+        """Return the `max_tokens` to ask these questions with, or None if `ask_many` has no such option."""
         return None
 
     def prompt_for(self, *, choices: bool, given: str | None = None) -> str | None:
-        """Return the prompt for questions whose answers are scored or stored."""
+        """Return the prompt template for an evaluation or a folder: `given`, or else the predictor's own.
+
+        A chat model with neither is asked to be brief, unless the questions have `choices`.
+        """
         return given or self.prompt or (BRIEF if self.chat and not choices else None)
 
 

@@ -23,7 +23,10 @@ def pick(head: ScoringHead, context: Context, top: int) -> list[Ranking]:
 
 
 def pick_among(head: ScoringHead, context: Context, choices: Sequence[Sequence[str]]) -> list[Ranking]:
-    """Where the head's list lacks a choice, any other answer may stand for it, so the shares are of the whole list."""
+    """Rank each row's choices by the head's scores.
+
+    If the head's list lacks a choice, any other answer may stand for it, so the shares are then of the whole list.
+    """
     rankings: list[Ranking] = []
     for own, scores in zip(choices, head.scores(context).float().log_softmax(1).cpu().numpy(), strict=True):
         places = list(map(head.answers.find, own))
@@ -55,7 +58,7 @@ def write_among(
     *,
     attention: bool,
 ) -> list[Ranking]:
-    """`tokens` spells each choice, or the letter that stands for it."""
+    """Rank each row's choices by their likelihood. `tokens` spells each choice, or the letter that stands for it."""
     rows = decoding.score_candidates(head, context, tokens, attention=attention)
     return [
         (_shares(own, [each.score for each in row]), max(row, key=lambda each: each.score))

@@ -18,7 +18,7 @@ _UNWRITABLE = re.compile(r"[\\\ud800-\udfff]")
 
 
 def image_cell(photo: Path, home: Path) -> str:
-    """The path from the table's folder, so that the two can move together."""
+    """Return the photo's path from the table's folder, so that the two can move together."""
     name = (Path(os.path.relpath(photo, home)) if photo.drive == home.drive else photo).as_posix()
     if _UNWRITABLE.search(name):
         raise ZooError("A data file cannot name a photo whose path has a backslash or is not UTF-8. Rename it.")
@@ -26,12 +26,12 @@ def image_cell(photo: Path, home: Path) -> str:
 
 
 def question_cell(question: str) -> str:
-    """Behind LLaVA's marker for the photo, if need be."""
+    """Return the question, after LLaVA's `<image>` marker if a spreadsheet would run it as a formula."""
     return question if safe_cell(question) == question else f"<image> {question}"
 
 
 def answer_cell(answer: str) -> str | Decimal:
-    """As a number, or as a list of one answer, if need be."""
+    """Return the answer; as a number or a one-item list if it would be misread as a formula or a list."""
     if _NEGATIVE.fullmatch(answer) and str(Decimal(answer)) == answer:
         return Decimal(answer)
     plain = safe_cell(answer) == answer and not answer.startswith("[")

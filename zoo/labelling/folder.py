@@ -47,6 +47,7 @@ def ask_folder(
 
     Args:
         model: A `Predictor`, or whatever `zoo.load` takes, which is then loaded on `device`.
+        out: The CSV file. The journal and the list of skipped files go beside it.
         options: `choices`, `beams`, `prompt`, `max_tokens`, `precision` and `min_confidence`, as in `Model.ask_many`.
     """
     folder, out = as_path(folder), as_path(out)
@@ -130,7 +131,7 @@ def _check(predictor: Predictor, paths: Sequence[Path], home: Path, unreadable: 
 def _answer(
     predictor: Predictor, examples: list[Example], journal: Journal, unreadable: dict[str, str], options: Any
 ) -> list[Prediction]:
-    """A photo may pass its check and yet fail to decode. It is then left out, and the journal spares the rest."""
+    """Answer the examples, leaving out any photo that fails to decode. The journal keeps the answers across retries."""
     while examples := [example for example in examples if str(example.photo) not in unreadable]:
         try:
             return predict(predictor, examples, journal=journal, batch_size=_BATCH_SIZE, step=_BATCH_SIZE, **options)

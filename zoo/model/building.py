@@ -24,7 +24,7 @@ def build(
     device: str | torch.device = "auto",
     start_from: Mapping[str, PathLike] | None = None,
 ) -> Model:
-    """Combine four parts, or follow a recipe.
+    """Build a model from four parts or a recipe's name.
 
     Args:
         name: Such as "vgg11+gpt2+coattn(heads=2)+genhead", or "vggpt2".

@@ -30,7 +30,7 @@ _CONFIG = "config.json"
 
 
 def load(source: PathLike, *, device: str | torch.device = "auto") -> Model:
-    """Open a saved model's folder, a run's folder (its best checkpoint), a hub id or a trained recipe.
+    """Load a model from a saved model's folder, a run's folder (its best epoch), a hub id or a trained recipe.
 
     A folder or a hub id may also hold a model in transformers' layout, or a PEFT adapter. An id may end
     in `@revision`.

@@ -46,7 +46,10 @@ _SAMPLE = 1024
 
 
 class Model(Network, Predictor):  # type: ignore[override]
-    """What `zoo.build` and `zoo.load` return. Its parts are `image`, `text`, `fusion` and `head`."""
+    """Answers questions about photos with four parts: `image`, `text`, `fusion` and `head`.
+
+    It is an `nn.Module`. Get one from `zoo.build` or `zoo.load`.
+    """
 
     accepts_loss_kwargs = False  # tells transformers' Trainer that the loss is a batch's own mean
 
@@ -215,22 +218,28 @@ class Model(Network, Predictor):  # type: ignore[override]
         self.fit_standardisers(lambda: (collate(sample[start : start + 64]) for start in range(0, len(sample), 64)))
 
     def collate(self, examples: Sequence[Example]) -> Batch:
-        """A `DataLoader`'s `collate_fn`. It reads the photos, or a frozen encoder's features from the cache."""
+        """Turn examples into a `Batch`. Pass this as a `DataLoader`'s `collate_fn`.
+
+        It reads the photos, or a frozen encoder's features from the cache.
+        """
         return self._collator(examples)(self.pose(examples))
 
     def forward(self, batch: Batch | None = None, *, return_loss: bool = True, **fields: Any) -> Loss:
-        """The loss of `model(batch)`. Trainer calls `model(**batch)`, and evaluates only if `return_loss` is here."""
+        """Return the `Loss` of a batch from `collate`, given as `model(batch)` or `model(**batch)`.
+
+        `return_loss` has no effect: transformers' Trainer evaluates only models that accept it.
+        """
         if self.training and torch.is_grad_enabled():
             self.trained, self.calibrations = True, ()
         return super().forward(Batch(**fields) if batch is None else batch)
 
     def state_dict(self, *args: Any, **options: Any) -> Any:
-        """Tied weights come as copies, since safetensors, and so Trainer, refuses to save tensors that share memory."""
+        """Return the state with tied weights copied, since safetensors refuses tensors that share memory."""
         state = super().state_dict(*args, **options)
         return state if options.get("keep_vars") else untied(state)
 
     def save(self, folder: PathLike) -> Path:
-        """Write one folder, from which `zoo.load` rebuilds the model offline."""
+        """Save the model in `folder`, from which `zoo.load` rebuilds it offline, and return that path."""
         return saving.save(self, self.manifest(), self.seen, as_path(folder))
 
     def export(

@@ -9,7 +9,7 @@ _FILE = "answers.json"
 
 
 class AnswerList:
-    """Answers in a fixed order. Spellings that differ only in case or spaces are one answer.
+    """Holds a classifier's answers in a fixed order. Spellings that differ only in case or spaces are one answer.
 
     It starts empty, or with what `save` left in `folder`.
     """
@@ -30,6 +30,7 @@ class AnswerList:
         return self._answers[place]
 
     def find(self, answer: str) -> int | None:
+        """Return the answer's index, or None if it is not in the list."""
         return self._places.get(_key(answer))
 
     def extend(self, answers: Iterable[str]) -> None:
@@ -39,7 +40,10 @@ class AnswerList:
             self._answers.append(answer)
 
     def grow(self, references: Iterable[Iterable[str]], *, most: int | None = None) -> None:
-        """Add those of the `most` commonest answers that are new, each in its commonest spelling."""
+        """Add those of the `most` commonest answers that are new, each in its commonest spelling.
+
+        `references` holds each question's answers, as `Corpus.answers` does.
+        """
         spellings = Counter(answer for answers in references for answer in answers)
         counts: Counter[str] = Counter()
         spelling: dict[str, str] = {}
@@ -49,6 +53,7 @@ class AnswerList:
         self.extend(spelling[key] for key, _ in counts.most_common(most) if key not in self._places)
 
     def save(self, folder: Path) -> None:
+        """Write the list into `folder`, from which `AnswerList(folder)` reads it back."""
         (folder / _FILE).write_text(json.dumps(self._answers), encoding="utf-8")
 
 

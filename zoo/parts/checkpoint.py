@@ -22,8 +22,9 @@ _ADAPTER_FILES = ["adapter_model.*", "model*", "pytorch_model*", "*.json", "*.ji
 
 
 class Checkpoint:
-    """A hub id, with any @revision, or a folder in transformers' layout; or, when loading, the part's saved files.
+    """Loads a part's configuration, tokenizer and network from a checkpoint in transformers' layout.
 
+    `source` is a hub id, with any @revision, or a folder. Loading a saved model reads its own files instead.
     A PEFT adapter stands for its base, with the adapter merged in.
     """
 
@@ -41,10 +42,11 @@ class Checkpoint:
 
     @property
     def revision(self) -> str | None:
-        """For `Part.revision`: the commit that the weights came from, if they came from the hub."""
+        """Return the hub commit that the weights came from, or None. Use it to set the part's `revision`."""
         return self._pinned if self.wiring.pretrained and not (self._is_local() or self._adapter) else None
 
     def file(self, name: str) -> Path:
+        """Return the local path of the checkpoint's file `name`, downloading it if need be."""
         if self._is_local():
             if not (Path(self.place) / name).is_file():
                 raise ZooError(f"{self.place} has no {name}.")
@@ -69,7 +71,7 @@ class Checkpoint:
         return path
 
     def config(self, tiny: Any) -> Any:
-        """The checkpoint's configuration, or `tiny` for the tiny form."""
+        """Return the checkpoint's configuration, or `tiny` for the tiny form."""
         from transformers import AutoConfig
 
         if self.wiring.tiny and self.wiring.folder is None:
@@ -80,7 +82,7 @@ class Checkpoint:
         return config
 
     def tokenizer(self, tokenizer_class: Any = None, /, **special_tokens: str) -> Any:
-        """The checkpoint's tokenizer. The tiny form's has a token for each byte, and `special_tokens`."""
+        """Load the checkpoint's tokenizer. The tiny form's has a token for each byte, and `special_tokens`."""
         from transformers import AutoTokenizer
 
         if self.wiring.tiny and self.wiring.folder is None:
@@ -92,7 +94,7 @@ class Checkpoint:
         return tokenizer
 
     def image_processor(self) -> Any:
-        """The checkpoint's image processor. The tiny form's scales pixels to -1..1."""
+        """Load the checkpoint's image processor. The tiny form's scales pixels to -1..1."""
         from transformers import AutoImageProcessor, ViTImageProcessor
 
         if self.wiring.tiny:
@@ -100,7 +102,7 @@ class Checkpoint:
         return self._load(AutoImageProcessor, self._adapter_with("*processor_config.json"))
 
     def processor(self) -> Any:
-        """The checkpoint's processor for photos and text together."""
+        """Load the checkpoint's processor for photos and text together."""
         from transformers import AutoProcessor
 
         processor = self._load(AutoProcessor, self._adapter_with("*processor_config.json"))
@@ -109,7 +111,10 @@ class Checkpoint:
         return processor
 
     def network(self, network_class: Any, config: Any, *, dtype: torch.dtype = torch.float32, **options: Any) -> Any:
-        """The network, with every one of its weights loaded, or with none."""
+        """Build a transformers class from `config`: with all its pretrained weights if the wiring asks, or else none.
+
+        `options` go to transformers.
+        """
         if self._published == torch.bfloat16:  # loading overwrites `dtype`, and this is saved with the configuration
             config.published_dtype = "bfloat16"
         if not self.wiring.pretrained:

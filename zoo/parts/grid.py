@@ -18,7 +18,10 @@ from zoo.parts.regions import Regions
 
 
 class GridEncoder(ImageEncoder):
-    """Resizes to a square, and gives each cell its box in the original photo. Nothing is flipped or recoloured."""
+    """Encodes a photo as a grid of regions, after resizing it to a square. Nothing is flipped or recoloured.
+
+    A subclass sets `width`, `size`, `mean` and `std`, and writes `encode`.
+    """
 
     class Spec(ImageEncoder.Spec):
         size: int | None = Field(
@@ -43,7 +46,7 @@ class GridEncoder(ImageEncoder):
     resampling = Image.Resampling.BICUBIC
 
     def preprocess(self, photo: Photo) -> tuple[Tensor, Tensor]:
-        """Normalised pixels [3,S,S], and the window [4] of the photo that they show."""
+        """Return normalised pixels [3,S,S], and the window [4] of the photo that they show."""
         image = photo.image()
         width, height = image.size
         left = top = 0.0
@@ -56,13 +59,14 @@ class GridEncoder(ImageEncoder):
         return torch.from_numpy(pixels).permute(2, 0, 1), window
 
     def forward(self, inputs: Sequence[tuple[Tensor, Tensor]]) -> Regions:
+        """Encode a batch of outputs of `preprocess` as regions with their boxes."""
         pixels, windows = (torch.stack(column) for column in zip(*inputs, strict=True))
         with torch.autocast(pixels.device.type, torch.bfloat16) if self.spec.precision == "bf16" else nullcontext():
             features, shape = self.encode(pixels)
         return self.as_regions(features.to(pixels.dtype), shape, windows)
 
     def as_regions(self, features: Tensor, shape: tuple[int, int], windows: Tensor) -> Regions:
-        """What `encode` gave, pooled to the spec's grid and with its boxes."""
+        """Turn `encode`'s output into `Regions`, pooled to the spec's grid. `windows` [B,4] is from `preprocess`."""
         rows, columns = shape
         if (side := self.spec.grid) is not None:
             whole, cells = features.tensor_split([-rows * columns], dim=1)
@@ -76,7 +80,10 @@ class GridEncoder(ImageEncoder):
 
     @abstractmethod
     def encode(self, pixels: Tensor) -> tuple[Tensor, tuple[int, int]]:
-        """Features [B,R,D] and the grid's shape. Regions before the cells stand for the whole window."""
+        """Encode pixels [B,3,S,S] as features [B,R,D], and return them with the grid's (rows, columns).
+
+        Any regions before the cells, such as a class token, stand for the whole window.
+        """
 
 
 def _cells(rows: int, columns: int, device: torch.device) -> Tensor:

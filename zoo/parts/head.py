@@ -19,7 +19,7 @@ class AnswerHead(Part):
 
     @abstractmethod
     def loss(self, context: Context, targets: Targets) -> Loss:
-        """The training loss of each row."""
+        """Return the training loss of each row."""
 
 
 class ScoringHead(AnswerHead):
@@ -29,9 +29,10 @@ class ScoringHead(AnswerHead):
 
     @abstractmethod
     def scores(self, context: Context) -> Tensor:
-        """[B,A]: the log-probability of each answer."""
+        """Return the log-probability [B,A] of each answer in `answers`."""
 
     def save(self, folder: Path) -> None:
+        """Write the answer list into `folder`."""
         self.answers.save(folder)
 
 
@@ -42,12 +43,13 @@ class GenerativeHead(AnswerHead):
 
     @abstractmethod
     def start(self, context: Context) -> Step:
-        """The logits of the first token."""
+        """Begin an answer: return the first token's logits, and the state for `step`."""
 
     @abstractmethod
     def step(self, state: Any, ids: Tensor) -> Step:
-        """The logits of the token that follows `ids` [B]."""
+        """Read the tokens `ids` [B] after `state`, and return the next token's logits with a new state."""
 
     def save(self, folder: Path) -> None:
+        """Write the tokenizer into `folder`, unless the head writes with the text model's."""
         if self.wiring.continuation is None:
             self.tokenizer.save(folder)

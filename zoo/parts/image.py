@@ -34,7 +34,7 @@ class ImageEncoder(Part):
 
     @abstractmethod
     def preprocess(self, photo: Photo) -> Any:
-        """One photo as a tensor, or a tuple or dict of them, on the CPU. It runs in threads, and uses no weights."""
+        """Turn one photo into a CPU tensor, or a tuple or dict of them. It runs in threads, and uses no weights."""
 
     @abstractmethod
     def forward(self, inputs: Sequence[Any]) -> Regions:

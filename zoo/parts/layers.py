@@ -15,13 +15,13 @@ MAX_LOGITS = 2**27
 
 
 def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
-    """Softmax over the last dimension of scores [B,...,S], giving nothing to the padding of mask [B,S]."""
+    """Take the softmax over the last dimension of scores [B,...,S], with zero weight where mask [B,S] is false."""
     mask = mask.view(mask.shape[0], *[1] * (scores.dim() - 2), -1)
     return scores.masked_fill(~mask, torch.finfo(scores.dtype).min).softmax(-1)
 
 
 def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
-    """The mean [B,D] of values [B,S,D] over the real places of mask [B,S]."""
+    """Return the mean [B,D] of values [B,S,D] over the positions where mask [B,S] is true."""
     return values.masked_fill(~mask[..., None], 0).sum(1) / mask.sum(1, keepdim=True)
 
 
@@ -46,7 +46,10 @@ def grow(layer: nn.Embedding | nn.Linear, size: int) -> None:
 def token_loss(
     states: Tensor, layer: nn.Linear, tokens: Tokens, final: Callable[[Tensor], Tensor] = Tensor.float
 ) -> Loss:
-    """Cross-entropy of `final(layer(states))` against the real tokens. States [M,H] come from `tokens.real(...)`."""
+    """Return the cross-entropy of `final(layer(states))` against `tokens`, without their padding.
+
+    `states` [M,H] has a row for each real token, as `tokens.real(...)` gives them.
+    """
     labels = tokens.real(tokens.ids)
     chunk = max(1, MAX_LOGITS // len(layer.weight))
 

@@ -73,7 +73,7 @@ class Wiring:
 
 @dataclass(frozen=True, kw_only=True)
 class Corpus:
-    """The text of the training data."""
+    """Holds the text of the training data, from which a part's `prepare` grows its vocabulary."""
 
     questions: Sequence[str]
     answers: Sequence[Sequence[str]]
@@ -108,29 +108,30 @@ class Part(nn.Module, ABC):
 
     @classmethod
     def traits_of(cls, spec: Any) -> Traits:
-        """Override this where the traits depend on the options."""
+        """Return the part's `Traits` under these options. Override it where they depend on the options."""
         return cls.traits
 
     def prepare(self, corpus: Corpus) -> None:
         """Grow any vocabulary from training data, keeping the rows that it has."""
 
     def pretrained_parameters(self) -> Iterable[nn.Parameter]:
-        """The weights that a checkpoint supplies. Where they were loaded, they train at `pretrained_lr`."""
+        """Return the weights that a checkpoint supplies. Where they were loaded, they train at `pretrained_lr`."""
         return ()
 
     def copied_weights(self) -> Iterable[Tensor]:
-        """Slices of its own weights that started as the text model's. If that is pretrained, they train as it does."""
+        """Return the weight slices copied from the text model. If that is pretrained, they train at its rate."""
         return ()
 
     def weights_for(self, other: Self) -> Mapping[str, Tensor]:
-        """For `start_from`: return its tensors under the names that `other`, which has other options, gives them.
+        """Return this part's tensors under the names that `other` gives them, for `start_from`.
 
+        `other` is the same part with other options.
         This part is discarded afterwards, so it may change.
         """
         return self.state_dict()
 
     def keep_in_float32(self, names: Iterable[str] | None = None) -> None:
-        """Widen the weights that train, or these among them, since small updates vanish in half precision."""
+        """Convert the trainable weights, or those among `names`, to float32: half precision loses small updates."""
         wanted = None if names is None else set(names)
         for name, weight in self.named_parameters():
             if weight.requires_grad and weight.dtype.itemsize < 4 and (wanted is None or name in wanted):
@@ -140,13 +141,14 @@ class Part(nn.Module, ABC):
         """Write what `__init__` needs in order to rebuild this part offline, apart from spec and weights."""
 
     def to_transformers(self, config: Any, processor: Any) -> Mapping[str, nn.Module | Tensor]:
-        """For exporting: its modules, by their names in transformers' class for the checkpoint that it started from.
+        """Return the part's modules for an export, under their names in the checkpoint's transformers class.
 
         It may change the export's `config` and `processor` to match itself.
         """
         return {}
 
     def train(self, mode: bool = True) -> Self:
+        """Set training mode, as `nn.Module.train` does. A frozen part stays in evaluation mode."""
         # A frozen part must not move its batch-norm statistics, or drop anything out.
         super().train(mode and not self.frozen)
         for module in self.modules() if self.frozen else ():

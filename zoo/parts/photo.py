@@ -22,7 +22,7 @@ _CLOCK_TICK_NS = 20_000_000
 
 
 class Photo:
-    """A path, a PIL image, an array ([H,W] or [H,W,C]) or the bytes of an image file.
+    """Wraps an image: a path, a PIL image, an array ([H,W] or [H,W,C]) or the bytes of an image file.
 
     `id` is what a data set calls the photo, and what precomputed features are looked up by. It defaults
     to a file's name without its suffix. A photo with an id and no source has no pixels.
@@ -44,7 +44,7 @@ class Photo:
 
     @property
     def key(self) -> str:
-        """Equal for two mentions of one photo. It reads no file, so it is cheap enough to group by."""
+        """Return a text that is equal for two mentions of one photo. It reads no file, so it is cheap to group by."""
         if self._key is None:
             if isinstance(self.source, Path):
                 self._key = os.path.normpath(self.source.absolute())
@@ -53,7 +53,7 @@ class Photo:
         return self._key
 
     def digest(self) -> str:
-        """A hash of the content as it is now. A file is read once in a process, for as long as it is unchanged."""
+        """Return the SHA-256 of the current content. An unchanged file is read once in a process."""
         if isinstance(self.source, Image.Image):
             image = self.image()
             return hashlib.sha256(repr(image.size).encode() + image.tobytes()).hexdigest()
@@ -85,7 +85,7 @@ class Photo:
                 image_files.verify(stream)
 
     def image(self) -> Image.Image:
-        """What a person sees: upright, in 8-bit RGB, with transparency over white."""
+        """Decode the photo as a viewer shows it: upright, in 8-bit RGB, with transparency over white."""
         with self._decoding():
             if isinstance(self.source, Image.Image):
                 image_files.check_size(*self.source.size)

@@ -19,7 +19,7 @@ from zoo.parts.tokens import Tokens
 
 @dataclass(frozen=True, kw_only=True)
 class Wants:
-    """The extras that a text model is asked for. One that has none to give ignores this."""
+    """Names the optional outputs that a text model is asked for. A model that has none ignores it."""
 
     layers: int = 0
     """How many of the last layers to return."""
@@ -29,7 +29,7 @@ class Wants:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Memory:
-    """One layer's output. It may be longer than the question, as when it holds the regions too."""
+    """Holds one layer's hidden states. They may be longer than the question, as when they include the regions."""
 
     states: Tensor
     """[B,S,H]"""
@@ -39,7 +39,7 @@ class Memory:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Text:
-    """What a text model gives. Nothing in it depends on the answer."""
+    """Holds a text model's output for a batch of questions. Nothing in it depends on the answer."""
 
     states: Tensor
     """[B,T,H], one for each token of the question."""
@@ -61,7 +61,7 @@ class Text:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Fused:
-    """What a fusion gives."""
+    """Holds a fusion's output: a state for each query, and any attention over the regions."""
 
     states: Tensor
     """[B,Q,F]. They carry the query's content too: a head may read nothing else."""
@@ -75,7 +75,7 @@ class Fused:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Context:
-    """What a head answers from."""
+    """Holds a head's inputs: the question's tokens, the text model's output and the fusion."""
 
     question: Tokens
     text: Text
@@ -88,7 +88,7 @@ class Context:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Targets:
-    """What a head should have answered."""
+    """Holds the right answers of a batch, in the form that the head trains on."""
 
     votes: Tensor | None = None
     """For a scoring head, [B,A]: how many references give each answer of its list."""
@@ -102,7 +102,7 @@ class Targets:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Step:
-    """One step of a generative head."""
+    """Holds the output of one decoding step of a generative head."""
 
     logits: Tensor
     """[B,V], for the next token."""
@@ -115,7 +115,7 @@ class Step:
 @from_mapping
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Loss(Keyed):
-    """A loss kept apart by row, so that batches add up exactly and a bad row can be named."""
+    """Holds a batch's loss row by row, so that batches add up exactly and a bad row can be named."""
 
     totals: Tensor
     """[B]: each row's summed loss."""
@@ -126,11 +126,11 @@ class Loss(Keyed):
 
     @property
     def loss(self) -> Tensor:
-        """The mean over all predictions, to call `backward` on."""
+        """Return the mean over all predictions, to call `backward` on."""
         return self.totals.sum() / self.counts.sum()
 
     def plus(self, name: str, values: Tensor) -> "Loss":
-        """With an auxiliary loss [B] added to each of a row's predictions."""
+        """Return this loss with the auxiliary `values` [B] added to each prediction of a row, and logged as `name`."""
         share = values * self.counts
         return self + Loss(totals=share, counts=torch.zeros_like(self.counts), terms={name: share})
 

@@ -12,7 +12,7 @@ Projection = Callable[[Tensor], Tensor]
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Regions:
-    """The places of each photo, as vectors."""
+    """Holds a batch's image features: a vector and a box for each region of each photo."""
 
     features: Tensor
     """[B,R,D]"""
@@ -31,17 +31,17 @@ class Regions:
 
     @property
     def photos(self) -> "Regions":
-        """Each photo once, where several rows ask about one."""
+        """Return the regions with one row for each photo, where several rows ask about the same one."""
         return self if self._shared is None else self._shared[0]
 
     @property
     def photo_of_row(self) -> Tensor:
-        """[B]: each row's index in `photos`."""
+        """Return each row's index [B] in `photos`."""
         return self._shared[1] if self._shared else torch.arange(self.mask.shape[0], device=self.mask.device)
 
     @property
     def global_tokens(self) -> int:
-        """How many regions come before the grid's cells, and stand for the whole picture."""
+        """Count the regions before the grid's cells that stand for the whole picture, such as a class token."""
         return self.mask.shape[1] - self.grid[0] * self.grid[1] if self.grid else 0
 
     @classmethod
@@ -63,7 +63,7 @@ class Regions:
         )
 
     def project(self, layer: Projection) -> Tensor:
-        """`layer(features)`, computed once for each photo, however many questions, beams and steps use it.
+        """Return `layer(features)`, computed once for each photo, however many questions, beams and steps use it.
 
         Pass a module or a method: the result is remembered under `layer`, and a lambda is new every time.
         """
@@ -80,6 +80,7 @@ class Regions:
         return sums.view(*attention.shape[:-1], -1)
 
     def select_rows(self, rows: Tensor) -> "Regions":
+        """Return the rows with these indices, which may repeat. Rows of one photo share the work of `project`."""
         selected = replace(
             self,
             features=self.features.index_select(0, rows),

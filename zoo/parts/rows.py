@@ -11,7 +11,7 @@ Nest = TypeVar("Nest")
 
 
 def select_rows(nest: Nest, rows: Tensor) -> Nest:
-    """The given rows of every tensor, whose first dimension is the batch. Rows may repeat.
+    """Index the first (batch) dimension of every tensor in a nested structure by `rows`, which may repeat.
 
     An object with a `select_rows(rows)` method of its own is asked instead; anything else is kept as it is.
     """

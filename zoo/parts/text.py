@@ -38,36 +38,40 @@ class TextModel(Part):
 
     @abstractmethod
     def forward(self, question: Tokens, regions: Regions, wants: Wants) -> Text:
-        """Read a batch of questions."""
+        """Encode a batch of questions, given each row's regions. `wants` names the optional outputs to fill in."""
 
     def save(self, folder: Path) -> None:
+        """Write the tokenizer into `folder`."""
         self.tokenizer.save(folder)
 
 
 class Continuation(TextModel, ABC):
-    """A text model that can read on past the question. Declare it with `Traits(continues=True)`.
+    """Extends a text model to read on past the question. Declare it with `Traits(continues=True)`.
 
     A state is anything that `select_rows` can pick rows from. Each is used once, so it may change in place.
     """
 
     @abstractmethod
     def begin(self, text: Text) -> tuple[Tensor, Any]:
-        """The vector [B,H] that predicts the answer's first token, and a state. It leaves `text` as it is."""
+        """Return the vector [B,H] that predicts the answer's first token, and a state. Leave `text` unchanged."""
 
     @abstractmethod
     def extend(self, state: Any, ids: Tensor) -> tuple[Tensor, Any]:
         """Read answer tokens [B,N]. Gives the vectors [B,N,H] that predict the token after each, and a state."""
 
     def output_layer(self) -> nn.Linear | None:
-        """The model's own map from those vectors to logits, if it has one."""
+        """Return the model's own layer from those vectors to logits (its LM head), or None."""
         return None
 
     def final_logits(self, logits: Tensor) -> Tensor:
-        """Override this where the model scales or caps what its output layer gives."""
+        """Return the logits unchanged. Override it where the model scales or caps them."""
         return logits
 
     def teach(self, question: Tokens, answer: Tokens, regions: Regions, wants: Wants) -> tuple[Text, Tensor]:
-        """Teacher forcing: the `Text`, and the vector [B,N,H] before each answer token. Override it only for speed."""
+        """Run teacher forcing: return the `Text`, and the vector [B,N,H] before each answer token.
+
+        Override it only for speed.
+        """
         text = self(question, regions, replace(wants, cache=True))
         first, state = self.begin(text)
         states = first[:, None]

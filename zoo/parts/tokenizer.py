@@ -8,7 +8,7 @@ from pathlib import Path
 
 @dataclass(frozen=True, kw_only=True)
 class Encoded:
-    """One question, with any special tokens that its model puts around it."""
+    """Holds one tokenised question, with any special tokens that its model puts around it."""
 
     ids: Sequence[int]
     offsets: Sequence[tuple[int, int]]
@@ -18,7 +18,7 @@ class Encoded:
 
 
 class Tokenizer(ABC):
-    """A text model's tokenizer encodes questions. A generative head's encodes and decodes answers."""
+    """Converts between text and token ids: questions for a text model, and answers for a generative head."""
 
     stops: tuple[int, ...] = ()
     """Tokens that end an answer. Training teaches the first."""
@@ -34,26 +34,26 @@ class Tokenizer(ABC):
 
     @abstractmethod
     def encode_question(self, question: str) -> Encoded:
-        """Return at least one token. Raise `ZooError` for a question that the model has too few positions for."""
+        """Tokenise a question into at least one token. Raise `ZooError` if the model has too few positions for it."""
 
     @abstractmethod
     def encode_answer(self, answer: str) -> list[int]:
-        """The answer's tokens, without a stop."""
+        """Return the answer's token ids, without a stop token."""
 
     @abstractmethod
     def decode(self, ids: Sequence[int]) -> str:
-        """The inverse of `encode_answer`."""
+        """Turn an answer's token ids back into text, as the inverse of `encode_answer`."""
 
     def answer_room(self, question_tokens: int) -> int | None:
-        """Return the most tokens, with the stop, that may answer a question which the text model encoded so long."""
+        """Return the most tokens, stop included, that can answer a question of this length; None if unlimited."""
         return self.answer_limit
 
     def question_ids(self, questions: Sequence[str]) -> Iterable[tuple[Sequence[int], bool]]:
-        """The `ids` and `cut` that `encode_question` gives for each. Override it only for speed."""
+        """Return the `ids` and `cut` that `encode_question` gives for each question. Override it only for speed."""
         return ((each.ids, each.cut) for each in map(self.encode_question, questions))
 
     def decode_many(self, answers: Sequence[Sequence[int]]) -> list[str]:
-        """`decode` of each. Answers repeat, so each is decoded once."""
+        """Decode several answers, each distinct one only once."""
         texts = {ids: self.decode(ids) for ids in set(map(tuple, answers))}
         return [texts[tuple(ids)] for ids in answers]
 

@@ -15,7 +15,7 @@ from zoo.parts.rows import to_device
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Tokens:
-    """Rows of ids, padded on the right. Only the mask tells padding apart: its id is arbitrary."""
+    """Holds rows of token ids, padded on the right. Only the mask tells padding apart: its id is arbitrary."""
 
     ids: Tensor
     """[B,T]"""
@@ -29,6 +29,7 @@ class Tokens:
 
     @classmethod
     def pad(cls, rows: Sequence[Sequence[int]]) -> "Tokens":
+        """Batch rows of ids of any lengths, on the CPU."""
         lengths = list(map(len, rows))
         mask = np.arange(max(lengths)) < np.array(lengths)[:, None]
         ids, places = np.zeros(mask.shape, dtype=np.int64), np.flatnonzero(mask)
@@ -38,33 +39,38 @@ class Tokens:
 
     @property
     def lengths(self) -> list[int]:
-        """Not for a part that declares `Traits(static=True)`."""
+        """Return each row's number of real tokens. A part that declares `Traits(static=True)` must not use it."""
         return self.mask.sum(1).tolist() if self._lengths is None else self._lengths
 
     @property
     def static(self) -> bool:
-        """Whether it is padded to a bucket. `real` and `rows` then end with some padding, to keep M the same."""
+        """Say whether the batch has a fixed shape. `real` and `rows` then end with padding, to keep M fixed."""
         return self._longest is not None
 
     @property
     def rows(self) -> Tensor:
-        """[M]: the row of each real token."""
+        """Return the row [M] of each real token."""
         return self._real_places() // self.mask.shape[1]
 
     def real(self, values: Tensor) -> Tensor:
-        """[B,T,...] to [M,...]: the values at the real tokens."""
+        """Drop the padding from values [B,T,...], and return those [M,...] at the real tokens."""
         return values.flatten(0, 1).index_select(0, self._real_places())
 
     def longest_with(self, other: "Tokens") -> int:
-        """The most tokens that one row has here and in `other` together; in a bucket, its bound on that."""
+        """Return the most tokens that one row has here and in `other` together; if `static`, an upper bound."""
         return self._longest or max(own + more for own, more in zip(self.lengths, other.lengths, strict=True))
 
     def bucketed(self, width: int, count: int, longest: int) -> "Tokens":
+        """Return a `static` copy, padded to `width` columns.
+
+        Its `real` gives `count` values, and its `longest_with` gives `longest`.
+        """
         ids, mask = (F.pad(each, (0, width - each.shape[1])) for each in (self.ids, self.mask))
         places = (~mask).flatten().byte().argsort(stable=True)[:count].clone()
         return Tokens(ids=ids, mask=mask)._knowing(_places=places, _longest=longest)
 
     def moved(self, device: torch.device) -> "Tokens":
+        """Return a copy on `device` that keeps the lengths already counted on the host."""
         moved = Tokens(ids=to_device(self.ids, device), mask=to_device(self.mask, device))
         lengths = None if self.static else self.lengths
         return moved._knowing(_lengths=lengths, _places=to_device(self._real_places(), device), _longest=self._longest)

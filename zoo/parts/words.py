@@ -33,10 +33,12 @@ class _Vocabulary(BaseModel):
 
 
 class WordTokenizer(Tokenizer):
-    """Questions become lower-case words and symbols; Chinese and other scripts without spaces, characters.
+    """Tokenises by words, with a vocabulary that grows from the training data.
 
+    Questions become lower-case words and symbols; Chinese and other scripts without spaces, characters.
     Answers are split at spaces and kept as typed, so they decode exactly.
     It starts with four special tokens and no words, or with those that `save` left in `folder`.
+    `limit` cuts questions to that many words, and `characters` splits answers into characters.
     """
 
     PAD, UNKNOWN, START, STOP = range(4)
@@ -64,6 +66,7 @@ class WordTokenizer(Tokenizer):
         self._add(word for word, count in counts.most_common() if count >= min_count)
 
     def encode_question(self, question: str) -> Encoded:
+        """Tokenise the first `limit` words of a question. A word outside the vocabulary becomes `UNKNOWN`."""
         words = list(WORD_PATTERNS[self.split].finditer(question))
         kept = words[: self.limit]
         return Encoded(
@@ -73,13 +76,16 @@ class WordTokenizer(Tokenizer):
         )
 
     def encode_answer(self, answer: str) -> list[int]:
+        """Return the ids of the answer's words, or with `characters` of its characters, without a stop token."""
         return [self._ids.get(piece, self.UNKNOWN) for piece in self._pieces(answer)]
 
     def decode(self, ids: Sequence[int]) -> str:
+        """Join the tokens into text, leaving out padding and the start and stop tokens."""
         pieces = (self.words[token] for token in ids if token not in (self.PAD, self.START, self.STOP))
         return ("" if self.characters else " ").join(pieces).strip()
 
     def save(self, folder: Path) -> None:
+        """Write the vocabulary into `folder`, from which `WordTokenizer(folder)` reads it back."""
         (folder / _FILE).write_text(json.dumps({"split": self.split, "words": list(self._ids)}), encoding="utf-8")
 
     def _folded(self, word: str) -> str:

@@ -9,7 +9,7 @@ from zoo.storage.manifest import MANIFEST, SEEN
 
 
 def download(source: str) -> Path:
-    """`source` is a repository, with any @revision."""
+    """Download a saved model from a repository, with any @revision, and return its local folder."""
     repository, _, revision = source.partition("@")
     try:
         # The manifest first, so that a repository of some other kind costs no large download.

@@ -41,5 +41,5 @@ def _content(path: Path) -> str:
 
 @cache
 def _hashed(path: Path, *version: int) -> str:
-    """Once in a process for each version of a file, since features take tens of gigabytes."""
+    """Hash a file once in a process for each `version` of it, since features take tens of gigabytes."""
     return file_digest(path)[:16]

@@ -162,14 +162,14 @@ class Job:
         return self._ledger.owner()
 
     def _has_begun(self) -> bool:
-        """A job that has stored nothing, as when its first step did not fit, may start again with other settings."""
+        """Say whether the job has stored any work. If not, it may start again with other settings."""
         if self._about.files:
             return any(map(os.path.lexists, [self.journal, *(self.folder / name for name in self._about.files)]))
         names = visible(self.folder) - {"fit.json", self._about.record}
         return bool(names - {SELECTION} if self.kind == "run" else names)
 
     def _adopts(self, path: Path) -> bool:
-        """In a folder without a ledger, such as a download, the files of a job that has it to itself are the zoo's."""
+        """Say whether a file counts as the zoo's in a folder that has no ledger, such as a download."""
         if not self._about.files or path == self.path:
             return True
         written = (self.read() or {}).get("written", ()) if self._about.record else ()

@@ -137,7 +137,7 @@ def current(folder: Path) -> Path:
 
 
 def settled(folder: Path) -> Path:
-    """Undo `current`."""
+    """Return the folder that a path from `current` belongs to."""
     return folder.parents[1] if folder.parts[-2:] == _COMMITTED.parts else folder
 
 

@@ -50,7 +50,7 @@ def check_files(folder: Path) -> None:
 
 
 def named_paths(choice: Choice) -> list[Path]:
-    """The files and folders here that a part's options name. A default, or one of a list of words, names none."""
+    """List the local files and folders that a part's options name. Defaults and fixed choices are not paths."""
     fields, values = type(choice.spec).model_fields, choice.spec.model_dump(mode="json")
     for key in choice.part_class.path_options:  # as typed, so that a run knows its inputs after its project has moved
         if len(both := _existing([choice.options.get(key), values[key]])) == 2 and both[0].samefile(both[1]):

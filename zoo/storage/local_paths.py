@@ -95,7 +95,7 @@ def remove_paths(files: Iterable[Path], names: Mapping[str, str]) -> None:
 
 
 def _without_sources(config: Any) -> Any:
-    """A configuration may recall where transformers read it from, even several checkpoints ago."""
+    """Reduce to file names the source paths that transformers records in a configuration, at any depth."""
     if not isinstance(config, dict):
         return config
     return {

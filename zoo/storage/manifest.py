@@ -59,7 +59,7 @@ class StoredPart(BaseModel):
         )
 
     def choice(self, kind: str) -> Choice:
-        """Looked up among installed plugins: a saved model names no code, so it can run none."""
+        """Look up the stored part among the installed plugins. A saved model names no code, so it can run none."""
         found = lookup.claims(kind, f"{self.plugin}:{self.word}")
         if not found:
             raise ZooError(f"This model needs the {kind} part {self.word!r} {self._whereabouts()}")
@@ -122,7 +122,7 @@ class Manifest(BaseModel):
 
 
 def model_folder(path: Path) -> Path:
-    """The saved model at `path`, or the best one of the run there."""
+    """Return the folder of the saved model at `path`, or of the best model of the run there."""
     for folder in map(current, (path, displaced(path), path / "best", displaced(path / "best"), path / "last")):
         if os.path.isfile(folder / MANIFEST):  # noqa: PTH113 - a long name is no error here
             return folder

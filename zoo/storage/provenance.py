@@ -10,7 +10,10 @@ _SAMPLE = 256
 
 
 class Provenance:
-    """A random start differs in every process, and a run resumes all the same. Weights that were changed do count."""
+    """Tracks which weights have changed since a model was built.
+
+    Only those identify a run's starting point: a random start differs in every process, and must not stop a resume.
+    """
 
     def __init__(self, module: nn.Module) -> None:
         self.built = samples(module)
@@ -20,7 +23,7 @@ class Provenance:
         """For a run's folder: `start`, and a digest of the samples as that run left them."""
 
     def changed(self, module: nn.Module, *, grown: bool) -> dict[str, Tensor]:
-        """With `grown`, also the parameters that are new or have another shape."""
+        """Return the parameters whose values have changed; with `grown`, also those that are new or reshaped."""
         weights, found = dict(module.named_parameters()), {}
         for name, (shape, now) in samples(module).items():
             old_shape, before = self.built.get(name, (None, now))

@@ -17,7 +17,7 @@ from zoo.storage.weights import digest_of
 
 
 def fixed_tensors(part: Part) -> dict[str, Tensor]:
-    """Those that came from the hub, and that training leaves alone."""
+    """Return the part's tensors that came from the hub and that training leaves alone."""
     if part.revision and is_fixed(part):
         return tensors_of(part)
     if part.base_revision:
@@ -26,7 +26,7 @@ def fixed_tensors(part: Part) -> dict[str, Tensor]:
 
 
 def base_of(part: Part) -> set[str] | None:
-    """The names of the fixed tensors that the hub gives again, or None if the part has to be stored whole.
+    """Name the fixed tensors that can be fetched from the hub again, or return None if the part must be stored whole.
 
     The part is built once more to find out: its weights may have been changed in memory, or drawn at random.
     """
@@ -50,7 +50,7 @@ def reference_to(part: Part, base: Collection[str]) -> Reference:
 
 
 def stored_tensors(network: Network, bases: Mapping[str, Collection[str]]) -> dict[str, Tensor]:
-    """All but, for some slots, the tensors that `bases` names."""
+    """Return the tensors to store: all except those that `bases` names for each slot."""
     own = {
         f"{slot}.{name}": tensor
         for slot, base in bases.items()

@@ -25,7 +25,10 @@ def save(
     *,
     weights: Mapping[str, Tensor] | Path | None = None,
 ) -> Path:
-    """`weights` are the tensors to store, or a file that holds them already. By default, all but the references."""
+    """Write a model's folder, whole or not at all.
+
+    `weights` are the tensors to store, or a file that holds them already. By default, all but the references.
+    """
     with writing(folder):
         if displaced(folder).exists() and not folder.exists():
             displaced(folder).rename(folder)

@@ -16,7 +16,7 @@ from zoo.errors import ZooError
 
 
 def digest_of(tensors: Mapping[str, Tensor]) -> str:
-    """Of the names, shapes and bytes, in order. For a module's tensors it equals the module's digest."""
+    """Hash the tensors' names, shapes and bytes, in order. For a module's tensors it equals the module's digest."""
     hasher = hashlib.sha256()
     for name, tensor in tensors.items():
         hasher.update(f"{name}{tuple(tensor.shape)}".encode())
@@ -37,7 +37,7 @@ def write_tensors(tensors: Mapping[str, Tensor], path: Path) -> None:
 
 
 def read_tensors(path: Path, digest: str | None = None) -> dict[str, Tensor]:
-    """With a `digest`, only if they have it."""
+    """Read a safetensors file, after verifying it against `digest` if one is given."""
     if digest is not None:
         verify(path, digest)
     with _opened(path) as file:
@@ -45,7 +45,10 @@ def read_tensors(path: Path, digest: str | None = None) -> dict[str, Tensor]:
 
 
 def verify(path: Path, digest: str, *, order: Iterable[str] | None = None) -> None:
-    """An older file does not record the order of its tensors, and is checked only if `order` gives that."""
+    """Raise `ZooError` if the file's tensors do not match `digest`.
+
+    An older file does not record the order of its tensors, and is checked only if `order` gives that.
+    """
     with _opened(path) as file:
         recorded = (file.metadata() or {}).get("order")
         names = json.loads(recorded) if recorded else order

@@ -29,7 +29,7 @@ class Result:
 
 
 def check(part: str | type, *, kind: str | None = None, only: str | None = None, device: str = "auto") -> None:
-    """Run the kit on a part, and raise `AssertionError` with every failure.
+    """Run the conformance checks on a part, and raise `AssertionError` with every failure.
 
     Args:
         part: A word with any options, such as "coattn(heads=4)", or a class.
@@ -49,7 +49,7 @@ def check(part: str | type, *, kind: str | None = None, only: str | None = None,
 def parametrize(
     *parts: str | type, kind: str | None = None, plugin: str | None = None, device: str = "auto"
 ) -> Callable[[Any], Any]:
-    """A pytest decorator that gives one test for each part and check. `plugin` enrols all of a plugin's parts.
+    """Return a pytest decorator that makes a test for each part and check. `plugin` enrols all of a plugin's parts.
 
     ```python
     @zoo.testing.parametrize(plugin="my-plugin")
