@@ -63,3 +63,27 @@ def test_results_show_themselves_in_a_notebook_and_as_data_frames(data):
     assert report.to_pandas()["accuracy"].mean() == 50 and list(run.to_pandas()["epoch"]) == [1, 2]
     assert list(table.to_pandas()["accuracy"]) == [100, 0]
     assert [each.answers for each in zoo.read(data.to_pandas())] == [each.answers for each in data]
+
+
+def test_answers_are_reused_only_under_the_same_name_and_identity(data, tmp_path):
+    def evaluated(name, identity):
+        (predictor := Namer(name)).identity = lambda: identity
+        return zoo.evaluate(predictor, data[:2], metrics=(), out=tmp_path / "out")
+
+    evaluated("a", {"prompt": tmp_path})
+    for other in (("a", {"prompt": 2}), ("b", {"prompt": tmp_path})):
+        with pytest.raises(zoo.ZooError, match="holds another evaluation"):
+            evaluated(*other)
+    for name in ("report.json", "journal.jsonl"):
+        (tmp_path / "out" / name).unlink()
+    with pytest.raises(zoo.ZooError, match=r"has lost its report\.json"):
+        evaluated("b", {})
+
+
+@pytest.mark.parametrize(
+    "reply", [None, "ab", {"a": 1, "b": 2}, [3, 4], [("a", 0.9)] * 2, [zoo.Answer(text="a", confidence=90)] * 2]
+)
+def test_what_is_no_list_of_answers_is_refused(data, reply):
+    (predictor := Namer("odd")).ask_many = lambda examples: reply
+    with pytest.raises(zoo.ZooError, match="odd"):
+        zoo.evaluate(predictor, data[:2], batch_size=2)

@@ -57,7 +57,7 @@ def model(rows, photos):
         for weight in model.head.parameters():
             weight *= 8  # so that the answers differ clearly
     model.trained, model.prompt = True, "Why {question}"
-    model.calibrations = (Calibration(a=0.5, b=0.3, offset=-1.0),)
+    model.calibrations = (Calibration(a=0.5, b=0.3, offset=-1.0, prompt=model.prompt),)
     return model
 
 

@@ -39,7 +39,7 @@ def size(*parts):
     ],
 )
 def test_recipe(recipe, words, answers, paper, difference, tmp_path):
-    (glove := tmp_path / "glove.txt").write_text(corpus(1, 1, times=1).questions[0].split()[0] + " 0.5" * 300)
+    (glove := tmp_path / "glove.txt").write_text("w0" + " 0.5" * 300)
     model = outline(recipe.format(glove=glove))
     with torch.device("meta"), warnings.catch_warnings(action="ignore"):
         for part in model.parts.values():

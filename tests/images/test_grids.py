@@ -94,7 +94,7 @@ def test_vit_runs_at_its_weights_own_size_and_a_stored_model_at_the_one_it_had(t
     torch.testing.assert_close(model.image([inputs]).features, released(inputs[0][None]).last_hidden_state[:, 1:])
     assert zoo.load(model.save(tmp_path / "m")).image.size == 384
     record = json.loads((tmp_path / "m" / "zoo.json").read_text())
-    record["parts"]["image"]["spec"]["size"] = None  # as the first release stored it
+    record["format"], record["parts"]["image"]["spec"]["size"] = 1, None  # as the first release stored it
     (tmp_path / "m" / "zoo.json").write_text(json.dumps(record))
     assert zoo.load(tmp_path / "m").image.size == 224
 

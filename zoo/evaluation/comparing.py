@@ -1,5 +1,6 @@
 """`zoo.compare`: paired differences between evaluations of the same questions."""
 
+import os
 from collections.abc import Sequence
 from itertools import combinations
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from zoo.catalog.lookup import claims
 from zoo.data.groups import groups_of
 from zoo.errors import ZooError
-from zoo.evaluation.intervals import interval, paired_interval
+from zoo.evaluation.intervals import Interval, interval, paired_interval
 from zoo.evaluation.measuring import defined_mean
 from zoo.evaluation.ranking import Ranking
 from zoo.evaluation.report import Prediction, plain
@@ -24,7 +25,7 @@ def compare(folders: Sequence[PathLike], metric: str | None = None) -> dict[str,
     `metric` is a figure or a metric: by default the headline if they share one, and otherwise accuracy.
     Returns what `zoo compare --json` prints.
     """
-    if len(folders) < 2:
+    if isinstance(folders, str | os.PathLike) or len(folders) < 2:
         raise ZooError("Name at least two evaluations' folders to compare.")
     stored = [load_stored(folder) for folder in folders]
     headline, *others = {evaluation.record["headline"] for evaluation in stored}
@@ -46,7 +47,7 @@ def compare(folders: Sequence[PathLike], metric: str | None = None) -> dict[str,
             "a": str(stored[a].folder),
             "b": str(stored[b].folder),
             "difference": defined_mean(scores[b] - scores[a]),
-            "interval": paired_interval(scores[b] - scores[a], groups, largest=largest),
+            "interval": _within(paired_interval(scores[b] - scores[a], groups, largest=largest), percent),
             **_counts(stored[a], stored[b], figure, scores[b] - scores[a]),
         }
         for a, b in combinations(range(len(stored)), 2)
@@ -58,6 +59,10 @@ def compare(folders: Sequence[PathLike], metric: str | None = None) -> dict[str,
     ]
     found_all = {"metric": figure, "count": len(first), "evaluations": evaluations, "differences": differences}
     return plain(found_all | {"notes": notes})
+
+
+def _within(ends: Interval | None, percent: bool) -> Interval | None:
+    return (max(ends[0], -100.0), min(ends[1], 100.0)) if ends and percent else ends
 
 
 def _scored(evaluation: Stored, figure: str, first: Stored) -> tuple[np.ndarray, bool]:

@@ -20,7 +20,6 @@ from zoo.progress import progress_bar
 
 _KEPT = ("text", "confidence", "calibrated", "abstained", "cut", "question_cut")
 """Of each answer. Attention maps for a whole split would fill the memory."""
-_BATCHES_A_STEP = 16
 Key = tuple[str, str]
 
 
@@ -34,7 +33,7 @@ class Journal:
         with suppress(FileNotFoundError), path.open("rb") as file:
             for line in file:
                 with suppress(ValueError):  # a line that a kill cut short
-                    if isinstance(entry := json.loads(line), list):
+                    if isinstance(entry := json.loads(line), list) and len(entry) > 2:
                         self.answers[entry[0], entry[1]] = entry[2:]
 
     def keys(self, examples: Sequence[Example]) -> list[Key]:
@@ -77,7 +76,7 @@ def predict(
     kinds: dict[bool, dict[Any, Example]] = {}
     for key, example in zip(keys, asked, strict=True):
         kinds.setdefault(bool(example.choices or options.get("choices")), {}).setdefault(key, example)
-    size = processes.count * (step or batch_size * (1 if predictor.chat else _BATCHES_A_STEP))
+    size = processes.count * (step or batch_size * predictor.batches_a_step)
     total = sum(key not in found for kind in kinds.values() for key in kind)
     with progress_bar(label, total, show=processes.rank == 0) as advance, warnings.catch_warnings():
         warnings.simplefilter("ignore", CutWarning)

@@ -19,9 +19,9 @@ class Alternative(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Answer:
-    """Holds the answer to one question. A predictor builds one as `Answer(question=..., text=..., confidence=...)`."""
+    """Holds the answer to one question. A predictor builds one as `Answer(text=..., confidence=...)`."""
 
-    question: str
+    question: str = ""
     text: str
     confidence: float = math.nan
     """The probability that the model gives to this whole answer, if known; among `choices`, its share of theirs."""

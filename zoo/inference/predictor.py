@@ -1,7 +1,8 @@
 """Anything that answers questions about photos, and so can be evaluated, compared and asked about a folder."""
 
 import inspect
-from collections.abc import Iterable, Sequence
+import json
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any
@@ -9,7 +10,9 @@ from typing import Any
 from zoo.data.examples import Example
 from zoo.data.summary import TrainingSummary
 from zoo.errors import ZooError
+from zoo.inference.answer import Answer
 from zoo.inputs.prompts import BRIEF, posed
+from zoo.network.network import Network
 from zoo.parts.photo import Photo
 
 
@@ -34,13 +37,15 @@ class Predictor:
     """False if it knows a photo by its name."""
     seen: TrainingSummary | None = None
     """What it was trained on, for a report's question prior and overlap."""
+    batches_a_step: Any = 1
+    """How many batches it is given at once. A killed job loses only the answers of the step under way."""
 
     def identity(self) -> dict[str, Any]:
-        """Return a dict of JSON values with all that the answers depend on.
+        """Return a dict of JSON values with all that the answers depend on beyond `name`.
 
-        It replaces `name` in deciding whether stored answers are reused.
+        Stored answers are reused only while both are the same.
         """
-        return {"model": self.name}
+        return {}
 
     def check_photo(self, photo: Photo) -> None:
         """Raise `ZooError` for a photo that the predictor cannot take."""
@@ -70,6 +75,8 @@ class Predictor:
 
 def as_predictor(candidate: Any) -> Predictor:
     """Return `candidate` with a default for each member that it lacks."""
+    if isinstance(candidate, type):
+        raise ZooError(f"{candidate.__name__} is a class. Pass one of its objects, as {candidate.__name__}().")
     if not (isinstance(getattr(candidate, "name", None), str) and callable(getattr(candidate, "ask_many", None))):
         raise ZooError(
             f"A predictor has a `name` and a method `ask_many`, and this {type(candidate).__name__} does not."
@@ -83,8 +90,15 @@ class _Completed(Predictor):
 
     def __getattribute__(self, name: str) -> Any:
         inner = object.__getattribute__(self, "_inner")
-        own = name.startswith("_") or name == "ask_many" or not hasattr(inner, name)
+        own = name.startswith("_") or name in ("ask_many", "identity") or not hasattr(inner, name)
         return object.__getattribute__(self, name) if own else getattr(inner, name)
+
+    def identity(self) -> dict[str, Any]:
+        """Return its name, and its own identity under one key, where no setting of a job can replace part of it."""
+        own = self._inner.identity() if hasattr(self._inner, "identity") else {}
+        if isinstance(self._inner, Network):
+            return own
+        return {"model": self.name, "its identity": json.loads(json.dumps(own, default=str))}
 
     def ask_many(self, examples: Sequence[Example], *, batch_size: int, **options: Any) -> Any:
         """Pass on the options that it takes. A prompt or choices that it does not take go into the examples."""
@@ -99,6 +113,14 @@ class _Completed(Predictor):
         if not takes_any and (refused := sorted(options.keys() - takes.keys())):
             raise ZooError(f"The `ask_many` of {self.name} has no option {refused[0]!r}.")
         options |= {"batch_size": batch_size} if takes_any or "batch_size" in takes else {}
-        if len(answers := list(self._inner.ask_many(list(examples), **options))) != len(examples):
+        answers = self._inner.ask_many(list(examples), **options)
+        if isinstance(answers, str | Mapping | set) or not isinstance(answers, Iterable):
+            raise ZooError(f"The `ask_many` of {self.name} must return a list, not {answers!r:.80}.")
+        if len(answers := list(answers)) != len(examples):
             raise ZooError(f"{self.name} gave {len(answers):,} answers to {len(examples):,} questions.")
+        for answer in answers:
+            if not isinstance(answer.text if isinstance(answer, Answer) else answer, str):
+                raise ZooError(f"{self.name} answered {answer!r:.80}, which is neither a text nor a zoo.Answer of one.")
+            if isinstance(answer, Answer) and abs((answer.confidence or 0) - 0.5) > 0.501:
+                raise ZooError(f"{self.name} gave a confidence of {answer.confidence}, which is not from 0 to 1.")
         return answers

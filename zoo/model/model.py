@@ -183,6 +183,11 @@ class Model(Network, Predictor):  # type: ignore[override]
         return self.max_tokens if needed < self.max_tokens else 2 * needed
 
     @property
+    def batches_a_step(self) -> int:
+        """How many batches a job gives it at once: several, to sort by length, unless it is slow as chat models are."""
+        return 1 if self.chat else 16
+
+    @property
     def reads_pixels(self) -> bool:
         return self.blueprint.image.traits.needs_pixels
 

@@ -96,7 +96,7 @@ class Job:
         if holder and holder not in self._holders:
             raise ZooError(f"{self.folder} holds {_a(holder)}, not {_a(self.kind)}. Choose another folder.")
         if not holder and not self._about.files and names - {SELECTION}:
-            raise ZooError(f"{self.folder} holds other files and no {self.kind}. Choose an empty or new folder.")
+            raise ZooError(f"{self.folder} holds other files, such as {min(names)}. Choose an empty or new folder.")
         record = self.read() if self._about.record and self.kind != "saved model" else None
         if identity is not None and record and self._has_begun():
             if reason := record.get("retired"):
@@ -108,6 +108,8 @@ class Job:
             self._ledger.require_free([name for name in self._about.files if name not in spared], self._adopts)
             if self._about.record and not record:
                 self._ledger.require_free([self.journal.name], self._adopts)
+                if left := [name for name in self._about.files if name in names]:
+                    raise ZooError(f"{self.folder / left[0]} has lost its {self.path.name}. Choose another place.")
 
     @contextmanager
     def claim(self, identity: Mapping[str, Any] | None, *, shared: bool = False, **fields: Any) -> Iterator[None]:
