@@ -167,7 +167,7 @@ text:
     source: Kim et al. 2021
   lm:
     target: zoo_plugins.text.lm:LanguageModel
-    summary: Any causal language model from transformers; it can take the regions as tokens
+    summary: Any causal language model from transformers; it can read a connector's tokens
   vlm:
     target: zoo_plugins.text.vlm:VlmText
     summary: The language model of any vision-language model from transformers, with its own prompt
@@ -219,6 +219,22 @@ fusion:
   dotattn:
     target: zoo_plugins.fusion.dotattn:DotAttention
     summary: Dot-product attention beside the global token, gated by the query; quick to train
+  linear:
+    target: zoo_plugins.fusion.projectors:LinearConnector
+    summary: A connector, which makes one token of each region by a linear layer
+    source: Liu et al. 2023 (LLaVA)
+  mlp:
+    target: zoo_plugins.fusion.projectors:MlpConnector
+    summary: A connector, which makes one token of each region by two layers
+    source: Liu et al. 2024 (LLaVA-1.5)
+  pixelshuffle:
+    target: zoo_plugins.fusion.pixelshuffle:PixelShuffle
+    summary: A connector, which makes one token of each block of cells
+    source: Marafioti et al. 2025
+  resampler:
+    target: zoo_plugins.fusion.resampler:Resampler
+    summary: A connector, whose learned queries make a fixed number of tokens
+    source: Alayrac et al. 2022
   none:
     target: zoo_plugins.fusion.none:PassThrough
     summary: No fusion, for blind models and for text models that read the photo themselves
@@ -299,6 +315,45 @@ recipe:
     trained: true
     opens: [vilt]
     training: {lr: 1.0e-4, pretrained_lr: 2.0e-5, batch_size: 32, epochs: 3}
+  llava:
+    model: &llava siglip(model=$tower,layer=-2)+lm(model=$lm)+mlp+genhead(tied=true)
+    options: &checkpoints {tower: google/siglip-base-patch16-224, lm: HuggingFaceTB/SmolLM2-135M-Instruct}
+    summary: A tower's second-last layer, an MLP and a language model; start its fusion from a run of llava-align
+    source: &llava-papers Liu et al. 2024 (LLaVA-1.5); Zhou et al. 2024 (TinyLLaVA)
+    training: &tuning
+      {lr: 2.0e-5, pretrained_lr: 2.0e-5, weight_decay: 0, schedule: cosine, warmup: 0.03, batch_size: 16,
+       accumulate: 8, epochs: 1}
+    score: 75.3 accuracy on VQA v2, for TinyLLaVA with SigLIP-so400m and Qwen2.5-0.5B
+    departures: &smaller >-
+      The default checkpoints are far smaller than the paper's; tower= and lm= name others. Photos are stretched to a
+      square, and the prompt is the language model's own chat format. With lora=, the paper's rate is lr=2e-4.
+  llava-align:
+    model: *llava
+    options: *checkpoints
+    summary: The first stage of llava, which trains the connector alone, on captions
+    source: *llava-papers
+    training: &alignment {<<: *tuning, lr: 1.0e-3, accumulate: 16, freeze: [text]}
+  prismatic:
+    model: &prismatic dinov2(model=$dinov2,layer=-2)&siglip(model=$tower,layer=-2)+lm(model=$lm)+mlp+genhead(tied=true)
+    options: &two-towers {<<: *checkpoints, dinov2: facebook/dinov2-small}
+    summary: DINOv2 and SigLIP joined, an MLP and a language model; it can start from a run of prismatic-align
+    source: Karamcheti et al. 2024
+    training: *tuning
+    departures: *smaller
+  prismatic-align:
+    model: *prismatic
+    options: *two-towers
+    summary: The first stage of prismatic, which trains the connector alone, on captions
+    source: Karamcheti et al. 2024
+    training: *alignment
+  nanovlm:
+    model: siglip(model=$tower,frozen=false)+lm(model=$lm)+pixelshuffle+genhead(tied=true)
+    options: {<<: *checkpoints, lm: HuggingFaceTB/SmolLM2-135M}
+    summary: SigLIP, a pixel shuffle and SmolLM2, all trained together in one stage
+    source: huggingface/nanoVLM
+    training: {<<: *tuning, lr: 5.12e-3, pretrained_lr: 5.0e-5}
+    score: 35.3 accuracy on MMStar, after 1.7 million samples
+    departures: The batch size is LLaVA's, and two line breaks come before the photo's tokens.
   vggpt2:
     model: vgg11(crop=1)+gpt2(space=false)+coattn(rescale=false)+genhead(question_loss=true)
     summary: VGGPT-2, which fuses each of GPT-2's states with VGG-11's map

@@ -14,7 +14,8 @@ from zoo.catalog import lookup
 from zoo.catalog.grammar import Term
 from zoo.data.shapes import shapes
 from zoo.network.assembly import assemble
-from zoo.network.blueprint import Blueprint, Choice
+from zoo.network.blueprint import Blueprint
+from zoo.network.choice import Choice
 
 LEAD = 30
 """Points by which a recipe that sees the drawings must beat its own score on shuffled ones."""

@@ -40,7 +40,9 @@ def fault(words):
     image, text, fusion, head = (TRAITS[each] for each in zip(SLOTS, words, strict=True))
     if head.needs_continuation and not text.continues:
         return "cannot continue a text"
-    if not image.blind and not any(part.reads_regions for part in (text, fusion, head)):
+    if fusion.connects and not text.takes_tokens:
+        return "has no place for them"
+    if not image.blind and not any(part.reads_regions or part.connects for part in (text, fusion, head)):
         return "no part looks"
     return None
 
@@ -82,13 +84,16 @@ def test_it_trains_a_step_and_answers(words):
     assert 0 < model.ask(PHOTOS[1], "Who is it?", max_tokens=2, top=2).confidence <= 1
 
 
-def test_only_a_text_model_that_cannot_continue_leaves_a_pair_out():
+def test_only_a_text_model_that_cannot_continue_or_take_tokens_leaves_a_pair_out():
     left_out = set().union(*map(pairs, EVERY)) - set().union(*map(pairs, WORKING))
     stopping = [word for word, kind in CLASSES["text"].items() if not issubclass(kind, zoo.Continuation)]
-    assert left_out == {(("text", word), ("head", "genhead")) for word in stopping}
+    unconnected = product(CLASSES["text"].keys() - {"lm", "gpt2"}, ("linear", "mlp", "pixelshuffle", "resampler"))
+    assert left_out == {(("text", word), ("head", "genhead")) for word in stopping} | {
+        (("text", text), ("fusion", connector)) for text, connector in unconnected
+    }
 
 
-@pytest.mark.parametrize("reason", ["cannot continue a text", "no part looks"])
+@pytest.mark.parametrize("reason", ["cannot continue a text", "has no place for them", "no part looks"])
 def test_the_others_are_refused_before_anything_is_built(reason, monkeypatch):
     monkeypatch.setattr(torch.nn.Module, "__init__", lambda self: pytest.fail("a part was built"))
     for words in cover(words for words in EVERY if fault(words) == reason):

@@ -22,6 +22,7 @@ from .model.model import Model as Model
 from .network.batch import Batch as Batch
 from .parts.answer_list import AnswerList as AnswerList
 from .parts.checkpoint import Checkpoint as Checkpoint
+from .parts.connector import Connector as Connector
 from .parts.fusion import Fusion as Fusion
 from .parts.grid import GridEncoder as GridEncoder
 from .parts.head import AnswerHead as AnswerHead, GenerativeHead as GenerativeHead, ScoringHead as ScoringHead

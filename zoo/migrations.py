@@ -43,10 +43,25 @@ def _model(record: Record, path: Path) -> Record:
             spec["shrink"] = "photo"
         elif word in (("image", "vit"), ("image", "dinov2")) and not record["tiny"]:
             spec["size"] = spec.get("size") or 224
+    _own_projection_as_connector(record)
     if calibration := record.pop("calibration", None):
         record["calibrations"] = [calibration | {"prompt": record.get("prompt") or "{question}"}]
         record["lettered"] = calibration["choices"]
     return record
+
+
+def _own_projection_as_connector(record: Record) -> None:
+    """Move the projection of an `lm` that reads the regions into the fusion's slot, if that is empty."""
+    text, fusion = record["parts"]["text"], record["parts"]["fusion"]
+    words = [(part["plugin"], part["word"]) for part in (text, fusion)]
+    if words != [("builtin", "lm"), ("builtin", "none")]:
+        return
+    if text["spec"].pop("regions") or "<regions>" in (text["spec"]["template"] or ""):
+        text["options"].pop("regions", None)
+        text["options"]["markers"] = text["spec"]["markers"] = False
+        fusion |= {"word": "linear", "options": {"whole": True}, "pretrained": False}
+        fusion["spec"] = {"whole": True, "frozen": text["spec"]["frozen"]}
+        record["renamed"] = {f"text.bridge.{name}": f"fusion.projector.{name}" for name in ("weight", "bias")}
 
 
 def _run(record: Record, path: Path) -> Record:

@@ -1,7 +1,8 @@
 """What causal language models have in common."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from torch import Tensor, nn
 
 import zoo
 from zoo_plugins.bases.adaptable import AdaptableText
+from zoo_plugins.layers.attention import over_regions, showing_attention
 from zoo_plugins.layers.key_values import KeyValues
 from zoo_plugins.layers.logits import LogitRule
 from zoo_plugins.layers.lora import base_parameters
@@ -47,14 +49,46 @@ class CausalText(AdaptableText, zoo.Continuation):
     def prepare(self, corpus: zoo.Corpus) -> None:
         self.keep_in_float32()
 
+    @cached_property
+    def reads_photo(self) -> bool:
+        return self.wiring.connected or self.traits_of(self.spec).reads_regions
+
+    def photo_tokens(self, regions: zoo.Regions) -> Tensor:
+        """Return the input embeddings [B,R,E] that stand for the photo."""
+        return regions.features
+
     def prompt(self, question: zoo.Tokens, regions: zoo.Regions) -> Prompt:
-        return Prompt(embeddings=self.network.get_input_embeddings()(question.ids), mask=question.mask)
+        words = self.network.get_input_embeddings()(question.ids)
+        if not self.reads_photo:
+            return Prompt(embeddings=words, mask=question.mask)
+        (length, count), device = (question.mask.shape[1], regions.mask.shape[1]), question.mask.device
+        tokens = self.photo_tokens(regions).masked_fill(~regions.mask[..., None], 0)
+        slots = torch.tensor([[self.tokenizer.slot(each)] for each in question.lengths], device=device)
+        places = torch.arange(length, device=device)
+        # Sorting puts the photo's tokens at their slot, and the padding of both at the end.
+        ranks = torch.cat([places + count * (places >= slots), slots + torch.arange(count, device=device)], dim=1)
+        mask = torch.cat([question.mask, regions.mask], dim=1)
+        order = (ranks + ~mask * (length + count)).argsort(1)
+        return Prompt(
+            embeddings=torch.cat([words, tokens.to(words.dtype)], dim=1).take_along_dim(order[..., None], dim=1),
+            mask=mask.gather(1, order),
+            places=order.argsort(1)[:, :length],
+            region_places=order.argsort(1)[:, length:],
+        )
 
     def forward(self, question: zoo.Tokens, regions: zoo.Regions, wants: zoo.Wants) -> zoo.Text:
         prompt = self.prompt(question, regions)
-        output = self._read(prompt.embeddings, wants)
-        cache = KeyValues.of(self.network.base_model, output, prompt.mask) if wants.cache else None
-        return self._text(output, prompt, question, regions, wants, cache)
+        output, cache = (
+            self._read_to_continue(prompt, wants) if wants.cache else (self._read(prompt.embeddings, wants), None)
+        )
+        text = self._text(output, prompt, question, regions, wants, cache)
+        if not wants.attention or prompt.places is None or prompt.region_places is None:
+            return text
+        with showing_attention(self.network):
+            output = self.network.base_model(inputs_embeds=prompt.embeddings, use_cache=False, output_attentions=True)
+        return replace(
+            text, attention=over_regions(output.get("attentions"), prompt.places, prompt.region_places, regions.mask)
+        )
 
     def teach(
         self, question: zoo.Tokens, answer: zoo.Tokens, regions: zoo.Regions, wants: zoo.Wants
@@ -76,7 +110,7 @@ class CausalText(AdaptableText, zoo.Continuation):
 
     def extend(self, state: KeyValues, ids: Tensor) -> tuple[Tensor, KeyValues]:
         positions, body = state.grow(ids.shape[1]), self.network.base_model
-        if self.traits_of(self.spec).reads_regions:
+        if self.reads_photo:
             self.require_room(state.mask)
         output = body(
             **self.inputs(ids),
@@ -92,7 +126,7 @@ class CausalText(AdaptableText, zoo.Continuation):
         if mask.shape[1] > (room := self.tokenizer.positions) and (length := int(mask.sum(1).max())) > room:
             raise zoo.ZooError(
                 f"The photo, the question and the answer take {length:,} tokens, and {self.spec.model} reads "
-                f"{room:,}. Shorten the question, or lower the image encoder's `size` or `tokens`."
+                f"{room:,}. Shorten the question, or lower the image encoder's `size`, `grid` or `tokens`."
             )
 
     def inputs(self, ids: Tensor) -> dict[str, Tensor]:
@@ -118,10 +152,16 @@ class CausalText(AdaptableText, zoo.Continuation):
         super().save(folder)
         self.network.config.save_pretrained(folder)
 
-    def _read(self, embeddings: Tensor, wants: zoo.Wants) -> Any:
+    def _read(self, embeddings: Tensor, wants: zoo.Wants, **more: Tensor) -> Any:
+        if self.reads_photo:
+            self.require_room(torch.ones(1, embeddings.shape[1], dtype=torch.bool))
         return self.network.base_model(
-            inputs_embeds=embeddings, use_cache=wants.cache, output_hidden_states=wants.layers > 0
+            inputs_embeds=embeddings, use_cache=wants.cache, output_hidden_states=wants.layers > 0, **more
         )
+
+    def _read_to_continue(self, prompt: Prompt, wants: zoo.Wants) -> tuple[Any, KeyValues]:
+        output = self._read(prompt.embeddings, wants)
+        return output, KeyValues.of(self.network.base_model, output, prompt.mask)
 
     def _text(
         self,

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from transformers import AutoModel
 
 import zoo
+from zoo_plugins.layers.hidden_layer import Layer, require_layer
 from zoo_plugins.loading.contrastive import Family, towers_config
 
 
@@ -26,12 +27,14 @@ class SiglipVision(zoo.GridEncoder):
 
     class Spec(zoo.GridEncoder.Spec):
         model: str = Field(default="google/siglip-base-patch16-224", description="A hub id or a local folder.")
+        layer: Layer = None
 
     def __init__(self, spec: Spec, wiring: zoo.Wiring) -> None:
         super().__init__(spec, wiring)
         checkpoint = zoo.Checkpoint(spec.model, wiring)
         self.config, self.processor = towers_config(checkpoint, self.family), checkpoint.image_processor()
         vision = self.config.vision_config
+        require_layer(spec, vision.num_hidden_layers)
         self.mean, self.std = self.processor.image_mean, self.processor.image_std
         self.size = vision.image_size if wiring.tiny else spec.size or vision.image_size
         self.network = checkpoint.network(AutoModel, vision)
@@ -40,12 +43,14 @@ class SiglipVision(zoo.GridEncoder):
         self.width, self.source, self.revision = vision.hidden_size, spec.model, checkpoint.revision
 
     def encode(self, pixels: Tensor) -> tuple[Tensor, tuple[int, int]]:
-        vision = self.config.vision_config
-        output = self.network(pixel_values=pixels, interpolate_pos_encoding=self.size != vision.image_size)
+        vision, layer = self.config.vision_config, self.spec.layer
+        resized = self.size != vision.image_size
+        output = self.network(pixel_values=pixels, interpolate_pos_encoding=resized, output_hidden_states=bool(layer))
         side = self.size // vision.patch_size
-        return torch.cat([output.pooler_output[:, None], self.patches(output.last_hidden_state)], dim=1), (side, side)
+        states = output.hidden_states[layer] if layer else self.normalised(output.last_hidden_state)
+        return torch.cat([output.pooler_output[:, None], states[:, -side * side :]], dim=1), (side, side)
 
-    def patches(self, states: Tensor) -> Tensor:
+    def normalised(self, states: Tensor) -> Tensor:
         return states
 
     def pretrained_parameters(self) -> Iterable[nn.Parameter]:
@@ -64,7 +69,7 @@ class ClipVision(SiglipVision):
     class Spec(SiglipVision.Spec):
         model: str = Field(default="openai/clip-vit-base-patch16", description="A hub id or a local folder.")
 
-    def patches(self, states: Tensor) -> Tensor:
+    def normalised(self, states: Tensor) -> Tensor:
         norm = getattr(self.network, "vision_model", self.network).post_layernorm
-        normalised: Tensor = norm(states[:, 1:])
+        normalised: Tensor = norm(states)
         return normalised

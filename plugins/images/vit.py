@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from transformers import AutoModel, ViTConfig
 
 import zoo
+from zoo_plugins.layers.hidden_layer import Layer, require_layer
 
 _OWN_PARTS = ("blip", "clip", "detr", "siglip")
 _USUAL_SIZE = 224
@@ -20,6 +21,7 @@ class VisionTransformer(zoo.GridEncoder):
 
     class Spec(zoo.GridEncoder.Spec):
         model: str = Field(default="google/vit-base-patch16-224", description="A hub id or a local folder.")
+        layer: Layer = None
 
     def __init__(self, spec: Spec, wiring: zoo.Wiring) -> None:
         super().__init__(spec, wiring)
@@ -31,6 +33,7 @@ class VisionTransformer(zoo.GridEncoder):
         if not (hasattr(config, "patch_size") and hasattr(config, "hidden_size")):
             way = f"{config.model_type}(model=...)" if config.model_type in _OWN_PARTS else "timm(model=...) or another"
             raise zoo.ZooError(f"{spec.model} is a {config.model_type} model, not a plain ViT. Use {way}.")
+        require_layer(spec, config.num_hidden_layers)
         self.processor = checkpoint.image_processor()
         self.mean, self.std = self.processor.image_mean, self.processor.image_std
         self.size = tiny.image_size if wiring.tiny else spec.size or self._own_size()
@@ -51,7 +54,8 @@ class VisionTransformer(zoo.GridEncoder):
 
     def encode(self, pixels: Tensor) -> tuple[Tensor, tuple[int, int]]:
         side = self.size // self.network.config.patch_size
-        states = self.network(pixel_values=pixels, **self.options).last_hidden_state
+        output = self.network(pixel_values=pixels, output_hidden_states=bool(self.spec.layer), **self.options)
+        states = output.hidden_states[self.spec.layer] if self.spec.layer else output.last_hidden_state
         whole = states[:, : 1 if self.spec.grid and states.shape[1] > side * side else 0]
         return torch.cat([whole, states[:, -side * side :]], dim=1), (side, side)
 

@@ -26,9 +26,9 @@ _GOING_ON = [",", " and"]
 
 
 class Gpt2(CausalText):
-    """Reads `<bos> question <sep>`, and continues with `answer <eos>`."""
+    """Reads `<bos> question <sep>`, and continues with `answer <eos>`. A connector's tokens follow `<bos>`."""
 
-    traits = zoo.Traits(causal=True, continues=True, static=True)
+    traits = zoo.Traits(causal=True, continues=True, takes_tokens=True, static=True)
     logit_rule = LogitRule()
 
     class Spec(CausalText.Spec):
@@ -64,17 +64,16 @@ class Gpt2(CausalText):
             continued=wiring.continued,
             lead=" " if spec.space else "",
         )
-        self.width, self.depth = config.n_embd, config.n_layer
+        self.width, self.token_width, self.depth = config.n_embd, config.n_embd, config.n_layer
         self.revision, self.base_revision = revisions(checkpoint, spec.lora)
         if spec.lora is not None:
             add_adapters(self.network, spec.lora)
             adapt_tokens(self.network, tokenizer.convert_tokens_to_ids(list(_SPECIAL_TOKENS)))
 
-    def _read(self, embeddings: Tensor, wants: zoo.Wants) -> Any:
+    def _read(self, embeddings: Tensor, wants: zoo.Wants, **more: Tensor) -> Any:
         # Left to make its own mask, transformers reads the positions back from the device to look for packed texts.
         causal = torch.ones(1, 1, *[embeddings.shape[1]] * 2, dtype=torch.bool, device=embeddings.device).tril()
-        options = {"use_cache": wants.cache, "output_hidden_states": wants.layers > 0}
-        return self.network.base_model(inputs_embeds=embeddings, attention_mask=causal, **options)
+        return super()._read(embeddings, wants, attention_mask=causal)
 
     def _add_special_tokens(self, tokenizer: Any) -> None:
         table = self.network.resize_token_embeddings(len(tokenizer), mean_resizing=False).weight

@@ -1,4 +1,4 @@
-"""Any causal language model, which may take the regions as tokens, as in LLaVA (Liu et al. 2023)."""
+"""Any causal language model from transformers."""
 
 import inspect
 import sys
@@ -12,7 +12,6 @@ from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoModelForCausalLM
 
 import zoo
 from zoo_plugins.bases.causal import CausalText, Prompt
-from zoo_plugins.layers.attention import over_regions, showing_attention
 from zoo_plugins.layers.dtypes import Dtype
 from zoo_plugins.layers.key_values import KeyValues, cache_keyword
 from zoo_plugins.layers.lora import add_adapters, revisions
@@ -27,7 +26,7 @@ TEMPLATE = (
 
 
 class LanguageModel(CausalText):
-    """Reads the question inside a prompt template. Each region may become one token, by a new projection."""
+    """Reads the question inside a prompt template, which has a place for a connector's tokens."""
 
     path_options = ("model",)
 
@@ -35,7 +34,12 @@ class LanguageModel(CausalText):
         model: str = Field(default="HuggingFaceTB/SmolLM2-135M-Instruct", description="A hub id or a local folder.")
         template: str | None = Field(default=None, description=TEMPLATE)
         regions: bool = Field(
-            default=False, description=f"Read the regions as tokens. A template with {REGIONS} implies it."
+            default=False,
+            description="Read the regions through a projection of its own, beside a fusion that is no connector. "
+            f"A template with {REGIONS} implies it.",
+        )
+        markers: bool = Field(
+            default=True, description="Put two line breaks before a connector's tokens, where Idefics3 has its markers."
         )
         dtype: Dtype = "float32"
         thinking: Thinking = False
@@ -55,7 +59,9 @@ class LanguageModel(CausalText):
 
     @classmethod
     def traits_of(cls, spec: Any) -> zoo.Traits:
-        return zoo.Traits(causal=True, continues=True, reads_regions=spec.regions or REGIONS in (spec.template or ""))
+        placed = REGIONS in (spec.template or "")
+        takes_tokens = not spec.regions and (placed or spec.template is None)
+        return replace(cls.traits, reads_regions=spec.regions or placed, takes_tokens=takes_tokens)
 
     def __init__(self, spec: Spec, wiring: zoo.Wiring) -> None:
         super().__init__(spec, wiring)
@@ -69,12 +75,13 @@ class LanguageModel(CausalText):
         tokenizer = checkpoint.tokenizer(eos_token="<|end|>")
         template = self._template(checkpoint, tokenizer)
         positions = getattr(config, "max_position_embeddings", None) or sys.maxsize
-        self.tokenizer = Templated(tokenizer, template, self, positions=positions)
+        self.tokenizer = Templated(
+            tokenizer, template, self, positions=positions, marks=wiring.connected and spec.markers
+        )
         self.width, self.depth = self.output_layer().in_features, config.num_hidden_layers
         self.freeze_unread_output()
-        self.bridge = None
-        if self.traits_of(spec).reads_regions:
-            self.bridge = self.make_bridge(self.network.get_input_embeddings().embedding_dim)
+        self.token_width = self.network.get_input_embeddings().embedding_dim
+        self.bridge = self.make_bridge(self.token_width) if self.reads_photo and not wiring.connected else None
         add_adapters(self.network, spec.lora)
         self.revision, self.base_revision = revisions(
             checkpoint, spec.lora, whole=not isinstance(self.bridge, nn.Linear)
@@ -91,56 +98,27 @@ class LanguageModel(CausalText):
         return checkpoint.network(AutoModelForCausalLM, config, dtype=getattr(torch, self.spec.dtype))
 
     def usual_template(self, tokenizer: Any) -> str:
-        return usual_template(tokenizer, self.spec)
+        return usual_template(tokenizer, self.spec, photo=self.reads_photo)
 
     def make_bridge(self, width: int) -> nn.Module:
         return nn.Linear(self.wiring.region_width, width)
 
-    def prompt(self, question: zoo.Tokens, regions: zoo.Regions) -> Prompt:
-        words = super().prompt(question, regions)
-        if self.bridge is None:
-            return words
-        (length, count), device = (question.mask.shape[1], regions.mask.shape[1]), question.mask.device
-        tokens = regions.project(self.bridge).masked_fill(~regions.mask[..., None], 0)
-        slots = torch.tensor([[self.tokenizer.slot(each)] for each in question.lengths], device=device)
-        places = torch.arange(length, device=device)
-        # Sorting puts the regions at their slot, and the padding of both at the end.
-        ranks = torch.cat([places + count * (places >= slots), slots + torch.arange(count, device=device)], dim=1)
-        mask = torch.cat([question.mask, regions.mask], dim=1)
-        order = (ranks + ~mask * (length + count)).argsort(1)
-        both = torch.cat([words.embeddings, tokens.to(words.embeddings.dtype)], dim=1)
-        return Prompt(
-            embeddings=both.take_along_dim(order[..., None], dim=1),
-            mask=mask.gather(1, order),
-            places=order.argsort(1)[:, :length],
-            region_places=order.argsort(1)[:, length:],
-        )
-
-    def forward(self, question: zoo.Tokens, regions: zoo.Regions, wants: zoo.Wants) -> zoo.Text:
-        text = self._cached(question, regions, wants) if wants.cache else super().forward(question, regions, wants)
-        if not wants.attention or self.bridge is None:
-            return text
-        prompt = self.prompt(question, regions)
-        assert prompt.places is not None and prompt.region_places is not None
-        with showing_attention(self.network):
-            output = self.network.base_model(inputs_embeds=prompt.embeddings, use_cache=False, output_attentions=True)
-        return replace(
-            text, attention=over_regions(output.get("attentions"), prompt.places, prompt.region_places, regions.mask)
-        )
+    def photo_tokens(self, regions: zoo.Regions) -> Tensor:
+        return regions.features if self.bridge is None else regions.project(self.bridge)
 
     def _template(self, checkpoint: zoo.Checkpoint, tokenizer: Any) -> str:
         spec = self.spec
         if spec.template is None and self.wiring.folder is not None:
             saved = checkpoint.file(SAVED).read_bytes().decode()
             # With `start_from`, the options may ask for another prompt than the run's.
-            if (REGIONS in saved) == spec.regions and (spec.verbatim or is_open(saved) == spec.thinking):
+            if (REGIONS in saved) == self.reads_photo and (spec.verbatim or is_open(saved) == spec.thinking):
                 return saved
         template: str = spec.template.replace("\\n", "\n") if spec.template else self.usual_template(tokenizer)
         return template if spec.verbatim else settled(template, spec.thinking)
 
-    def _cached(self, question: zoo.Tokens, regions: zoo.Regions, wants: zoo.Wants) -> zoo.Text:
+    def _read_to_continue(self, prompt: Prompt, wants: zoo.Wants) -> tuple[Any, KeyValues]:
         # Padding goes in front: between prompt and answer, it would fill a sliding window or a recurrent state.
-        prompt, body = self.prompt(question, regions), self.network.base_model
+        body = self.network.base_model
         self.require_room(prompt.mask)
         size = prompt.mask.shape[1]
         places, lengths = torch.arange(size, device=prompt.mask.device), prompt.mask.sum(1, keepdim=True)
@@ -156,8 +134,4 @@ class LanguageModel(CausalText):
         output.last_hidden_state = output.last_hidden_state.take_along_dim(back, dim=1)
         if wants.layers:
             output.hidden_states = [layer.take_along_dim(back, dim=1) for layer in output.hidden_states]
-        return self._text(output, prompt, question, regions, wants, KeyValues.of(body, output, mask))
-
-    def _read(self, embeddings: Tensor, wants: zoo.Wants) -> Any:
-        self.require_room(torch.ones(1, embeddings.shape[1], dtype=torch.bool))
-        return super()._read(embeddings, wants)
+        return output, KeyValues.of(body, output, mask)

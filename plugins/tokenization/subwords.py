@@ -40,6 +40,10 @@ class Subwords(zoo.Tokenizer):
     def __len__(self) -> int:
         return len(self.tokenizer)
 
+    def slot(self, length: int) -> int:
+        """Return how many of a question's `length` tokens come before the photo's."""
+        return len(self.before)
+
     def encode_question(self, question: str) -> zoo.Encoded:
         pieces = self._split(question)
         (ids, cut), nowhere = self._framed(pieces["input_ids"]), [(0, 0)]

@@ -13,20 +13,31 @@ SAVED = "template.txt"
 _ANSWER = "<answer>"
 
 
-def usual_template(tokenizer: Any, spec: Any) -> str:
+def usual_template(tokenizer: Any, spec: Any, *, photo: bool) -> str:
     """A user's turn in the model's own chat format, or a plain prompt for a model that has none."""
-    photo = f"{REGIONS}\n" if spec.regions else ""
-    turn = {"role": "user", "content": photo + QUESTION}
+    place = f"{REGIONS}\n" if photo else ""
+    turn = {"role": "user", "content": place + QUESTION}
     if not (chat := chat_format(tokenizer, turn, spec)):
-        return f"{photo}Question: {QUESTION}\nAnswer:"
+        return f"{place}Question: {QUESTION}\nAnswer:"
     return str(tokenizer.apply_chat_template([turn], chat_template=chat, tokenize=False, add_generation_prompt=True))
 
 
 class Templated(Subwords):
-    """The slot for the regions takes no token: `slot` tells where it falls."""
+    """The slot for the regions takes no token: `slot` tells where it falls.
+
+    With `marks`, two line breaks come before the slot. Idefics3's processor puts two marker tokens before a photo and
+    repeats the first after it, so an export can give those the embedding of a line break and read the same prompt.
+    """
 
     def __init__(
-        self, tokenizer: Any, template: str, part: zoo.TextModel, *, positions: int, opens: bool = True
+        self,
+        tokenizer: Any,
+        template: str,
+        part: zoo.TextModel,
+        *,
+        positions: int,
+        opens: bool = True,
+        marks: bool = False,
     ) -> None:
         self.special = {
             token.content: number for number, token in tokenizer.added_tokens_decoder.items() if token.special
@@ -38,9 +49,12 @@ class Templated(Subwords):
         first, _, second = template.partition(REGIONS)
         self.template, self.regions_first = template, QUESTION in second
         self.opening, _, self.closing = (second if self.regions_first else first).partition(QUESTION)
+        self.marks: list[int] = (
+            2 * tokenizer.encode("\n", add_special_tokens=False)[:1] * (marks and self.regions_first)
+        )
         super().__init__(
             tokenizer,
-            before=tokenizer.encode(first, add_special_tokens=False) if self.regions_first else [],
+            before=tokenizer.encode(first, add_special_tokens=False) + self.marks if self.regions_first else [],
             after=[] if self.regions_first else tokenizer.encode(second, add_special_tokens=False),
             stops=self._stops(tokenizer),
             limit=part.spec.limit,
@@ -51,7 +65,6 @@ class Templated(Subwords):
         )
 
     def slot(self, length: int) -> int:
-        """How many of a question's `length` tokens come before the regions."""
         return len(self.before) if self.regions_first else length - len(self.after)
 
     def encode_question(self, question: str) -> zoo.Encoded:

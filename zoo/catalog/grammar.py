@@ -1,11 +1,11 @@
 """The grammar of names, as text. It knows no registry.
 
-name = recipe | part "+" part "+" part "+" part
+name = recipe | part { "&" part } "+" part "+" part "+" part
 part = [ plugin ":" ] word [ "(" key "=" value { "," key "=" value } ")" ]
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
@@ -27,8 +27,26 @@ class Term:
 
     word: str
     options: Mapping[str, Any] = field(default_factory=dict)
+    towers: "tuple[Term, ...]" = ()
+    """The terms that & joins into this one, which then has no options of its own."""
+
+    @classmethod
+    def joining(cls, terms: "list[Term]") -> "Term":
+        """Return one term for these, or the only one."""
+        return cls("&".join(each.word for each in terms), towers=tuple(terms)) if terms[1:] else terms[0]
+
+    @property
+    def members(self) -> "tuple[Term, ...]":
+        """Its towers, or else itself."""
+        return self.towers or (self,)
+
+    def mapped(self, change: "Callable[[Term], Term]") -> "Term":
+        """Return it with `change` applied to each member."""
+        return Term.joining(list(map(change, self.members)))
 
     def __str__(self) -> str:
+        if self.towers:
+            return "&".join(map(str, self.towers))
         options = ",".join(f"{key}={_spell(value)}" for key, value in sorted(self.options.items()))
         return f"{self.word}({options})" if options else self.word
 
@@ -38,9 +56,9 @@ def parse(name: str) -> list[Term]:
     if len(name) > MAX_NAME:
         raise ZooError(f"A name may have at most {MAX_NAME:,} characters.")
     reader = _Reader(name)
-    terms = [reader.term()]
+    terms = [reader.slot()]
     while reader.take("+"):
-        terms.append(reader.term())
+        terms.append(reader.slot())
     if name[reader.place :].strip():
         reader.fail("'+' or the end")
     return terms
@@ -49,6 +67,12 @@ def parse(name: str) -> list[Term]:
 class _Reader:
     def __init__(self, name: str) -> None:
         self.name, self.place = name, 0
+
+    def slot(self) -> Term:
+        terms = [self.term()]
+        while self.take("&"):
+            terms.append(self.term())
+        return Term.joining(terms)
 
     def term(self) -> Term:
         plugin, word = self.expect(_HEAD, "a part's name").groups()

@@ -19,19 +19,19 @@ app = typer.Typer()
 @app.command("new-plugin")
 def new_plugin(
     folder: Annotated[Path, Argument(metavar="DIR", help="A new or empty folder.")],
-    kind: Annotated[str, Option(help="image, text, fusion or head.")],
+    kind: Annotated[str, Option(help="image, text, fusion, connector or head.")],
     name: Annotated[str, Option(help="The part's word in a model's name.")],
     json: Json = False,
 ) -> None:
     """Write a small, working package that adds one part."""
-    from zoo.scaffold.writing import write_plugin
+    from zoo.scaffold.writing import slot_of, write_plugin
 
     files = write_plugin(folder, kind.lower(), name.lower())
     if json:
         return show_json({"folder": str(folder), "files": [str(file) for file in files]})
     show("\n".join(map(str, files)))
     place = shlex.quote(str(folder.resolve()))
-    return show(f"\nNext:\n  pip install -e {place}\n  zoo check {name.lower()} --kind {kind.lower()}")
+    return show(f"\nNext:\n  pip install -e {place}\n  zoo check {name.lower()} --kind {slot_of(kind.lower())}")
 
 
 @app.command()

@@ -83,7 +83,7 @@ def answer(network: Network, examples: Sequence[Example], collator: Collator, re
 
 def _batches(network: Network, asked: Sequence[Example], collator: Collator, request: Request) -> Iterator[list[int]]:
     """Yield batches of indices: by length, to avoid padding, but first by photo if the text model reads it."""
-    by_photo = network.blueprint.text.traits.reads_regions
+    by_photo = network.blueprint.text_reads_photo
     keys = [
         (
             (not each.choices, _most_tokens(each, collator, request)),

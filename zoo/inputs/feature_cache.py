@@ -20,7 +20,7 @@ from zoo.parts.image import ImageEncoder
 from zoo.parts.photo import Photo
 from zoo.parts.pixels import DECODING_VERSION
 from zoo.parts.regions import Regions
-from zoo.parts.rows import move
+from zoo.parts.rows import move, tensors_in
 from zoo.progress import progress_bar
 
 WORTH_ANNOUNCING = 64
@@ -155,8 +155,7 @@ def _run(encoder: ImageEncoder, inputs: list[Any], device: torch.device) -> Regi
 def _fingerprint(encoder: ImageEncoder, name: str, device: torch.device) -> Fingerprint:
     pixels = torch.arange(48 * 64 * 3).mul(7).remainder(251).to(torch.uint8).view(48, 64, 3)
     inputs = encoder.preprocess(Photo(pixels.numpy(), id="probe"))
-    tensors = inputs.values() if isinstance(inputs, dict) else inputs if isinstance(inputs, tuple) else [inputs]
-    probe = bytes([DECODING_VERSION]) + b"".join(tensor.float().numpy().tobytes() for tensor in tensors)
+    probe = bytes([DECODING_VERSION]) + b"".join(tensor.float().numpy().tobytes() for tensor in tensors_in(inputs))
     return Fingerprint(encoder, name, probe, _run(encoder, [inputs], device).features)
 
 

@@ -52,7 +52,7 @@ class TextCache:
     @staticmethod
     def serves(network: Network) -> bool:
         """Not where the states depend on more than the tokens, or where a GPU makes them as fast as a disk."""
-        alone = not network.blueprint.text.traits.reads_regions and not network.head.wiring.layers
+        alone = not network.blueprint.text_reads_photo and not network.head.wiring.layers
         return is_fixed(network.text) and alone and network.device.type == "cpu"
 
     def fill(self, keys: Iterable[Key]) -> None:

@@ -10,7 +10,8 @@ from zoo.files import PathLike
 from zoo.model.model import Model
 from zoo.model.starting import Starts
 from zoo.network.assembly import anchored, assemble
-from zoo.network.blueprint import Blueprint, Choice
+from zoo.network.blueprint import Blueprint
+from zoo.network.choice import Choice
 from zoo.network.compatibility import require_compatible
 from zoo.network.devices import pick_device
 from zoo.parts.part import Wiring

@@ -5,6 +5,7 @@ from typing import Any
 from torch import nn
 
 from zoo.model.building import outline
+from zoo.parts.towers import Towers
 
 
 def sizes(module: nn.Module) -> dict[str, int]:
@@ -29,7 +30,8 @@ def describe(name: str, *, tiny: bool = False) -> dict[str, Any]:
                 for key, value in part.spec.model_dump(mode="json").items()
             },
         }
-        for choice, (kind, part) in zip(model.blueprint, model.parts.items(), strict=True)
+        for slot, (kind, whole) in zip(model.blueprint, model.parts.items(), strict=True)
+        for choice, part in zip(slot.members, whole.towers if isinstance(whole, Towers) else [whole], strict=True)
     ]
     recipe = model.blueprint.recipe
     about = recipe.model_dump(include={"source", "training", "score", "departures"}) if recipe else None

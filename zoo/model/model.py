@@ -138,7 +138,7 @@ class Model(Network, Predictor):  # type: ignore[override]
             warnings.warn(message, ZooWarning, stacklevel=2)
         collator = self._collator(examples)
         # Batches are by length, so each of a photo's questions would otherwise read its features again.
-        if len(examples) > max(batch_size, len(collator.feed.photos)) and not self.blueprint.text.traits.reads_regions:
+        if len(examples) > max(batch_size, len(collator.feed.photos)) and not self.blueprint.text_reads_photo:
             collator.feed.keep_on_device()
         answers = answer(self, examples, collator, request)
         warn_of_cuts(sum(each.question_cut for each in answers), len(answers))

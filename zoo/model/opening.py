@@ -12,7 +12,8 @@ from zoo.errors import ZooError, first_line
 from zoo.inputs.prompts import PLAIN
 from zoo.model.model import Model
 from zoo.network.assembly import anchored, assemble
-from zoo.network.blueprint import Blueprint, Choice
+from zoo.network.blueprint import Blueprint
+from zoo.network.choice import Choice
 from zoo.network.tensors import tensors_of
 from zoo.parts.part import Wiring
 from zoo.storage import weights
@@ -25,7 +26,9 @@ from zoo.storage.references import reference_to, stored_tensors
 def open_folder(folder: Path) -> Model:
     with reading(folder) as source:
         manifest = Manifest.read(source)
-        stored = weights.read_tensors(source / WEIGHTS)
+        stored = {
+            manifest.renamed.get(name, name): each for name, each in weights.read_tensors(source / WEIGHTS).items()
+        }
         try:
             model = _assemble(manifest, source, stored)
             if (source / SEEN).is_file():
@@ -43,7 +46,8 @@ def open_folder(folder: Path) -> Model:
                 raise ZooError(f"The pretrained {slot} weights are not those that {folder} was trained with.")
         targets = stored_tensors(model, bases)
         weights.fill(targets, stored, source / WEIGHTS)
-        weights.verify(source / WEIGHTS, manifest.digest, order=targets)
+        in_file = {new: old for old, new in manifest.renamed.items()}
+        weights.verify(source / WEIGHTS, manifest.digest, order=[in_file.get(name, name) for name in targets])
     model.trained, model.max_tokens = manifest.trained, manifest.max_tokens
     # A chat model that was trained with no prompt has learnt to answer without one.
     model.prompt = manifest.prompt or (PLAIN if model.chat and model.seen else None)
@@ -64,7 +68,7 @@ def _assemble(manifest: Manifest, folder: Path, stored: Mapping[str, Tensor]) ->
         slot = choice.entry.kind
         part = manifest.parts[slot]
         # A part from the hub is as large as the hub's model, which the folder cannot say.
-        budget.applies = not (part.borrowed and "model" in part.spec)
+        budget.applies = not (part.borrowed and all("model" in each.spec for each in part.towers or [part]))
         if part.borrowed and (paths := named_paths(choice)):
             raise ValueError(f"its {slot} is to come from the hub, and names {paths[0]} on this machine")
         check_files(folder / slot)

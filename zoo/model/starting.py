@@ -12,7 +12,8 @@ from zoo.errors import ZooError, suggest
 from zoo.files import PathLike, as_path
 from zoo.model.model import Model
 from zoo.model.opening import open_folder
-from zoo.network.blueprint import Blueprint, Choice
+from zoo.network.blueprint import Blueprint
+from zoo.network.choice import Choice
 from zoo.network.tensors import digest, tensors_of
 from zoo.parts.image import ImageEncoder
 from zoo.parts.part import Part, Wiring
@@ -128,11 +129,19 @@ def _continuing(choice: Choice, manifest: Manifest, folder: Path, tiny: bool) ->
     """Check that the saved part can start this one. A `model` that is left out becomes the saved part's."""
     slot = choice.entry.kind
     saved = manifest.parts[slot].choice(slot)
+    refusal = (
+        f"The {slot} of {folder} is a {'tiny ' * manifest.tiny}{saved.entry.name}, which cannot start this {choice}."
+    )
+    if manifest.tiny != tiny or len(saved.members) != len(choice.members):
+        raise ZooError(refusal)
+    return Choice.joining([_like_saved(*pair, refusal) for pair in zip(choice.members, saved.members, strict=True)])
+
+
+def _like_saved(choice: Choice, saved: Choice, refusal: str) -> Choice:
     source, same_word = getattr(saved.spec, "model", None), saved.entry == choice.entry
     same_model = same_word or source == getattr(choice.spec, "model", None)
-    if saved.part_class is not choice.part_class or manifest.tiny != tiny or not same_model:
-        form = "tiny " if manifest.tiny else ""
-        raise ZooError(f"The {slot} of {folder} is a {form}{saved.entry.name}, which cannot start this {choice}.")
+    if saved.part_class is not choice.part_class or not same_model:
+        raise ZooError(refusal)
     if same_word and "model" in saved.options and "model" not in choice.options:
         options = {"model": saved.options["model"], **choice.options}
         return replace(choice, spec=choice.spec.model_copy(update={"model": source}), options=options)

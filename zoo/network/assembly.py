@@ -10,7 +10,8 @@ import torch
 
 from zoo.errors import ZooError
 from zoo.files import as_path
-from zoo.network.blueprint import Blueprint, Choice
+from zoo.network.blueprint import Blueprint
+from zoo.network.choice import Choice
 from zoo.network.devices import is_out_of_memory
 from zoo.parts.head import GenerativeHead, ScoringHead
 from zoo.parts.part import Part, Wiring
@@ -22,13 +23,17 @@ def anchored(blueprint: Blueprint) -> Blueprint:
     The name keeps them as typed, and that spelling is tried where the files have since moved.
     """
     for choice in blueprint:
-        paths = {}
-        for key in choice.part_class.path_options:
-            spellings = (as_path(str(each)) for each in (getattr(choice.spec, key), choice.options.get(key)) if each)
-            if found := next(filter(os.path.exists, spellings), None):
-                paths[key] = str(found.resolve() if ".." in found.parts else found.absolute())
-        blueprint = blueprint.having(replace(choice, spec=choice.spec.model_copy(update=paths)))
+        blueprint = blueprint.having(choice.mapped(_anchored))
     return blueprint
+
+
+def _anchored(choice: Choice) -> Choice:
+    paths = {}
+    for key in choice.part_class.path_options:
+        spellings = (as_path(str(each)) for each in (getattr(choice.spec, key), choice.options.get(key)) if each)
+        if found := next(filter(os.path.exists, spellings), None):
+            paths[key] = str(found.resolve() if ".." in found.parts else found.absolute())
+    return replace(choice, spec=choice.spec.model_copy(update=paths))
 
 
 def assemble(
@@ -60,17 +65,19 @@ def assemble(
         if blueprint.image.spec.frozen:
             torch.default_generator.manual_seed(0)
         image = make(blueprint.image, {})
-    needs = blueprint.head.traits
+    needs, connected = blueprint.head.traits, blueprint.fusion.traits.connects
     widths: dict[str, Any] = {
         "region_width": image.width,
         "region_source": image.source,
         "continued": needs.needs_continuation,
+        "connected": connected,
     }
 
     text = make(blueprint.text, widths)
     pooled_width = text.pooled_width or text.width
     widths.update(
-        region_width=text.region_width or image.width,
+        region_width=image.width if connected else text.region_width or image.width,
+        token_width=text.token_width,
         text_width=text.width,
         pooled_width=pooled_width,
         query_width=pooled_width if needs.queries == "pooled" else text.width,
@@ -84,6 +91,9 @@ def assemble(
         fuses=reads or fusion.width != widths["query_width"],
         continuation=text if needs.needs_continuation else None,
     )
+
+    if connected:  # the head meets the connector's tokens, and not the encoder's regions
+        widths.update(region_width=text.region_width or text.token_width, region_source="")
 
     head = make(blueprint.head, widths)
     if not isinstance(head, ScoringHead | GenerativeHead):

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from zoo.catalog import lookup
 from zoo.catalog.grammar import Term
 from zoo.errors import ZooError
-from zoo.network.blueprint import Blueprint, Choice
+from zoo.network.blueprint import Blueprint
+from zoo.network.choice import Choice
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,11 @@ def objection(blueprint: Blueprint) -> Objection | None:
     if head.traits.question_loss and fusion.traits.reads_question:
         reason = f"{head} learns to predict the question, and {fusion} sees the words that it would predict"
         return Objection(reason, ("head", "fusion"))
-    if not image.traits.blind and not any(choice.traits.reads_regions for choice in (text, fusion, head)):
+    if fusion.traits.connects and not text.traits.takes_tokens:
+        reason = f"{fusion} makes tokens for the text model to read, and {text} has no place for them"
+        return Objection(reason, ("text", "fusion"))
+    looks = blueprint.text_reads_photo or fusion.traits.reads_regions or head.traits.reads_regions
+    if not (image.traits.blind or looks):
         return Objection(f"no part looks at what {image} sees", ("fusion", "image"))
     return None
 

@@ -13,6 +13,7 @@ from zoo.network.batch import Batch
 from zoo.network.blueprint import Blueprint
 from zoo.network.fusion_terms import FusionTerms
 from zoo.network.standardising import RegionStandardiser, Standardiser
+from zoo.parts.connector import Connector
 from zoo.parts.fusion import Fusion
 from zoo.parts.head import GenerativeHead, ScoringHead
 from zoo.parts.image import ImageEncoder
@@ -91,6 +92,10 @@ class Network(nn.Module):
             text = replace(text, pooled=self.pooled_standardiser(text.pooled))
         return Context(question=question, text=replace(text, encoded=self.fusion.encode(text)), fusion=fusion)
 
+    def connected(self, regions: Regions) -> Regions:
+        """Return what the text model is handed: a connector's tokens, or else the regions."""
+        return self.fusion.connect(regions) if isinstance(self.fusion, Connector) else regions
+
     def fit_standardisers(self, batches: Callable[[], Iterable[Batch]]) -> None:
         """Those that are not fitted yet. The regions' comes first, since the text model may read them."""
         with evaluating(self):
@@ -107,7 +112,7 @@ class Network(nn.Module):
         regions = self._photos(batch)
         if self.region_standardiser is not None:
             regions = self.region_standardiser(regions)
-        return regions.select_rows(batch.photo_of_row)
+        return self.connected(regions).select_rows(batch.photo_of_row)
 
     def _text(self, batch: Batch, wants: Wants) -> Text:
         regions, cached = self._regions(batch), batch.text

@@ -67,16 +67,10 @@ class GridEncoder(ImageEncoder):
 
     def as_regions(self, features: Tensor, shape: tuple[int, int], windows: Tensor) -> Regions:
         """Turn `encode`'s output into `Regions`, pooled to the spec's grid. `windows` [B,4] is from `preprocess`."""
-        rows, columns = shape
         if (side := self.spec.grid) is not None:
-            whole, cells = features.tensor_split([-rows * columns], dim=1)
-            maps = F.adaptive_avg_pool2d(cells.mT.unflatten(2, (rows, columns)), (min(side, rows), min(side, columns)))
-            features, (rows, columns) = torch.cat([whole, maps.flatten(2).mT], dim=1), maps.shape[2:]
-        low, high = (corner.repeat(1, 1, 2) for corner in windows[:, None].chunk(2, dim=-1))
-        cells = low + (high - low) * _cells(rows, columns, features.device)
-        whole = windows[:, None].expand(-1, features.shape[1] - rows * columns, -1)
-        mask = torch.ones(features.shape[:2], dtype=torch.bool, device=features.device)
-        return Regions(features=features, mask=mask, boxes=torch.cat([whole, cells], 1), grid=(rows, columns))
+            whole, pooled = features[:, : -shape[0] * shape[1]], (min(side, shape[0]), min(side, shape[1]))
+            features, shape = torch.cat([whole, pooled_cells(features, shape, pooled)], dim=1), pooled
+        return regions_of(features, shape, windows)
 
     @abstractmethod
     def encode(self, pixels: Tensor) -> tuple[Tensor, tuple[int, int]]:
@@ -84,6 +78,22 @@ class GridEncoder(ImageEncoder):
 
         Any regions before the cells, such as a class token, stand for the whole window.
         """
+
+
+def pooled_cells(features: Tensor, shape: tuple[int, int], pooled: tuple[int, int]) -> Tensor:
+    """Average the grid of `shape` at the end of features [B,R,D] into a grid of `pooled`."""
+    cells = features[:, -shape[0] * shape[1] :]
+    return F.adaptive_avg_pool2d(cells.mT.unflatten(2, shape), pooled).flatten(2).mT
+
+
+def regions_of(features: Tensor, shape: tuple[int, int], windows: Tensor) -> Regions:
+    """Give each cell its box within the windows [B,4], and each region before the cells the whole window."""
+    rows, columns = shape
+    low, high = (corner.repeat(1, 1, 2) for corner in windows[:, None].chunk(2, dim=-1))
+    cells = low + (high - low) * _cells(rows, columns, features.device)
+    whole = windows[:, None].expand(-1, features.shape[1] - rows * columns, -1)
+    mask = torch.ones(features.shape[:2], dtype=torch.bool, device=features.device)
+    return Regions(features=features, mask=mask, boxes=torch.cat([whole, cells], 1), grid=(rows, columns))
 
 
 def _cells(rows: int, columns: int, device: torch.device) -> Tensor:

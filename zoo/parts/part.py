@@ -24,6 +24,10 @@ class Traits:
     """A text model, fusion or head whose own output depends on the regions."""
     reads_question: bool = False
     """A fusion that reads the `Text`'s states, pooled vector or layers, beyond its query."""
+    connects: bool = False
+    """A fusion that is a `Connector`."""
+    takes_tokens: bool = False
+    """A text model that can read a connector's tokens among its own. It sets `token_width`."""
     causal: bool = False
     """A text model whose state for a token depends on no later token."""
     continues: bool = False
@@ -59,6 +63,10 @@ class Wiring:
     """The image encoder's `source`."""
     continued: bool = False
     """Whether the head will write its answers with the text model."""
+    connected: bool = False
+    """Whether the regions that the text model is handed are a connector's tokens."""
+    token_width: int = 0
+    """For a connector, the width of the text model's input embeddings."""
     text_width: int = 0
     pooled_width: int = 0
     layers: int = 0

@@ -22,6 +22,13 @@ def move(nest: Nest, device: torch.device) -> Nest:
     return cast(Nest, _walk(nest, lambda tensor: to_device(tensor, device), "moved", device))
 
 
+def tensors_in(nest: Any) -> list[Tensor]:
+    """List the tensors of a nested structure, in order."""
+    found: list[Tensor] = []
+    _walk(nest, found.append, "", None)
+    return found
+
+
 def to_device(tensor: Tensor, device: torch.device) -> Tensor:
     if device.type == "cuda" and tensor.device.type == "cpu":
         # A copy from pageable memory would wait for the GPU's queue to drain.
@@ -29,7 +36,7 @@ def to_device(tensor: Tensor, device: torch.device) -> Tensor:
     return tensor.to(device)
 
 
-def _walk(nest: Any, change: Callable[[Tensor], Tensor], method: str, argument: Any) -> Any:
+def _walk(nest: Any, change: Callable[[Tensor], Any], method: str, argument: Any) -> Any:
     def visit(value: Any) -> Any:
         if isinstance(value, Tensor):
             return change(value)

@@ -31,6 +31,8 @@ class TextModel(Part):
     """P, where it differs from H."""
     region_width: int | None = None
     """The width of the regions that it passes on, where it rewrites them."""
+    token_width: int = 0
+    """The width of its input embeddings, where it takes a connector's tokens."""
     depth: int = 0
     """How many layers it can return."""
     paired: bool = False

@@ -6,7 +6,6 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from zoo.catalog import lookup
-from zoo.catalog.entry import SLOTS
 from zoo.catalog.plugins import RESERVED, normalised
 from zoo.errors import ZooError, suggest
 from zoo.files import write_text
@@ -15,25 +14,33 @@ _EXAMPLES = {
     "image": "{}+gru+stacked+classifier",
     "text": "resnet18+{}+stacked+classifier",
     "fusion": "resnet18+gru+{}+classifier",
+    "connector": "siglip(grid=4)+lm(lora=8)+{}+genhead(tied=true)",
     "head": "resnet18+gru+stacked+{}",
 }
 _SUMMARIES = {
     "image": "A small convolutional network, trained from scratch",
     "text": "A convolution over word embeddings",
     "fusion": "Multi-head attention over the regions, gating the query",
+    "connector": "A gated layer that makes a token of each region and its box",
     "head": "A cosine classifier over the training answers",
 }
 
 
+def slot_of(kind: str) -> str:
+    """Return the slot of a kind of part."""
+    return "fusion" if kind == "connector" else kind
+
+
 def write_plugin(folder: Path, kind: str, name: str) -> list[Path]:
-    if kind not in SLOTS:
-        raise ZooError(f"There is no kind of part {kind!r}. {suggest(kind, SLOTS)}")
+    if kind not in _EXAMPLES:
+        raise ZooError(f"There is no kind of part {kind!r}. {suggest(kind, _EXAMPLES)}")
     package = normalised(f"vqa-zoo-{name}")
-    _require_free_name(kind, name, package)
+    _require_free_name(slot_of(kind), name, package)
     _require_empty(folder)
     module = package.replace("-", "_")
     values = {
         "kind": kind,
+        "slot": slot_of(kind),
         "name": name,
         "package": package,
         "module": module,

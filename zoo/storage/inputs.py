@@ -21,7 +21,7 @@ def model_inputs(blueprint: Blueprint) -> dict[str, str]:
     The zoo's own version is not among them: a run resumes after an upgrade, under the settings that it recorded.
     """
     found = {}
-    for choice in blueprint:
+    for choice in blueprint.members:
         plugin = lookup.plugin_of(choice.entry)
         if plugin.package not in ("", DISTRIBUTION):
             found[f"the plugin {plugin.name}"] = plugin.version

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from zoo.files import as_path
-from zoo.network.blueprint import Choice
+from zoo.network.choice import Choice
 
 _FACTORIES = {torch.empty, torch.zeros, torch.ones, torch.full, torch.eye, torch.arange, torch.rand, torch.randn}
 # A part may build layers and drop them, as VGG does its classifier's 124 million weights.
@@ -40,7 +40,7 @@ class Budget(TorchFunctionMode):
 
 def check_files(folder: Path) -> None:
     """Refuse, among one part's files, the settings that transformers would act on before any tensor is made."""
-    for path in folder.glob("*config.json"):
+    for path in folder.rglob("*config.json"):
         for key, value in _items(json.loads(path.read_bytes())):
             if key.startswith(("num_", "n_layer")) and isinstance(value, int) and value > _MAX_COUNT:
                 raise ValueError(f"{path.name} has {key}={value}")
@@ -51,6 +51,8 @@ def check_files(folder: Path) -> None:
 
 def named_paths(choice: Choice) -> list[Path]:
     """List the local files and folders that a part's options name. Defaults and fixed choices are not paths."""
+    if choice.towers:
+        return [path for tower in choice.towers for path in named_paths(tower)]
     fields, values = type(choice.spec).model_fields, choice.spec.model_dump(mode="json")
     for key in choice.part_class.path_options:  # as typed, so that a run knows its inputs after its project has moved
         if len(both := _existing([choice.options.get(key), values[key]])) == 2 and both[0].samefile(both[1]):

@@ -11,7 +11,8 @@ from typing import Any
 
 from zoo.errors import ZooError
 from zoo.files import as_path
-from zoo.network.blueprint import Blueprint, Choice
+from zoo.network.blueprint import Blueprint
+from zoo.network.choice import Choice
 
 _NO_PATH = re.compile(r'[<>{}|"?*\n]|://')
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*(?:@[\w./-]+)?")
@@ -42,7 +43,7 @@ def is_path(value: str, about: str) -> bool:
 
 def file_names(blueprint: Blueprint) -> dict[str, str]:
     """Map each path in the parts' options to its last name. Parts compare options, so different ones stay different."""
-    values = [pair for choice in blueprint for pair in _texts(choice)]
+    values = [pair for choice in blueprint.members for pair in _texts(choice)]
     taken = {value for value, _ in values}
     names: dict[str, str] = {}
     for path in dict.fromkeys(value for value, about in values if is_path(value, about)):
@@ -70,7 +71,8 @@ def renamed(value: Any, names: Mapping[str, str]) -> Any:
 def shared_name(blueprint: Blueprint) -> str:
     """Return the model's name with file names in place of paths."""
     names = file_names(blueprint)
-    return "+".join(str(replace(choice, options=renamed(choice.options, names))) for choice in blueprint)
+    shared = (choice.mapped(lambda each: replace(each, options=renamed(each.options, names))) for choice in blueprint)
+    return "+".join(map(str, shared))
 
 
 def remove_paths(files: Iterable[Path], names: Mapping[str, str]) -> None:

@@ -13,9 +13,10 @@ from zoo.files import write_record
 from zoo.inference.calibration import Calibration
 from zoo.inputs.prompts import check_prompt
 from zoo.migrations import displaced
-from zoo.network.blueprint import Choice, part_class_of, validate
+from zoo.network.choice import Choice, part_class_of, validate
 from zoo.network.tensors import digest
 from zoo.parts.part import Part, Wiring
+from zoo.parts.towers import Towers
 from zoo.storage.job import Job
 from zoo.storage.ledger import current
 
@@ -28,7 +29,7 @@ _MAX_TOKENS = 100_000
 class Reference(BaseModel):
     """Pretrained weights that are stored by reference, and fetched again on loading."""
 
-    revision: str = Field(pattern=r"^[\w-]+([./][\w-]+)*$")
+    revision: str = Field(pattern=r"^[\w-]+([./&][\w-]+)*$")
     digest: str
     """Of those of the part's tensors that are not in the weights' file: all, or all but the adapters."""
 
@@ -43,23 +44,29 @@ class StoredPart(BaseModel):
     pretrained: bool
     borrowed: Reference | None = None
     """Set where the weights are stored by reference."""
+    towers: list["StoredPart"] = []
+    """Set, in place of a spec, for image encoders that & joins."""
 
     @classmethod
     def of(cls, choice: Choice, part: Part, *, pretrained: bool, by_reference: bool) -> "StoredPart":
         plugin = lookup.plugin_of(choice.entry)
+        towers = zip(choice.towers, part.towers if isinstance(part, Towers) else (), strict=True)
         return cls(
             plugin=plugin.name,
             package=plugin.package,
             version=plugin.version,
             word=choice.entry.name,
             options=dict(choice.options),
-            spec=part.spec.model_dump(mode="json"),
+            spec={} if choice.towers else part.spec.model_dump(mode="json"),
+            towers=[cls.of(*each, pretrained=pretrained, by_reference=False) for each in towers],
             pretrained=pretrained,
             borrowed=Reference(revision=str(part.revision), digest=digest(part)) if by_reference else None,
         )
 
     def choice(self, kind: str) -> Choice:
         """Look up the stored part among the installed plugins. A saved model names no code, so it can run none."""
+        if self.towers:
+            return Choice.joining([each.choice(kind) for each in self.towers])
         found = lookup.claims(kind, f"{self.plugin}:{self.word}")
         if not found:
             raise ZooError(f"This model needs the {kind} part {self.word!r} {self._whereabouts()}")
@@ -97,6 +104,8 @@ class Manifest(BaseModel):
     prompt: str | None = None
     lettered: bool = False
     calibrations: tuple[Calibration, ...] = ()
+    renamed: dict[str, str] = Field(default={}, exclude=True)
+    """From a migration: the names that some of the stored tensors have today."""
 
     @field_validator("prompt")
     @classmethod

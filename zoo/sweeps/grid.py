@@ -9,11 +9,12 @@ from itertools import product
 from typing import Any
 
 from zoo.catalog import lookup
-from zoo.catalog.entry import SLOTS
+from zoo.catalog.entry import SLOTS, Entry
 from zoo.catalog.grammar import Term, parse
 from zoo.errors import ZooError, ZooWarning
 from zoo.model.loading import is_name, recipe_for
-from zoo.network.blueprint import Blueprint, Choice
+from zoo.network.blueprint import Blueprint
+from zoo.network.choice import Choice
 from zoo.network.compatibility import objection
 from zoo.sweeps.patterns import expand, require_few, slots
 from zoo.sweeps.trial import Trial, trial_id
@@ -34,6 +35,10 @@ class _Unusable:
     qualified: str
     reason: str
 
+    @classmethod
+    def of(cls, entry: Entry, reason: str = "") -> "_Unusable":
+        return cls(lookup.label(entry), f"{entry.plugin}:{entry.name}", reason)
+
     def __str__(self) -> str:
         return self.label
 
@@ -48,7 +53,7 @@ class _Combination:
         if view is None:
             return self.recipe
         parts = ((self.parts[slot], options) for slot, options in view)
-        return tuple((part.qualified.partition("(")[0], _values(part, options)) for part, options in parts)
+        return tuple(_key(part, options) for part, options in parts)
 
     def refusal(self) -> str | None:
         if unusable := [part.reason for part in self.parts if isinstance(part, _Unusable)]:
@@ -135,7 +140,7 @@ def _choices(kind: str, text: str) -> Iterator[Choice | _Unusable]:
         try:
             yield Choice.of(kind, Term(lookup.label(entry)))
         except ZooError as error:
-            yield _Unusable(lookup.label(entry), f"{entry.plugin}:{entry.name}", str(error))
+            yield _Unusable.of(entry, str(error))
 
 
 def _without(combinations: list[_Combination], exclude: Sequence[str]) -> list[_Combination]:
@@ -170,16 +175,19 @@ def _exclusion(name: str) -> tuple[_View, _Key]:
     for slot, (kind, text) in enumerate(zip(SLOTS, texts, strict=True)):
         if text != "*":
             term = parse(text)[0]
-            entry, options = lookup.find(kind, term.word), tuple(sorted(term.options))
+            options = tuple(sorted({key for each in term.members for key in each.options}))
             view.append((slot, options))
-            key.append((f"{entry.plugin}:{entry.name}", _values(Choice.of(kind, term), options) if options else ()))
+            bare = not (options or term.towers)  # which names even a part that cannot be used without options
+            key.append(_key(_Unusable.of(lookup.find(kind, term.word)) if bare else Choice.of(kind, term), options))
     return tuple(view), tuple(key)
 
 
-def _values(part: Choice | _Unusable, options: Sequence[str]) -> tuple[Hashable, ...]:
-    spec = part.spec if isinstance(part, Choice) else None
-    values = (getattr(spec, option, ...) for option in options)
-    return tuple(value if isinstance(value, Hashable) else repr(value) for value in values)
+def _key(part: Choice | _Unusable, options: Sequence[str]) -> tuple[Hashable, ...]:
+    """Return the word of each of a slot's members, and then their values for these options."""
+    members = part.members if isinstance(part, Choice) else (part,)
+    values = (getattr(getattr(each, "spec", None), option, ...) for each in members for option in options)
+    words = (each.qualified.partition("(")[0] for each in members)
+    return (*words, *(value if isinstance(value, Hashable) else repr(value) for value in values))
 
 
 def _require_four(texts: Sequence[str], name: str) -> None:

@@ -6,6 +6,7 @@ junk, and the heads read everything that a text model gives.
 
 import zlib
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -40,11 +41,25 @@ class Blank(Scatter):
         return super().preprocess(zoo.Photo(id="blank"))
 
 
-class Running(zoo.Continuation):
-    """A state is made from the token and the running sum of the embeddings so far."""
+class Tiles(zoo.GridEncoder):
+    """A photo's own pixels as a grid of odd side, behind their mean as a global token."""
 
-    traits = zoo.Traits(causal=True, continues=True)
-    width, pooled_width, depth = 28, 36, 3
+    width, mean, std = 3, (0.5,) * 3, (0.25,) * 3
+
+    def __init__(self, spec: Any, wiring: zoo.Wiring) -> None:
+        super().__init__(spec, wiring)
+        self.size = spec.size or 17
+
+    def encode(self, pixels: Tensor) -> tuple[Tensor, tuple[int, int]]:
+        cells = F.avg_pool2d(pixels, 5).flatten(2).mT
+        return torch.cat([cells.mean(1, keepdim=True), cells], dim=1), (self.size // 5,) * 2
+
+
+class Running(zoo.Continuation):
+    """A state is made from the token and the running sum of the embeddings, each plus any photo tokens' mean."""
+
+    traits = zoo.Traits(causal=True, continues=True, takes_tokens=True)
+    width, pooled_width, token_width, depth = 28, 36, 16, 3
     tokenizer: zoo.WordTokenizer
 
     def __init__(self, spec: Any, wiring: zoo.Wiring) -> None:
@@ -59,6 +74,8 @@ class Running(zoo.Continuation):
 
     def forward(self, question: zoo.Tokens, regions: zoo.Regions, wants: zoo.Wants) -> zoo.Text:
         embedded = self.embedding(question.ids)
+        if self.wiring.connected:
+            embedded = embedded + zoo.masked_mean(regions.features, regions.mask)[:, None]
         states = self._states(embedded, embedded.cumsum(1))
         layers = [zoo.Memory(states=states.roll(layer, dims=-1), mask=question.mask) for layer in range(wants.layers)]
         return zoo.Text(
@@ -97,6 +114,15 @@ class Glance(zoo.Fusion):
         attention = zoo.masked_softmax(queries @ values.mT / 44, text.regions.mask)
         found = attention @ values
         return zoo.Fused(states=queries + found + queries * found, attention=attention[:, :, None])
+
+
+class Projector(zoo.Connector):
+    def __init__(self, spec: Any, wiring: zoo.Wiring) -> None:
+        super().__init__(spec, wiring)
+        self.layer = nn.Linear(wiring.region_width, wiring.token_width)
+
+    def connect(self, regions: zoo.Regions) -> zoo.Regions:
+        return replace(regions, features=self.layer(regions.features))
 
 
 class _Reader(nn.Module):
@@ -170,4 +196,4 @@ class Writer(zoo.GenerativeHead):
         return zoo.Step(logits=layer(states + self.reader(context, states))[:, 0], state=(context, cache))
 
 
-HOSTS = (Scatter, Blank, Running, Glance, Picker, Writer)
+HOSTS = (Scatter, Blank, Tiles, Running, Glance, Projector, Picker, Writer)

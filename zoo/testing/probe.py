@@ -60,8 +60,12 @@ class Probe:
     def wants(self) -> Wants:
         return Wants(layers=self.model.head.wiring.layers, attention=True, cache=self.model.text.wiring.continued)
 
+    def handed(self) -> Regions:
+        """Return what the text model is handed, as a record that remembers no projection."""
+        return self.model.connected(replace(self.regions))
+
     def text(self) -> Text:
-        text: Text = self.model.text(self.question, replace(self.regions), self.wants)
+        text: Text = self.model.text(self.question, self.handed(), self.wants)
         return text
 
     def context(self) -> Context:
@@ -70,7 +74,7 @@ class Probe:
     def teach(self) -> tuple[Text, Tensor]:
         assert isinstance(self.model.text, Continuation) and self.targets.tokens is not None
         wants = Wants(layers=self.wants.layers)
-        return self.model.text.teach(self.question, self.targets.tokens, replace(self.regions), wants)
+        return self.model.text.teach(self.question, self.targets.tokens, self.handed(), wants)
 
     def loss(self) -> Loss:
         if not self.model.text.wiring.continued:
@@ -90,6 +94,8 @@ class Probe:
             if self.targets.tokens is not None:
                 outputs["the answer's states"] = real(self.teach()[1], self.targets.tokens.mask)
             return outputs
+        if self.kind == "fusion" and self.model.text.wiring.connected:
+            return region_outputs(self.handed())
         context, head = self.context(), self.model.head
         if self.kind == "fusion":
             fused = context.fuse(self.queries)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -17,7 +18,7 @@ from zoo.data.examples import Dataset, Example
 from zoo.errors import ZooError, suggest
 from zoo.model.building import build
 from zoo.model.model import Model
-from zoo.network.blueprint import Choice, part_class_of
+from zoo.network.choice import Choice, part_class_of
 from zoo.network.devices import pick_device
 from zoo.parts.part import Part, Traits
 from zoo.parts.photo import Photo
@@ -47,7 +48,7 @@ class Subject:
             self.term, *others = parse(part)
             if others:
                 raise ZooError(f"Check one part at a time, not {part!r}.")
-            self.kind, self.word = _kind_of(self.term.word, kind), str(self.term)
+            self.kind, self.word = _kind_of(self.term.word, "image" if self.term.towers else kind), str(self.term)
         else:
             if not (isinstance(part, type) and issubclass(part, Part)):
                 raise ZooError(f"Give a part's name, or a class derived from zoo.Fusion or the like, not {part!r}.")
@@ -56,9 +57,9 @@ class Subject:
             self.term = Term(f"{KIT}:checked-part")
         self._plugin = Plugin(name=KIT, package="", version="", entries=registry._entries)
         with self.registered():
-            self.term = _completed(self.kind, self.term)
+            self.term = self.term.mapped(partial(_completed, self.kind))
             choice = Choice.of(self.kind, self.term)
-        self.part_class, self.spec = choice.part_class, choice.spec
+        self.part_class, self.specs = choice.part_class, [each.spec for each in choice.members]
         self.traits: Traits = choice.traits
 
     def __str__(self) -> str:
@@ -76,7 +77,7 @@ class Subject:
     @property
     def sees(self) -> bool:
         """Whether the model around it can tell photos apart."""
-        return not self.traits.blind and (self.kind != "fusion" or self.traits.reads_regions)
+        return not self.traits.blind and (self.kind != "fusion" or self.traits.reads_regions or self.traits.connects)
 
     def examples(self) -> Dataset:
         """Eight, whose answers need the photo and the question both."""
@@ -90,10 +91,15 @@ class Subject:
     def names(self, **options: Any) -> Iterator[str]:
         """The part under each kind of head that it can meet, the generative one first."""
         writes = self.kind == "fusion" or self.traits.continues
-        for head in ("writer", "picker") if writes else ("picker",):
-            words = {"image": "scatter" if self.sees else "blank", "text": "running", "fusion": "glance", "head": head}
-            terms = {kind: f"{KIT}:host-{word}" for kind, word in words.items()}
-            terms[self.kind] = str(replace(self.term, options={**self.term.options, **options}))
+        usual = {"image": "scatter" if self.sees else "blank", "text": "running", "fusion": "glance", "head": "picker"}
+        changes = [{"head": "writer"}, {}] if writes else [{}]
+        if self.traits.connects:  # it meets a grid too, of one tower and of two
+            changes += [{"image": "tiles"}, {"image": f"tiles(size=27)&{KIT}:host-tiles(size=22)"}]
+        if self.traits.takes_tokens:
+            changes.append(changes[0] | {"fusion": "projector"})
+        for change in changes:
+            terms = {kind: f"{KIT}:host-{word}" for kind, word in (usual | change).items()}
+            terms[self.kind] = str(self.term.mapped(lambda each: replace(each, options={**each.options, **options})))
             yield "+".join(terms.values())
 
     def models(self, *, shaken: bool = True, **options: Any) -> Iterator[Model]:

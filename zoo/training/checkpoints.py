@@ -122,9 +122,9 @@ class Checkpoints:
 
     @cached_property
     def _bases(self) -> dict[str, set[str]]:
-        """For each slot that is stored by reference, the tensors left out. A model with adapters always is."""
+        """The tensors of each slot that the hub gives again, and that a run with adapters or a connector leaves out."""
         parts = self.model.parts
-        if any(part.base_revision for part in parts.values()):
+        if self.model.blueprint.fusion.traits.connects or any(part.base_revision for part in parts.values()):
             return {slot: base for slot in self.fixed if (base := base_of(parts[slot]))}
         return self.fixed if self.by_reference else {}
 

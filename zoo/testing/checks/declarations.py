@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from zoo.model import building
+from zoo.parts.connector import Connector
 from zoo.parts.head import ScoringHead
 from zoo.parts.records import Fused, Text
 from zoo.parts.regions import Regions
@@ -29,13 +30,13 @@ def exemptions(subject: Subject) -> None:
 @check(cause="a field without Field(description=...), or of a type that JSON cannot hold.")
 def spec(subject: Subject) -> None:
     """The spec is frozen, refuses unknown keys, describes every field and round-trips as JSON."""
-    schema = subject.part_class.Spec
-    require(schema.model_config.get("frozen"), "the spec is not frozen")
-    require(schema.model_config.get("extra") == "forbid", "the spec accepts unknown keys")
-    for name, field in schema.model_fields.items():
-        require(field.description, f"the field {name!r} has no description")
-    again = schema.model_validate_json(subject.spec.model_dump_json())
-    require(again == subject.spec, f"{subject.spec!r} came back as {again!r}")
+    for own, schema in zip(subject.specs, map(type, subject.specs), strict=True):
+        require(schema.model_config.get("frozen"), "the spec is not frozen")
+        require(schema.model_config.get("extra") == "forbid", "the spec accepts unknown keys")
+        for name, field in schema.model_fields.items():
+            require(field.description, f"the field {name!r} has no description")
+        again = schema.model_validate_json(own.model_dump_json())
+        require(again == own, f"{own!r} came back as {again!r}")
 
 
 @check(cause="`__init__` reads a tensor's values, as with item(), tolist() or an `if`; use plain Python numbers there.")
@@ -56,6 +57,8 @@ def shapes(subject: Subject) -> None:
         elif subject.kind == "text":
             _require_text(probe, probe.text(), rows, tokens)
         elif subject.kind == "fusion":
+            if subject.traits.connects:
+                _require_regions(probe.handed(), rows, model.text.token_width)
             _require_fused(probe, probe.context().fuse(probe.queries), rows)
         else:
             _require_shape("Loss.totals", probe.loss().totals, rows)
@@ -99,7 +102,11 @@ def traits(subject: Subject) -> None:
         other = replace(probe.regions, features=torch.randn_like(probe.regions.features))
         reads = difference(_own(probe), _own(replace(probe, regions=other))) is not None
         came = f"reads_regions={declared.reads_regions}, and other regions {'change' if reads else 'do not change'}"
-        require(reads == declared.reads_regions, f"{came} the output")
+        connected = probe.model.text.wiring.connected
+        require(reads == (declared.reads_regions or connected), f"{came} the output{' behind a connector' * connected}")
+        if subject.kind == "fusion":
+            is_one = isinstance(probe.model.fusion, Connector)
+            require(is_one == declared.connects, f"connects={declared.connects}, which must say if it is a Connector")
         if subject.kind == "fusion" and not declared.reads_question:
             asked = replace(probe, question=replace(probe.question, ids=probe.question.ids.roll(1, dims=0)))
             require_same(probe.outputs(), asked.outputs(), "reads_question is false, but with another question")
@@ -118,7 +125,7 @@ def _own(probe: Probe) -> Outputs:
     """The outputs, without what merely passes through from the regions or the fusion."""
     if probe.kind == "text":
         text = probe.text()
-        rewritten = text.regions.features is not probe.regions.features
+        rewritten = text.regions.features is not probe.regions.features and not probe.model.text.wiring.connected
         return {name: rows for name, rows in text_outputs(text).items() if rewritten or "Regions" not in name}
     if probe.kind == "fusion":
         return probe.outputs()
@@ -159,7 +166,7 @@ def _require_text(probe: Probe, text: Text, rows: int, tokens: int) -> None:
     require(text.mask.equal(probe.question.mask), "Text.mask is not the question's")
     _require_shape("Text.states", text.states, rows, tokens, part.width)
     _require_shape("Text.pooled", text.pooled, rows, part.pooled_width or part.width)
-    _require_regions(text.regions, rows, part.region_width or probe.model.image.width)
+    _require_regions(text.regions, rows, part.region_width or probe.handed().features.shape[2])
     require(text.regions.mask.equal(probe.regions.mask), "the regions are not passed on one for one")
     require(
         len(text.layers) == probe.wants.layers, f"{len(text.layers)} layers, where {probe.wants.layers} were wanted"

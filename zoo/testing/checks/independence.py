@@ -30,7 +30,7 @@ def word_padding(subject: Subject) -> None:
 @check("text", "fusion", "head", cause="a mean or softmax over regions without regions.mask; see zoo.masked_mean.")
 def region_padding(subject: Subject) -> None:
     """More padding after the regions, with other values in it, changes nothing."""
-    for probe in probes(subject):
+    for probe in (each for each in probes(subject) if each.regions.grid is None):  # a grid has no padding
         mask = F.pad(probe.regions.mask, (0, 2))
         features, boxes = (F.pad(each, (0, 0, 0, 2)) for each in (probe.regions.features, probe.regions.boxes))
         regions = Regions(
@@ -64,7 +64,11 @@ def batch_of_one(subject: Subject) -> None:
         alone.outputs()
 
 
-@check("fusion", cause="attending, pooling or normalising across the Q dimension. A later answer token would leak.")
+@check(
+    "fusion",
+    when=lambda subject: not subject.traits.connects,
+    cause="attending, pooling or normalising across the Q dimension. A later answer token would leak.",
+)
 def query_independence(subject: Subject) -> None:
     """A query fused alone gives what it gives among others."""
     for probe in probes(subject):

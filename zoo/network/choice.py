@@ -1,0 +1,113 @@
+"""One slot of a name, resolved into a class and its spec."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pydantic import ValidationError
+
+from zoo.catalog import lookup
+from zoo.catalog.entry import Entry
+from zoo.catalog.grammar import Term
+from zoo.errors import ZooError, explain
+from zoo.parts.grid import GridEncoder
+from zoo.parts.image import ImageEncoder
+from zoo.parts.part import Part, Traits
+from zoo.parts.spec import Spec
+from zoo.parts.text import TextModel
+from zoo.parts.towers import Towers
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choice:
+    """One slot of a name."""
+
+    entry: Entry
+    part_class: type[Part]
+    spec: Spec
+    options: Mapping[str, Any]
+    """The spec's values that differ from the entry's."""
+    towers: "tuple[Choice, ...]" = ()
+    """The image encoders that & joins into this one."""
+
+    @classmethod
+    def joining(cls, towers: "Sequence[Choice]") -> "Choice":
+        """Return one image encoder for these, or the only one."""
+        if len(towers) == 1:
+            return towers[0]
+        if other := next((each for each in towers if not issubclass(each.part_class, GridEncoder)), None):
+            raise ZooError(f"& joins image encoders that cut the photo into a square grid, and {other} is not one.")
+        shared = {key: {getattr(each.spec, key) for each in towers} for key in ImageEncoder.Spec.model_fields}
+        if key := next((key for key, values in shared.items() if len(values) > 1), None):
+            raise ZooError(f"Joined towers share the option {key}. Give each of them the same value for it.")
+        values = {key: values.pop() for key, values in shared.items()}
+        spec = Towers.Spec.model_validate(
+            values | {"towers": [each.spec for each in towers], "classes": [each.part_class for each in towers]}
+        )
+        summary = ", joined with ".join(each.entry.summary for each in towers)
+        name, source = "&".join(each.entry.name for each in towers), "; ".join(each.entry.source for each in towers)
+        entry = towers[0].entry.model_copy(update={"name": name, "summary": summary, "source": source})
+        return cls(entry=entry, part_class=Towers, spec=spec, options={}, towers=tuple(towers))
+
+    @classmethod
+    def of(cls, kind: str, term: Term) -> "Choice":
+        """Find the part of this kind that a term names, and validate its options."""
+        if term.towers:
+            return cls.joining([cls.of(kind, each) for each in term.towers])
+        entry = lookup.find(kind, term.word)
+        part_class = part_class_of(entry)
+        spec = validate(entry, {**entry.options, **term.options})
+        fields = part_class.Spec.model_fields
+        preset = {key: field.get_default(call_default_factory=True) for key, field in fields.items()}
+        preset.update(entry.options)
+        values = spec.model_dump(mode="json")
+        changed = [key for key in term.options if preset[key] not in (values[key], getattr(spec, key))]
+        return cls(entry=entry, part_class=part_class, spec=spec, options={key: values[key] for key in changed})
+
+    @property
+    def members(self) -> "tuple[Choice, ...]":
+        """Its towers, or else itself."""
+        return self.towers or (self,)
+
+    def mapped(self, change: "Callable[[Choice], Choice]") -> "Choice":
+        """Return it with `change` applied to each member."""
+        return Choice.joining(list(map(change, self.members)))
+
+    def __str__(self) -> str:
+        return "&".join(str(Term(lookup.label(each.entry), each.options)) for each in self.members)
+
+    @property
+    def qualified(self) -> str:
+        """A spelling that no plugin installed later can change."""
+        return "&".join(str(Term(f"{each.entry.plugin}:{each.entry.name}", each.options)) for each in self.members)
+
+    @property
+    def traits(self) -> Traits:
+        return self.part_class.traits_of(self.spec)
+
+    @property
+    def standardises(self) -> bool:
+        return isinstance(self.spec, ImageEncoder.Spec | TextModel.Spec) and self.spec.standardise
+
+    def tiny(self) -> "Choice":
+        if self.towers:
+            return self.mapped(Choice.tiny)
+        values = {**self.entry.options, **self.part_class.tiny, **self.options}
+        return replace(self, spec=validate(self.entry, values))
+
+
+def part_class_of(entry: Entry) -> type[Part]:
+    found = entry.load()
+    if not (isinstance(found, type) and issubclass(found, Part) and found.kind == entry.kind):
+        raise ZooError(f"The plugin {entry.plugin!r} lists {found!r} as a {entry.kind} part, which it is not.")
+    if missing := sorted(found.__abstractmethods__):
+        raise ZooError(f"The {entry.kind} part {entry.name!r} does not define {', '.join(missing)}.")
+    return found
+
+
+def validate(entry: Entry, values: Mapping[str, Any]) -> Spec:
+    schema = part_class_of(entry).Spec
+    try:
+        return schema.model_validate(values)
+    except ValidationError as error:
+        raise ZooError(f"In the {entry.kind} part {entry.name!r}: {explain(error, schema)}") from error
