@@ -603,6 +603,10 @@ format:
     target: zoo_plugins.formats.vizwiz:VizWiz
     summary: VizWiz's annotation files, with or without answers
     source: Gurari et al. 2018
+  coco-captions:
+    target: zoo_plugins.formats.coco_captions:CocoCaptions
+    summary: COCO's caption files, with each caption as an answer to "Describe the image."
+    source: Chen et al. 2015
   llava:
     target: zoo_plugins.formats.llava:Llava
     summary: Chat records (conversations, messages, query and response), one example for each exchange
