@@ -2,7 +2,7 @@ import pytest
 from catalog.scratch_site import site
 from fault_fixtures import faulty, task
 
-from zoo.sweeps.work import perform
+from zoo.sweeps.inline_engine import InlineEngine
 
 __all__ = ["faulty", "site", "task"]
 
@@ -10,17 +10,4 @@ __all__ = ["faulty", "site", "task"]
 @pytest.fixture
 def inline(monkeypatch):
     """Trials run in this process, which spares a test the start of a worker."""
-
-    class Engine:
-        def __init__(self, job, device, workers):
-            self.job = job
-
-        def map(self, tasks):
-            for each in tasks:
-                perform(self.job, each, "cpu", quiet=False)
-                yield each
-
-        def close(self):
-            pass
-
-    monkeypatch.setattr("zoo.sweeps.sweeping.LocalEngine", Engine)
+    monkeypatch.setattr("zoo.sweeps.sweeping.LocalEngine", lambda work, device, workers: InlineEngine(work, "cpu"))

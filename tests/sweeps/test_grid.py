@@ -178,9 +178,11 @@ def test_a_mistake_is_one_message_before_anything_is_written(task, tmp_path, cli
     assert (status, out) == (2, "") and message in err and not (tmp_path / "s").exists()
 
 
-def test_a_part_from_a_notebook_is_refused_with_advice(site, plan):
+def test_a_part_from_a_notebook_runs_in_this_process_and_not_on_ray(site, plan, task, tmp_path):
     from faults import Faulty
 
     zoo.register("mine")(Faulty)
+    table = zoo.sweep("none+embed+mine(how={never,crash})+classifier", task, out=tmp_path / "a", tiny=True, epochs=2)
+    assert [trial["status"] for trial in table.trials] == ["done", "failed"]
     with pytest.raises(zoo.ZooError, match=r"@zoo\.register.*zoo new-plugin"):
-        plan("resnet18+gru+mine+genhead")
+        plan("none+embed+mine+classifier", ray="local")

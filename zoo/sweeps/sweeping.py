@@ -1,7 +1,7 @@
 """`zoo.sweep`: checking everything that can be checked, and then running the trials that are still to run."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
 from typing import Any
 
@@ -21,6 +21,7 @@ from zoo.parts.photo import Photo
 from zoo.progress import say
 from zoo.sweeps.folder import SweepFolder
 from zoo.sweeps.grid import plan
+from zoo.sweeps.inline_engine import InlineEngine
 from zoo.sweeps.inputs import with_inputs
 from zoo.sweeps.leaderboard import label, varied_settings
 from zoo.sweeps.local_engine import LocalEngine
@@ -31,6 +32,8 @@ from zoo.sweeps.trial import Trial
 from zoo.sweeps.work import Task, Work
 from zoo.training.settings import INCIDENTAL, Settings
 from zoo.training.train import warn_of_overlap
+
+_Engine = InlineEngine | LocalEngine | RayEngine
 
 
 def sweep(
@@ -66,6 +69,7 @@ def sweep(
         dry_run: List the trials with their sizes. It fetches no weights and writes nothing.
         retry: Run the failed trials again.
         workers: Trials at once. By default one for each GPU, or with no GPU one for each machine.
+            With a part from `@zoo.register`, trials run in this process, one at a time.
         ray: The address of a Ray cluster to run on.
         settings: Training settings for every trial, as `zoo.train` takes them. `metric` ranks the trials too.
     """
@@ -97,11 +101,21 @@ def sweep(
     )
     trials, figure, (identity, fields) = with_inputs(trials), ranking.figure(ranked), described(work, ranking, defaults)
     folder.check(identity, fields["test data"], trials)
+    registered = _registered(blueprints, {ranking.name, *(trial.settings.get("metric") for trial in trials)})
+    if registered and ray is not None:
+        raise ZooError(
+            f"{registered} was added with @zoo.register, so a Ray cluster cannot see it. Leave out `ray`, or move it "
+            "into a package that `zoo new-plugin` writes, and install that on every node."
+        )
     if dry_run:
         return Table(_foresee(trials, folder, splits["training"], tiny))
-    with closing(
-        LocalEngine(work, device, workers) if ray is None else RayEngine(work, device, workers, ray)
-    ) as engine:
+    engine: _Engine
+    if registered:
+        say(f"{registered} was added with @zoo.register, so the trials run in this process, one at a time.")
+        engine = InlineEngine(work, device)
+    else:
+        engine = LocalEngine(work, device, workers) if ray is None else RayEngine(work, device, workers, ray)
+    with closing(engine):
         retried = folder.enrol(identity, trials, retry=retry, **fields)
         _run(engine, folder, {trial.id for trial in trials}, retried, figure)
     table = Table.read(folder.path)
@@ -121,9 +135,7 @@ def described(work: Work, ranking: Ranking, defaults: Mapping[str, Any]) -> tupl
     )
 
 
-def _run(
-    engine: LocalEngine | RayEngine, folder: SweepFolder, planned: set[str], retried: set[str], figure: str
-) -> None:
+def _run(engine: _Engine, folder: SweepFolder, planned: set[str], retried: set[str], figure: str) -> None:
     def waiting() -> list[Trial]:
         return [trial for trial in folder.trials() if trial.id in planned and trial.status == "waiting"]
 
@@ -171,13 +183,13 @@ def _require_runnable(trials: Sequence[Trial], blueprints: Sequence[Blueprint], 
         raise ZooError("The sweep has no trials: give a pattern that the exclusions do not wholly cover.")
     if not blueprints and not dry_run:
         raise ZooError(f"None of the combinations can work. {trials[0].name}: {trials[0].reason}")
-    for choice in (choice for blueprint in blueprints for choice in blueprint):
-        if choice.entry.plugin == lookup.LOCAL.name:
-            raise ZooError(
-                f"The {choice.entry.kind} part {choice.entry.name!r} was added with @zoo.register, and trials run in "
-                "other processes, which cannot see it. Move it into a package that `zoo new-plugin` writes, and "
-                "install that; or call zoo.train in a loop."
-            )
+
+
+def _registered(blueprints: Sequence[Blueprint], metrics: Collection[str | None]) -> str | None:
+    """Name a part or a metric of the sweep that only this process can see, if there is one."""
+    used = [choice.entry for blueprint in blueprints for choice in blueprint]
+    used += [each for each in lookup.entries("metric") if each.name in metrics or lookup.label(each) in metrics]
+    return next((f"The {each.kind} {each.name!r}" for each in used if each.plugin == lookup.LOCAL.name), None)
 
 
 def checked_splits(given: Mapping[str, Any], settings: Settings, check: Any) -> dict[str, Dataset]:
