@@ -104,7 +104,7 @@ def measure_baselines(gpt2: Path, data: zoo.Dataset, sizes: Sizes, device: torch
 def measure_training(model: zoo.Model, data: zoo.Dataset, val: zoo.Dataset, say: Report, **settings: Any) -> None:
     runs: list[zoo.Run] = []
     whole = seconds(lambda: runs.append(zoo.train(model, data, val=val, epochs=2, **settings)))
-    first, second = (epoch["seconds"] for epoch in runs[0].history)
+    first, second = (epoch["seconds"] for epoch in runs[0].history[-2:])
     say("zoo: warming up and any compiling, s", first - second)
     say("zoo: checks, validation and saving, s", whole - first - second)
     say("zoo: samples/s", len(data) / second)

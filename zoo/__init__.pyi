@@ -4,6 +4,7 @@ from .catalog.plugins import Registry as Registry, hookimpl as hookimpl
 from .data.answers import normalise_answer as normalise_answer
 from .data.examples import Dataset as Dataset, Example as Example
 from .data.format import Format as Format
+from .data.mixing import mix as mix
 from .data.reading import read as read
 from .data.source import Source as Source
 from .errors import AmbiguityError as AmbiguityError, ZooError as ZooError, ZooWarning as ZooWarning

@@ -2,10 +2,11 @@
 
 import shlex
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from difflib import get_close_matches
+from pathlib import Path
 from typing import NamedTuple
 
 from pydantic import BaseModel, ValidationError
@@ -21,6 +22,27 @@ class WriteError(ZooError):
 
 class OtherJobError(ZooError):
     """A folder holds a job of this kind with other settings, data or weights."""
+
+    def __init__(self, message: str, changed: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.changed = set(changed)
+        """The names of what differs."""
+
+
+class FinishedRunError(OtherJobError):
+    """A finished run was asked for another length. Its `model` can go on in `out`, with the settings `more`."""
+
+    def __init__(self, refusal: str, model: Path, out: Path, more: Mapping[str, int]) -> None:
+        ZooError.__init__(self, refusal, model, out, more)
+        self.refusal, self.model, self.out, self.more, self.changed = refusal, model, out, more, set(more)
+
+    def __str__(self) -> str:
+        more = "".join(f", {name}={value}" for name, value in self.more.items())
+        return self.offering(f"zoo.train({str(self.model)!r}, ..., out={str(self.out)!r}{more})")
+
+    def offering(self, command: str) -> str:
+        """Return the message with the command that continues the run."""
+        return f"{self.refusal} That run has finished. To train on from its best model, in a new folder:\n  {command}"
 
 
 class PhotoError(ZooError):

@@ -154,5 +154,5 @@ def test_the_datas_own_metric_chooses_the_epochs_and_the_winner(offer, costs, tm
     costs(blind=0.1, seeing=0.1)
     run = zoo.fit(zoo.Dataset(zoo.read(DATA), metric="anls"), out=tmp_path, tiny=True)
     assert (run.selection["metric"], run.selection["winner"]["score"]) == ("anls", run.metrics["anls"])
-    assert json.loads((tmp_path / "run.json").read_bytes())["identity"]["settings"]["metric"] == "anls"
+    assert json.loads((tmp_path / "run.json").read_bytes())["result"]["chosen_by"] == "anls"
     assert zoo.Table.read(tmp_path / "selection").metric == "anls"

@@ -105,8 +105,8 @@ def test_lora_in_bf16_trains_under_a_prompt_with_gradient_checkpointing_and_is_s
     rows, name = examples(PAIRS, answers=("red",)), f'vlm(model="{qwen}",lora=4,dtype=bfloat16)'
     settings = {"val": rows, "epochs": 3, "lr": 0.02, "prompt": "Say: {question}"}
     plain, run = (zoo.train(name, rows, gradient_checkpointing=each, **settings) for each in (False, True))
-    losses = [epoch["loss"] for epoch in run.history]
-    assert losses[-1] < losses[0] and losses == pytest.approx([epoch["loss"] for epoch in plain.history], rel=1e-2)
+    losses = [epoch["loss"] for epoch in run.history[1:]]
+    assert losses[-1] < losses[0] and losses == pytest.approx([epoch["loss"] for epoch in plain.history[1:]], rel=1e-2)
     again = zoo.load(run.model.save(tmp_path / "model"))
     assert again.prompt == "Say: {question}" and again.text.output_layer().weight.dtype == torch.bfloat16
     assert again.ask_many(PAIRS) == run.model.ask_many(PAIRS) != run.model.ask_many(PAIRS, prompt="{question}")

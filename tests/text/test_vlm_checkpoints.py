@@ -204,7 +204,7 @@ def test_adapters_learn_over_float16_weights_as_over_float32(base):
         zoo.train(f"vlm(model={base},lora=2,dtype={each})", ROWS, **QUICKLY | {"epochs": 3})
         for each in ("float16", "float32")
     )
-    half, full = ([epoch["loss"] for epoch in run.history] for run in runs)
+    half, full = ([epoch["loss"] for epoch in run.history[1:]] for run in runs)
     assert half == pytest.approx(full, rel=0.02) and half[-1] < half[0]
 
 

@@ -49,7 +49,8 @@ def test_two_processes_encode_train_and_evaluate_in_halves_with_the_results_of_o
         one = zoo.train(name, task, val=val, tiny=True, **SETTINGS)
         two = json.loads((tmp_path / folder / "run.json").read_bytes())["result"]["history"]
         assert [each["metrics"] for each in two] == [each["metrics"] for each in one.history]
-        assert [each["loss"] for each in two] == pytest.approx([each["loss"] for each in one.history], rel=1e-4)
+        for loss in ("loss", "validation_loss"):
+            assert [each[loss] for each in two] == pytest.approx([each[loss] for each in one.history], rel=1e-4)
         torch.testing.assert_close(
             zoo.load(tmp_path / folder).state_dict(), one.model.state_dict(), atol=1e-4, rtol=1e-3
         )

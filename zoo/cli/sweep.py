@@ -4,13 +4,13 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from typer import Argument, Option
 
 import zoo
 from zoo.cli.options import Annotations, Columns, Encoding, FormatName, Images, Json, SkipBad, Tiny, read_splits
 from zoo.cli.output import show, show_json
-from zoo.cli.settings import Assignments, Epochs, Val, gather_settings, read_config
+from zoo.cli.settings import Assignments, Epochs, Val, Weights, gather_settings, mixed, read_config
 from zoo.errors import ZooError, explain
 
 app = typer.Typer()
@@ -22,7 +22,8 @@ class _Plan(BaseModel):
     model_config = ConfigDict(extra="allow")
 
     patterns: str | list[Any]
-    train: Path
+    train: Path | Annotated[list[Path], Field(min_length=1)]
+    weights: str | float | list[float] | None = None
     out: Path
     val: Path | None = None
     test: Path | None = None
@@ -45,8 +46,11 @@ class _Plan(BaseModel):
 @app.command()
 def sweep(
     patterns: Annotated[list[str] | None, Argument(help="Names, with {a,b} alternatives or * for a slot.")] = None,
-    train: Annotated[Path | None, Option(metavar="FILE", help="The training questions.")] = None,
+    train: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="The training questions. Repeat it to mix several sets.")
+    ] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="The sweep's folder.")] = None,
+    weights: Weights = None,
     val: Val = None,
     test: Annotated[Path | None, Option(metavar="FILE", help="Ranks the trials, and chooses nothing.")] = None,
     seeds: Annotated[str | None, Option(metavar="N", help="How many seeds; or which, as 0,1,7.")] = None,
@@ -78,18 +82,25 @@ def sweep(
     A setting with alternatives, as in --set "lr={1e-3,3e-4}", is tried with each of them.
     """
     flags = {
-        **{"patterns": patterns or None, "train": train, "out": out, "val": val, "test": test, "epochs": epochs},
+        **{
+            "patterns": patterns or None,
+            "train": train or None,
+            "out": out,
+            "val": val,
+            "test": test,
+            "epochs": epochs,
+        },
         **{"images": images, "columns": columns, "encoding": encoding, "format": format, "exclude": exclude or None},
         **{"blind": blind or None, "tiny": tiny or None, "skip_bad": skip_bad or None, "workers": workers},
-        **{"annotations": annotations or None, "metric": metric, "prompt": prompt or None},
+        **{"annotations": annotations or None, "metric": metric, "weights": weights, "prompt": prompt or None},
         **{"ray": ray, "device": device, "seeds": seeds.strip(",").split(",") if seeds and "," in seeds else seeds},
     }
     plan = _plan(read_config(config), gather_settings({}, assignments, **flags))
     reading = {key: plan.pop(key) for key in ("images", "columns", "encoding", "format")}
-    names, files = ("train", "val", "test"), plan.pop("annotations")
-    splits = read_splits([plan[name] for name in names], files if isinstance(files, list) else [files], **reading)
-    plan |= dict(zip(names, splits, strict=True))
-    table = zoo.sweep(plan.pop("patterns"), plan.pop("train"), **plan, dry_run=dry_run, retry=retry)
+    sets, files = (each if isinstance(each, list) else [each] for each in (plan.pop("train"), plan.pop("annotations")))
+    *sets, plan["val"], plan["test"] = read_splits([*sets, plan["val"], plan["test"]], files, **reading)
+    data = mixed(sets, plan.pop("weights"))
+    table = zoo.sweep(plan.pop("patterns"), data, **plan, dry_run=dry_run, retry=retry)
     _show(table, json)
     if not json and not dry_run:
         show(f"The report is {plan['out'] / 'report.html'}, beside the table as CSV, Markdown and LaTeX.")

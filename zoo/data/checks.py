@@ -1,5 +1,6 @@
 """Everything that is wrong with a split, found in one pass before any work starts."""
 
+import math
 import re
 import warnings
 from collections.abc import Callable, Iterator
@@ -21,9 +22,10 @@ class Problem:
     index: int
     row: int
     message: str
+    source: str = ""
 
     def __str__(self) -> str:
-        return f"row {self.row}: {self.message}"
+        return f"row {self.row}{f' of {self.source}' if self.source else ''}: {self.message}"
 
 
 def problems(
@@ -46,7 +48,7 @@ def problems(
         if first != index:
             messages.append(f"The id {example.id!r} is already used in row {data[first].row or first + 1}.")
         for message in messages:
-            found.append(Problem(index=index, row=example.row or index + 1, message=message))
+            found.append(Problem(index=index, row=example.row or index + 1, message=message, source=example.source))
     return found
 
 
@@ -94,6 +96,8 @@ def has_answers(data: Dataset) -> bool:
 def _faults(example: Example, need_answers: bool) -> Iterator[str]:
     if not example.question.strip():
         yield "The question is blank."
+    if not 0 < example.weight < math.inf:
+        yield f"The weight must be a number above 0, not {example.weight}."
     if len(example.question) > MAX_CHARACTERS:
         yield f"The question has {len(example.question):,} characters; the limit is {MAX_CHARACTERS:,}."
     answers = "".join(example.answers)

@@ -42,6 +42,10 @@ class Example:
     """Whether a chat model is shown the choices in this order, with letters. Otherwise their texts are ranked."""
     rotations: "tuple[Example, ...]" = ()
     """The same question with its choices in other orders, for MMBench's circular evaluation."""
+    weight: float = 1.0
+    """How often it comes up in an epoch of training. `zoo.mix` sets it, and scores ignore it."""
+    source: str = ""
+    """In a mixture, the set that it came from."""
 
     @property
     def answer(self) -> str:

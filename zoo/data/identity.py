@@ -12,6 +12,7 @@ def describe_data(data: Sequence[Example], digests: Mapping[str, str]) -> str:
     """Describe what a model is shown and should say. A photo with no digest counts by its id."""
     rows = (
         [digests.get(e.photo.key, e.photo.id), e.question, e.answers, *[e.choices, e.right_choice] * bool(e.choices)]
+        + [e.weight] * (e.weight != 1)
         for e in data
     )
     return f"{len(data)} questions ({json_digest(rows)})"

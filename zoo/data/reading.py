@@ -46,6 +46,8 @@ def read(
         content: Any = [data] if isinstance(data, str | os.PathLike) else _records(data)
         if _all_are(content, Example):
             return Dataset(content)
+        if isinstance(content, list) and isinstance(content[0], Dataset):
+            raise ZooError("This is a list of several sets. To make one of them, use zoo.mix(a, b).")
         if _all_are(content, str | os.PathLike):
             content = find_shards(content)
             if images is None and len({path.parent for path in content.paths}) > 1:

@@ -24,6 +24,7 @@ from zoo.parts.rows import move
 from zoo.sweeps.trial import Trial
 from zoo.training.loop import epoch_count
 from zoo.training.memory import free_bytes
+from zoo.training.sampler import epoch_size
 from zoo.training.settings import Settings
 
 Result = TypeVar("Result")
@@ -81,8 +82,8 @@ def estimate(
     # A large model's step is put at three forward passes, since its optimiser alone would take seconds to set up.
     step = 3 * forward if size < settings.batch_size else _step(model, lambda: model(batch).loss, settings) / len(rows)
     collating = _seconds(lambda: collator(rows), device)[0] / len(rows)
-    epoch = (step + collating) * (len(train) + len(val)) + answering
-    return Cost(once=once, start=start, epoch=epoch, epochs=epoch_count(model, settings, len(train)))
+    epoch = (step + collating) * (epoch_size(train) + len(val)) + answering
+    return Cost(once=once, start=start, epoch=epoch, epochs=epoch_count(model, settings, epoch_size(train)))
 
 
 def _blank(trial: Trial, data: Dataset, device: torch.device, tiny: bool) -> Model:

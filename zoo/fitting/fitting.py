@@ -56,8 +56,8 @@ def fit(
     splits = checked_splits({"training": data, "validation": val}, settings, Photo.check)
     train, held_out = splits["training"], splits["validation"]
     sweep = SweepFolder(folder / SELECTION)
-    defaults = sweep.job.defaults(Settings.defaults(own_metric(held_out)))
-    ranking = Ranking(defaults["metric"])
+    defaults = sweep.job.defaults(Settings.defaults())
+    ranking = Ranking(defaults["metric"] or own_metric(held_out))
     given: dict[str, Any] = {"train": train, "val": held_out, "test": None, "tiny": tiny, "skip_bad": skip_bad}
     work = Work(folder=sweep, pretrained=not tiny, settings=defaults, **given)
     inner = Job("run", folder, inner=True)
@@ -85,7 +85,8 @@ def _race(race: Race, job: Job) -> dict[str, Any]:
         chosen = Settings.of(work.settings, trial.settings, {"seed": seed})
         model = seeded_build(trial.qualified, chosen, tiny=work.tiny, device=race.device)
         rows = work.train.subset([*work.train, *work.val])
-        refit(model, rows, chosen, job, epochs=trial.best_epoch or 1, metrics=trial.metrics)
+        chosen_by = (Job("run", work.folder.run(trial.id)).read() or {}).get("result", {}).get("chosen_by")
+        refit(model, rows, chosen, job, epochs=trial.best_epoch or 0, metrics=trial.metrics, chosen_by=chosen_by)
     else:
         _keep(trial, work, job)
     return summary | {"refitted": race.refits(winner), "minutes": race.state.minutes - race.left / 60}

@@ -118,7 +118,8 @@ class Race:
         """Say whether to retrain the winner on all rows, which needs rows to add and time. It is decided once."""
         if self.state.refit is None:
             seconds = self.refit_share * self.state.entrants[winner].again
-            self.state.refit = 0 < seconds <= self.left + 1.5 * self.grace
+            learnt = self.finished()[winner].best_epoch != 0  # and was not kept as it started
+            self.state.refit = learnt and 0 < seconds <= self.left + 1.5 * self.grace
             self.save()
         return self.state.refit
 

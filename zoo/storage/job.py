@@ -101,8 +101,9 @@ class Job:
         if identity is not None and record and self._has_begun():
             if reason := record.get("retired"):
                 raise ZooError(f"The {self.kind} in {self._place} cannot go on: {reason}")
-            if changes := "; ".join(differences(record["identity"], json.loads(json.dumps(identity)))):
-                raise OtherJobError(f"{self._place} holds another {self.kind}: {changes}. Choose another place.")
+            if changes := _changes(record["identity"], json.loads(json.dumps(identity))):
+                said = "; ".join(changes.values())
+                raise OtherJobError(f"{self._place} holds another {self.kind}: {said}. Choose another place.", changes)
         if self._about.files and not (self._ledger.state / "committed").exists():
             spared = self._about.editable if holder else ()
             self._ledger.require_free([name for name in self._about.files if name not in spared], self._adopts)
@@ -180,15 +181,19 @@ class Job:
 
 def differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
     """Say how two identities differ. Of `inputs`, only those that both name count: a part misses a lost one itself."""
-    changes = []
+    return list(_changes(before, now).values())
+
+
+def _changes(before: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, str]:
+    changes: dict[str, str] = {}
     for key in {**before, **now}:
         old, new = before.get(key), now.get(key)
         if key == "inputs":
-            changes += differences(old or {}, {name: (new or {}).get(name, each) for name, each in (old or {}).items()})
+            changes |= _changes(old or {}, {name: (new or {}).get(name, each) for name, each in (old or {}).items()})
         elif key == "settings":
-            changes += differences(old or {}, new or {})
+            changes |= _changes(old or {}, new or {})
         elif old not in (new, migrations.UNKNOWN):
-            changes.append(f"{key} was {_brief(old)} and is now {_brief(new)}")
+            changes[key] = f"{key} was {_brief(old)} and is now {_brief(new)}"
     return changes
 
 

@@ -30,7 +30,7 @@ from zoo.sweeps.ray_engine import RayEngine
 from zoo.sweeps.table import Table
 from zoo.sweeps.trial import Trial
 from zoo.sweeps.work import Task, Work
-from zoo.training.settings import INCIDENTAL, Settings
+from zoo.training.settings import INCIDENTAL, LOSS, Settings
 from zoo.training.train import warn_of_overlap
 
 _Engine = InlineEngine | LocalEngine | RayEngine
@@ -71,14 +71,15 @@ def sweep(
         workers: Trials at once. By default one for each GPU, or with no GPU one for each machine.
             With a part from `@zoo.register`, trials run in this process, one at a time.
         ray: The address of a Ray cluster to run on.
-        settings: Training settings for every trial, as `zoo.train` takes them. `metric` ranks the trials too.
+        settings: Training settings for every trial, as `zoo.train` takes them. `metric` ranks the trials too,
+            unless it is "loss", which does not compare between models.
     """
     if workers is not None and workers < 1:
         raise ZooError(f"workers must be at least 1, not {workers}.")
     folder = SweepFolder(as_path(out).absolute())
     folder.job.check()
     data, val = read(data), None if val is None else read(val)
-    defaults = folder.job.defaults(Settings.defaults(own_metric(val or data)))
+    defaults = folder.job.defaults(Settings.defaults())
     shared = Settings.of(defaults, settings)
     planned: dict[str, Any] = {"grid": grid or {}, "blind": blind, "defaults": defaults}
     trials = plan(_texts(patterns), settings=settings, seeds=_seeds(seeds), exclude=_texts(exclude), **planned)
@@ -87,7 +88,8 @@ def sweep(
     check = Photo.check if any(each.image.traits.needs_pixels for each in blueprints) else None
     splits = checked_splits({"training": data, "validation": val, "test": test}, shared, check)
     ranked = splits.get("test") or splits["validation"]
-    ranking = Ranking(settings.get("metric") or own_metric(ranked))
+    named = shared.metric if "metric" in settings and shared.metric != LOSS else None
+    ranking = Ranking(named or own_metric(ranked))
     work = Work(
         folder=folder,
         train=splits["training"],

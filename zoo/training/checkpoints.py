@@ -27,9 +27,9 @@ class Progress:
     """Steps done."""
     log: list[dict[str, Any]] = field(default_factory=list)
     losses: list[float] = field(default_factory=list)
-    """Of each step of the epoch under way."""
+    """Of each step since the last validation."""
     seconds: float = 0.0
-    """Spent on the steps of the epoch under way."""
+    """Spent on those steps."""
 
     @property
     def epochs(self) -> list[dict[str, Any]]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from zoo.data.examples import Dataset
 from zoo.data.identity import describe_data
+from zoo.evaluation.ranking import own_metric
 from zoo.model.model import Model
 from zoo.storage.inputs import model_inputs
 from zoo.storage.provenance import samples
@@ -31,6 +32,7 @@ def run_identity(
         | {f"the pretrained {slot} model": digest_of(tensors)[:16] for slot, tensors in fixed.items()},
         "training data": describe_data(data, digests),
         "validation data": describe_data(val, digests),
+        **({} if settings.metric else {"the data's metric": own_metric(val or data)}),
         "settings": settings.model_dump(mode="json", exclude={*INCIDENTAL, "start_from"}),
     }
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -31,10 +32,10 @@ from zoo.training.cpu_tuning import trim_memory
 from zoo.training.optimiser import Optimiser, StepLosses
 from zoo.training.plot import plot_progress
 from zoo.training.run import CHECKPOINT, LOG, PLOT
-from zoo.training.sampler import epoch_steps
+from zoo.training.sampler import epoch_size, epoch_steps
 from zoo.training.schedule import schedule
-from zoo.training.settings import Settings
-from zoo.training.stopping import kept_epoch, out_of_patience
+from zoo.training.settings import LOSS, Settings
+from zoo.training.stopping import Epoch, choosing_metric, kept_epoch, out_of_patience
 from zoo.training.trackers import Log
 from zoo.training.validation import Validation, calibrations_of
 
@@ -59,13 +60,15 @@ class Loop:
     optimiser: Optimiser
     folder: Path
     checkpoints: Checkpoints
+    starts_trained: bool
     deadline: float = math.inf
     """On `time.monotonic`."""
 
     def __post_init__(self) -> None:
-        self.steps_per_epoch = math.ceil(len(self.rows) / self.settings.rows_per_step)
-        self.epochs = epoch_count(self.model, self.settings, len(self.rows))
-        self.total = self.epochs * self.steps_per_epoch
+        self.steps_per_epoch = math.ceil((size := epoch_size(self.rows)) / self.settings.rows_per_step)
+        self.epochs = epoch_count(self.model, self.settings, size)
+        self.total = min(self.epochs * self.steps_per_epoch, self.settings.max_steps or sys.maxsize)
+        self.validate_every = self.settings.validate_every or self.steps_per_epoch
         self.log_every = max(1, min(50, self.total // 100))
         self.processes = PartialState()
         self.leads = self.processes.is_main_process
@@ -79,10 +82,14 @@ class Loop:
         if self.progress.step and self.leads:
             say(f"Resuming at step {self.progress.step:,} of {self.total:,}.")
         try:
+            # A refit of no epochs has only its start to keep.
+            if not self.progress.step and ((self.starts_trained and self.validation.val) or not self.total):
+                self._validate()
             with progress_bar("Training", self.total, done=self.progress.step, show=self.leads) as advance:
                 while not self._finished():
                     self._train_epoch(advance)
-                    self._end_epoch()
+            if self.leads and self.validation.val:
+                say(self._verdict())
             return self.progress
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error) or self.processes.num_processes > 1:
@@ -91,19 +98,33 @@ class Loop:
         raise memory.does_not_fit(self.settings, self._try_longest)
 
     def _finished(self) -> bool:
-        return len(self.progress.epochs) == self.epochs or out_of_patience(self.progress.epochs, self.settings)
+        return self.progress.step == self.total or out_of_patience(self.progress.epochs, self.settings)
 
     def _train_epoch(self, advance: Callable[[int], None]) -> None:
-        epoch, progress = len(self.progress.epochs), self.progress
-        steps = epoch_steps(self.rows, self.collator.length, self.settings, epoch)
-        steps = steps[progress.step - epoch * self.steps_per_epoch :]
+        """Take what is left of an epoch, and validate wherever that is due."""
+        epoch, done = divmod(self.progress.step, self.steps_per_epoch)
+        steps = epoch_steps(self.rows, self.collator.length, self.settings, epoch)[done:]
+        self.collator.cache_text(row for step in steps for row in step)
+        while steps and not self._finished():
+            until_due = min(
+                self.validate_every - self.progress.step % self.validate_every, self.total - self.progress.step
+            )
+            self._train(steps[:until_due], advance)
+            steps = steps[until_due:]
+            if self._validation_is_due():
+                self._validate()
+
+    def _validation_is_due(self) -> bool:
+        return self.progress.step % self.validate_every == 0 or self.progress.step == self.total
+
+    def _train(self, steps: list[list[Example]], advance: Callable[[int], None]) -> None:
+        progress = self.progress
         unread: list[tuple[list[Example], StepLosses]] = []
         # torch.manual_seed visits every backend, which takes as long as a tenth of a small step.
         seed = torch.default_generator.manual_seed if self.model.device.type == "cpu" else torch.manual_seed
         self.model.train().trained = True
         self.optimiser.model.train()  # a wrapper has a flag of its own
         clock = time.monotonic()
-        self.collator.cache_text(row for step in steps for row in step)
         for number, (share, batches) in enumerate(self._prefetch(steps), 1):
             # Seeded by step, so that resuming needs no generator's state.
             seed(hash((self.settings.seed, progress.step, self.processes.process_index)))
@@ -120,7 +141,8 @@ class Loop:
             if progress.step % self.log_every == 0 or number == len(steps):
                 self._read_losses(unread, rate)
                 progress.seconds += time.monotonic() - clock
-                if number < len(steps) and time.monotonic() - self.saved_at >= 60 * self.settings.checkpoint_minutes:
+                overdue = time.monotonic() - self.saved_at >= 60 * self.settings.checkpoint_minutes
+                if overdue and not self._validation_is_due():  # a resumed run would skip that validation
                     self._checkpoint()
                 clock = time.monotonic()
 
@@ -168,26 +190,51 @@ class Loop:
         self.log(line, self.progress.step)
         unread.clear()
 
-    def _end_epoch(self) -> None:
-        progress, metric = self.progress, self.settings.metric
+    def _validate(self) -> None:
+        """Add a line to the history, and save or hold the model. Before the first step, the line is epoch 0."""
+        progress = self.progress
         self._require_finite_weights()
-        number, loss = len(progress.epochs) + 1, fmean(progress.losses)
+        number, loss = (
+            math.ceil(progress.step / self.steps_per_epoch),
+            fmean(progress.losses) if progress.step else None,
+        )
         line: dict[str, Any] = {"epoch": number, "step": progress.step, "loss": loss, "seconds": progress.seconds}
-        line |= self.validation()
+        line |= {"metric": self.validation.metric, **self.validation()}
         self.model.calibrations = calibrations_of(line)
         progress.log.append(line)
         progress.losses, progress.seconds = [], 0.0
-        self.log({f"validation/{key}": each for key, each in line["metrics"].items()}, progress.step)
+        figures = line["metrics"] | {LOSS: line.get("validation_loss")}
+        self.log({f"validation/{key}": each for key, each in figures.items() if each is not None}, progress.step)
         if not self.leads:
             return
         kept = kept_epoch(progress.epochs, self.settings) is line
-        score = f", {metric} {line['metrics'][metric]:.2f}{'' if kept else ' (worse)'}" if line["metrics"] else ""
-        say(f"Epoch {number} of {self.epochs}: loss {loss:.3f}{score}")
+        say(self._describe(line) + " (worse)" * (not kept))
         wait = min(self.save_seconds / _SAVING_SHARE, 60 * self.settings.checkpoint_minutes)
-        if self._finished() or time.monotonic() - self.saved_at >= wait:
+        # The start is only held: a run whose first step fails must leave its folder free for other settings.
+        if self._finished() or (progress.step and time.monotonic() - self.saved_at >= wait):
             self._checkpoint(*["best"] * kept, "last")
         elif kept:
             self.checkpoints.hold_best()
+
+    def _describe(self, line: Epoch) -> str:
+        losses = {"loss": line["loss"], "validation loss": line.get("validation_loss")}
+        figures = [f"{name} {value:.3f}" for name, value in losses.items() if value is not None]
+        if line["metrics"] and (metric := line["metric"]) != LOSS:
+            figures.append(f"{metric} {line['metrics'][metric]:.2f}")
+        step = f", step {line['step']:,}" if line["step"] % self.steps_per_epoch else ""
+        return f"Epoch {line['epoch']} of {self.epochs}{step}: {', '.join(figures) or 'the start is kept'}"
+
+    def _verdict(self) -> str:
+        """Say what chose the epoch and why, and whether training did harm."""
+        epochs = self.progress.epochs
+        metric, kept = choosing_metric(epochs, self.settings), kept_epoch(epochs, self.settings)
+        reason = ""
+        if metric == LOSS and not self.settings.metric:
+            scored = self.validation.metric
+            reason = ", since the answers are long" if scored == LOSS else f", since {scored} was 0 in every epoch"
+        step = f" at step {kept['step']:,}" if kept["step"] % self.steps_per_epoch else ""
+        harm = " Training made the model clearly worse, so its start is kept as the best. Try lower learning rates."
+        return f"Validation {metric} chose epoch {kept['epoch']}{step}{reason}.{harm * (not kept['step'])}"
 
     def _checkpoint(self, *models: str) -> None:
         start = time.monotonic()
@@ -197,7 +244,7 @@ class Loop:
             self.checkpoints.save_models(*models)
             write_text(self.folder / LOG, "".join(json.dumps(line) + "\n" for line in self.progress.log))
             if models:
-                plot_progress(self.progress.log, self.settings.metric, self.folder / PLOT)
+                plot_progress(self.progress.log, self.validation.metric, self.folder / PLOT)
             if not self._finished():
                 self.checkpoints.save(self.progress)
         self.saved_at = time.monotonic()
@@ -223,4 +270,5 @@ class Loop:
 
 
 def _place_of(example: Example) -> str:
-    return f"id {example.id}" if example.row is None else f"row {example.row}"
+    place = f"id {example.id}" if example.row is None else f"row {example.row}"
+    return f"{place} of {example.source}" if example.source else place

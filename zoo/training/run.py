@@ -21,8 +21,12 @@ class Run:
     metrics: dict[str, float]
     """The best epoch's validation scores. After a refit, they are those of the run that chose it."""
     best_epoch: int
+    """It is 0 where a model that started out trained was kept as it came."""
+    best_step: int | None = None
+    chosen_by: str | None = None
+    """The metric that chose the best epoch, or "loss"."""
     history: list[dict[str, Any]]
-    """For each epoch: its number, last step, mean loss, seconds of training and validation `metrics`."""
+    """For each validation: its `epoch`, `step`, mean training `loss`, `seconds`, `validation_loss` and `metrics`."""
     selection: dict[str, Any] = field(default_factory=dict)
     """What `zoo.fit` found: the winner, its blind twin, the runners-up, and what more time would try."""
 
@@ -36,5 +40,6 @@ class Run:
         return notebook_html(f"{self.model.name}, as it was after epoch {self.best_epoch}.", shown)
 
     def _sheet(self) -> Sheet:
-        own, scores = ["epoch", "step", "loss", "seconds"], list(self.history[-1]["metrics"] if self.history else ())
+        own = ["epoch", "step", "loss", "validation_loss", "seconds"]
+        scores = [name for name in (self.history[-1]["metrics"] if self.history else ()) if name not in own]
         return Sheet([*own, *scores], [[*map(e.get, own), *map(e["metrics"].get, scores)] for e in self.history])

@@ -31,8 +31,8 @@ from zoo.training.memory import require_room
 from zoo.training.optimiser import Optimiser
 from zoo.training.run import CHECKPOINT, CHECKPOINT_WEIGHTS, Run
 from zoo.training.sampler import with_targets
-from zoo.training.settings import Settings
-from zoo.training.stopping import kept_epoch
+from zoo.training.settings import LOSS, Settings
+from zoo.training.stopping import choosing_metric, kept_epoch
 from zoo.training.trackers import require_trackers, tracking
 from zoo.training.validation import Validation, calibrations_of
 
@@ -46,13 +46,15 @@ def run_training(
     *,
     by_reference: bool = False,
     deadline: float = math.inf,
-    metrics: Mapping[str, float] | None = None,
+    selected: Mapping[str, Any] | None = None,
 ) -> Run:
     """With `by_reference`, frozen pretrained weights are recorded by their revision rather than copied.
 
-    A refit has an empty `val`, and takes the `metrics` of the run that chose it.
+    A refit has an empty `val`, and takes as `selected` the `metrics` and `chosen_by` of the run that chose it.
     """
-    Ranking(settings.metric).figure(val or data)  # a misspelt metric is refused before any work
+    if settings.metric != LOSS:  # a misspelt metric is refused before any work
+        Ranking(settings.metric or own_metric(val or data)).figure(val or data)
+    starts_trained = model.trained  # read now, since any trial step sets it
     photos = [*data.photos(), *val.photos()]
     digests = content_digests(photos) if model.blueprint.image.traits.needs_pixels else {}
     require_trackers(settings)
@@ -64,10 +66,7 @@ def run_training(
         stack.enter_context(_frozen(model, settings))
         if settings.gradient_checkpointing:
             stack.enter_context(_recomputing(model))
-        identity, defaults = (
-            run_identity(model, data, val, digests, settings),
-            Settings.defaults(own_metric(val or data)),
-        )
+        identity, defaults = run_identity(model, data, val, digests, settings), Settings.defaults()
         stack.enter_context(Processes.launched(cpu=cpu).led(job.claim(identity, defaults=defaults, result=None)))
         if result := (job.read() or {}).get("result"):
             _remove_checkpoint(out)
@@ -107,11 +106,17 @@ def run_training(
             optimiser=optimiser,
             folder=out,
             checkpoints=checkpoints,
+            starts_trained=starts_trained,
             deadline=deadline,
         ).run()
 
         best = kept_epoch(progress.epochs, settings)
-        result = {"metrics": metrics or best["metrics"], "best_epoch": best["epoch"], "history": progress.epochs}
+        result = {"metrics": best["metrics"], "best_epoch": best["epoch"], "best_step": best["step"]}
+        result |= {
+            "chosen_by": choosing_metric(progress.epochs, settings),
+            "history": progress.epochs,
+            **(selected or {}),
+        }
         processes.wait_for_everyone()
         if best is not progress.epochs[-1]:
             checkpoints.restore_best()

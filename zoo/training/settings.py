@@ -10,6 +10,8 @@ from zoo.errors import ZooError, explain
 from zoo.inputs.prompts import check_prompt
 
 Slot = Literal["image", "text", "fusion", "head"]
+LOSS = "loss"
+"""As a `metric`, the validation loss."""
 
 # These change how a run is carried out or watched, and not what it learns, so a resumed run may alter them.
 INCIDENTAL = {"checkpoint_minutes", "trackers", "compile", "gradient_checkpointing"}
@@ -25,6 +27,15 @@ class Settings(BaseModel):
         ge=1,
         description="Passes over the data. By default 10, or 3 when a pretrained text model is fine-tuned; and more, "
         "up to 30, where that would be under 3,000 steps, or 800 when fine-tuning.",
+    )
+    max_steps: int | None = Field(
+        default=None,
+        ge=1,
+        description="End after this many steps, over which the schedule then runs. Unless epochs is given too, it "
+        "makes as many passes as that takes.",
+    )
+    validate_every: int | None = Field(
+        default=None, ge=1, description="Validate every so many steps and after the last, instead of after each epoch."
     )
     seed: int = Field(default=0, ge=0, lt=2**32, description="Seeds new weights, the order of rows and dropout.")
     batch_size: int = Field(default=64, ge=1, description="Rows in one pass, over all processes together.")
@@ -52,14 +63,16 @@ class Settings(BaseModel):
     holdout: float = Field(
         default=0.1, gt=0, lt=1, description="Without validation data: the share of photos held out."
     )
-    metric: str = Field(
-        default="accuracy", description="Chooses the best epoch. Unless it is given, the data's own metric does."
+    metric: str | None = Field(
+        default=None,
+        description="Chooses the best epoch: a metric, or loss. By default the data's own metric does, or loss where "
+        "answers are long or that metric is 0 in every epoch.",
     )
     prompt: str | None = Field(
         default=None, description='Words around each question, as "{question} Answer briefly.". Saved with the model.'
     )
     patience: int | None = Field(
-        default=5, ge=1, description="Stop after this many epochs in a row that are clearly worse than the best."
+        default=5, ge=1, description="Stop after this many validations in a row that are clearly worse than the best."
     )
     refit: bool = Field(
         default=False, description="Then train afresh on all rows, for the epochs that validation chose."
@@ -90,7 +103,7 @@ class Settings(BaseModel):
     def _in_order(cls, slots: tuple[Slot, ...]) -> tuple[Slot, ...]:
         return tuple(sorted(set(slots)))
 
-    @field_validator("clip", "patience", "epochs", mode="before")
+    @field_validator("clip", "patience", "epochs", "max_steps", "validate_every", "metric", mode="before")
     @classmethod
     def _none(cls, value: Any) -> Any:
         return None if isinstance(value, str) and value.lower() in ("none", "null") else value
@@ -98,6 +111,8 @@ class Settings(BaseModel):
     @field_validator("start_from", mode="before")
     @classmethod
     def _paths(cls, value: Any) -> Any:
+        if cls._none(value) is None:
+            return {}
         return {slot: str(path) for slot, path in value.items()} if isinstance(value, Mapping) else value
 
     @classmethod
@@ -109,9 +124,9 @@ class Settings(BaseModel):
             raise ZooError(f"In the training settings: {explain(error, cls)}") from error
 
     @classmethod
-    def defaults(cls, metric: str = "accuracy") -> dict[str, Any]:
+    def defaults(cls) -> dict[str, Any]:
         """Return every default, as a job records them."""
-        return cls(metric=metric).model_dump(mode="json")
+        return cls().model_dump(mode="json")
 
     @property
     def rows_per_step(self) -> int:
@@ -119,4 +134,8 @@ class Settings(BaseModel):
 
     def epoch_count(self, rows: int, *, pretrained_text: bool, frozen_text: bool) -> int:
         fewest, steps = (3, 800) if pretrained_text and not frozen_text else (10, 3000)
-        return self.epochs or min(30, max(fewest, math.ceil(steps / math.ceil(rows / self.rows_per_step))))
+        per_epoch = math.ceil(rows / self.rows_per_step)
+        if self.max_steps:
+            needed = math.ceil(self.max_steps / per_epoch)
+            return needed if self.epochs is None else min(needed, self.epochs)
+        return min(30, max(fewest, math.ceil(steps / per_epoch))) if self.epochs is None else self.epochs

@@ -1,5 +1,6 @@
 """`zoo.train`: checking everything that can be checked, and then training."""
 
+import math
 import os
 import tempfile
 import warnings
@@ -18,7 +19,6 @@ from zoo.data.groups import shared_photos
 from zoo.data.reading import read
 from zoo.data.splits import hold_out, one_split, training_splits
 from zoo.errors import ZooError, ZooWarning
-from zoo.evaluation.ranking import own_metric
 from zoo.files import PathLike, as_path
 from zoo.model.building import build
 from zoo.model.loading import is_name, load
@@ -29,9 +29,10 @@ from zoo.network.devices import pick_device
 from zoo.parts.head import GenerativeHead
 from zoo.progress import say
 from zoo.storage.job import SELECTION, Job
+from zoo.training.continuing import offering_more
 from zoo.training.identity import starting
 from zoo.training.run import Run
-from zoo.training.sampler import with_targets
+from zoo.training.sampler import epoch_size, with_targets
 from zoo.training.session import run_training
 from zoo.training.settings import Settings
 
@@ -50,7 +51,7 @@ def train(
     """Train a model, a name or a saved model. Repeating the call resumes the run in `out`.
 
     Args:
-        data: The training split, or anything that `zoo.read` takes.
+        data: The training split, or anything that `zoo.read` takes. For several sets, give `zoo.mix(a, b)`.
         val: Chooses the best epoch. Without it, a tenth of the photos is held out.
         out: The run's folder. Without it, nothing is kept on disk.
         tiny, pretrained: How to build a name.
@@ -64,10 +65,10 @@ def train(
     folder = None if out is None else as_path(out)
     data, marked = training_splits(read(data))
     val = marked if val is None else one_split(read(val))
-    defaults = Settings.defaults(own_metric(val or data))
+    defaults = Settings.defaults()
     if folder is not None:
         (job := Job("run", folder)).check()
-        defaults = job.defaults(defaults)
+        defaults = Job("run", folder / SELECTION).defaults(job.defaults(defaults))  # a refit begins with its selection
     chosen = Settings.of(defaults, blueprint.recipe.training if blueprint.recipe else {}, settings)
     if not isinstance(model, Model):
         model = seeded_build(str(model), chosen, tiny=tiny, pretrained=pretrained, device=device)
@@ -99,21 +100,26 @@ def refit(
     *,
     epochs: int,
     metrics: Mapping[str, float],
+    chosen_by: str | None,
 ) -> Run:
-    """Train on every row, for the epochs that validation chose."""
-    say(f"Refitting on all {len(data):,} questions.")
+    """Train on every row, for the epochs that validation chose. With none, the start is saved as it is."""
+    say(f"Refitting on all {len(data):,} questions." if epochs else "The start was best, so the refit trains nothing.")
     settings = settings.model_copy(update={"epochs": epochs, "refit": True})
-    return run_training(model, data, data[:0], settings, job, metrics=metrics)
+    return run_training(model, data, data[:0], settings, job, selected={"metrics": metrics, "chosen_by": chosen_by})
 
 
 def _train(model: Model, data: Dataset, val: Dataset, settings: Settings, out: Path, *, by_reference: bool) -> Run:
-    if not settings.refit:
-        return run_training(model, data, val, settings, Job("run", out), by_reference=by_reference)
-    held_out = run_training(deepcopy(model), data, val, settings, Job("run", out / SELECTION), by_reference=True)
-    epochs, metrics = held_out.best_epoch, held_out.metrics
+    job = Job("run", out / SELECTION if settings.refit else out)
+    with offering_more(job, settings, out):
+        if not settings.refit:
+            return run_training(model, data, val, settings, job, by_reference=by_reference)
+        held_out = run_training(deepcopy(model), data, val, settings, job, by_reference=True)
+    epochs, steps, metrics, chosen_by = held_out.best_epoch, held_out.best_step, held_out.metrics, held_out.chosen_by
     del held_out  # its model would double the memory
     rows = data.subset([*data, *val])
-    return refit(model, rows, settings, Job("run", out), epochs=epochs, metrics=metrics)
+    if steps and (settings.max_steps or settings.validate_every):  # it may have been kept in the middle of an epoch
+        settings = settings.model_copy(update={"max_steps": math.ceil(steps * epoch_size(rows) / epoch_size(data))})
+    return refit(model, rows, settings, Job("run", out), epochs=epochs, metrics=metrics, chosen_by=chosen_by)
 
 
 def _splits(model: Model, data: Dataset, val: Dataset | None, settings: Settings) -> tuple[Dataset, Dataset]:
