@@ -189,7 +189,7 @@ def _require_runnable(trials: Sequence[Trial], blueprints: Sequence[Blueprint], 
 
 def _registered(blueprints: Sequence[Blueprint], metrics: Collection[str | None]) -> str | None:
     """Name a part or a metric of the sweep that only this process can see, if there is one."""
-    used = [choice.entry for blueprint in blueprints for choice in blueprint]
+    used = [choice.entry for blueprint in blueprints for choice in blueprint.members]
     used += [each for each in lookup.entries("metric") if each.name in metrics or lookup.label(each) in metrics]
     return next((f"The {each.kind} {each.name!r}" for each in used if each.plugin == lookup.LOCAL.name), None)
 
