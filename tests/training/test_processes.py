@@ -38,7 +38,8 @@ def test_two_processes_encode_train_and_evaluate_in_halves_with_the_results_of_o
     ]
     rendezvous = "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"
     launcher = sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", *rendezvous, "--no-python"
-    scratch = {"PYTHONPATH": str(faulty.folder), "ZOO_CACHE": str(tmp_path / "cache"), "GLOO_SOCKET_IFNAME": "lo"}
+    path = os.pathsep.join(filter(None, [str(faulty.folder), os.environ.get("PYTHONPATH")]))
+    scratch = {"PYTHONPATH": path, "ZOO_CACHE": str(tmp_path / "cache"), "GLOO_SOCKET_IFNAME": "lo"}
     command = [*launcher, sys.executable, "-c", COMMANDS, json.dumps(commands)]
     done = subprocess.run(command, cwd=tmp_path, env=os.environ | scratch, capture_output=True, text=True, timeout=400)
     assert done.returncode == 0, done.stderr
