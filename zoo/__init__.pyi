@@ -50,7 +50,7 @@ from .parts.regions import Regions as Regions
 from .parts.rows import select_rows as select_rows
 from .parts.spec import Field as Field
 from .parts.text import Continuation as Continuation, TextModel as TextModel
-from .parts.tokenizer import Encoded as Encoded, Tokenizer as Tokenizer
+from .parts.tokenizer import Encoded as Encoded, Tokenizer as Tokenizer, Turn as Turn
 from .parts.tokens import Tokens as Tokens
 from .parts.words import WordTokenizer as WordTokenizer
 from .sweeps.sweeping import sweep as sweep

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 import zoo
 from zoo_plugins.bases.adaptable import AdaptableText
 from zoo_plugins.layers.attention import over_regions, showing_attention
+from zoo_plugins.layers.interleaving import interleaved
 from zoo_plugins.layers.key_values import KeyValues
 from zoo_plugins.layers.logits import LogitRule
 from zoo_plugins.layers.lora import base_parameters
@@ -61,14 +62,13 @@ class CausalText(AdaptableText, zoo.Continuation):
         words = self.network.get_input_embeddings()(question.ids)
         if not self.reads_photo:
             return Prompt(embeddings=words, mask=question.mask)
-        (length, count), device = (question.mask.shape[1], regions.mask.shape[1]), question.mask.device
-        tokens = self.photo_tokens(regions).masked_fill(~regions.mask[..., None], 0)
-        slots = torch.tensor([[self.tokenizer.slot(each)] for each in question.lengths], device=device)
-        places = torch.arange(length, device=device)
-        # Sorting puts the photo's tokens at their slot, and the padding of both at the end.
-        ranks = torch.cat([places + count * (places >= slots), slots + torch.arange(count, device=device)], dim=1)
-        mask = torch.cat([question.mask, regions.mask], dim=1)
-        order = (ranks + ~mask * (length + count)).argsort(1)
+        length, real = question.mask.shape[1], regions.mask
+        if question.slots is None or regions.photo_index is None:
+            slots = question.ids.new_tensor([[self.tokenizer.slot(each)] for each in question.lengths])
+        else:
+            slots, real = question.slots.gather(1, regions.photo_index.clamp(min=0)), regions.photo_index >= 0
+        tokens = self.photo_tokens(regions).masked_fill(~real[..., None], 0)
+        order, mask = interleaved(question.mask, real, slots), torch.cat([question.mask, real], dim=1)
         return Prompt(
             embeddings=torch.cat([words, tokens.to(words.dtype)], dim=1).take_along_dim(order[..., None], dim=1),
             mask=mask.gather(1, order),
@@ -78,6 +78,8 @@ class CausalText(AdaptableText, zoo.Continuation):
 
     def forward(self, question: zoo.Tokens, regions: zoo.Regions, wants: zoo.Wants) -> zoo.Text:
         prompt = self.prompt(question, regions)
+        if self.reads_photo:
+            self.require_room(prompt.mask)
         output, cache = (
             self._read_to_continue(prompt, wants) if wants.cache else (self._read(prompt.embeddings, wants), None)
         )
@@ -96,8 +98,10 @@ class CausalText(AdaptableText, zoo.Continuation):
         """One pass, with each answer straight after its question: rows of one total length have no padding."""
         prompt = self.prompt(question, regions)
         size, ends = prompt.mask.shape[1], prompt.mask.sum(1, keepdim=True)
-        added = size - question.mask.shape[1]
-        longest = added + question.longest_with(answer) - 1
+        longest = size - question.mask.shape[1] + question.longest_with(answer) - 1
+        if self.reads_photo:
+            self.require_room(torch.cat([prompt.mask, answer.mask[:, 1:]], dim=1))
+            longest = min(longest, max(size, self.tokenizer.positions))
         places = torch.arange(longest, device=ends.device)
         both = torch.cat([prompt.embeddings, self.network.get_input_embeddings()(answer.ids)], dim=1)
         output = self._read(_gather(both, torch.where(places < ends, places, places - ends + size)), wants)
@@ -125,8 +129,8 @@ class CausalText(AdaptableText, zoo.Continuation):
         """Refuse rows [B,S] that pass the model's positions. The tokenizer cannot count a photo's tokens."""
         if mask.shape[1] > (room := self.tokenizer.positions) and (length := int(mask.sum(1).max())) > room:
             raise zoo.ZooError(
-                f"The photo, the question and the answer take {length:,} tokens, and {self.spec.model} reads "
-                f"{room:,}. Shorten the question, or lower the image encoder's `size`, `grid` or `tokens`."
+                f"The photos, the question and the answer take {length:,} tokens, and {self.spec.model} reads "
+                f"{room:,}. Shorten the question, show fewer photos, or lower the encoder's `size`, `grid` or `tokens`."
             )
 
     def inputs(self, ids: Tensor) -> dict[str, Tensor]:
@@ -153,8 +157,6 @@ class CausalText(AdaptableText, zoo.Continuation):
         self.network.config.save_pretrained(folder)
 
     def _read(self, embeddings: Tensor, wants: zoo.Wants, **more: Tensor) -> Any:
-        if self.reads_photo:
-            self.require_room(torch.ones(1, embeddings.shape[1], dtype=torch.bool))
         return self.network.base_model(
             inputs_embeds=embeddings, use_cache=wants.cache, output_hidden_states=wants.layers > 0, **more
         )

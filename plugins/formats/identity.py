@@ -14,7 +14,7 @@ def ids_tell_apart(examples: list[zoo.Example]) -> bool:
     """Whether every row has an id, and no id stands for two questions."""
     asked: dict[str, object] = {}
     for each in examples:
-        content = each.photo.key, each.question, each.choices
+        content = each.photo_key, each.history, each.question, each.choices
         if not each.problem and (each.id == "" or asked.setdefault(str(each.id), content) != content):
             return False
     return True
@@ -48,7 +48,7 @@ def merged(examples: list[zoo.Example], *, by_id: bool) -> list[zoo.Example]:
             groups[place] = [each]
         else:
             others = "" if by_id else repr((each.answer_type, each.question_type, each.fields))
-            groups.setdefault((each.id, each.photo.key, each.question, others), []).append(each)
+            groups.setdefault((each.id, each.photo_key, each.history, each.question, others), []).append(each)
     if len(groups) == len(examples) or (not by_id and len(examples) - len(groups) < _CHANCE_REPEATS * len(examples)):
         return examples
     warn(

@@ -42,7 +42,7 @@ class DotAttention(zoo.Fusion):
         sought = self.key(self.query(queries).unflatten(-1, (self.spec.glimpses, -1)))  # [B,Q,G,D]
         scores = torch.einsum("bqgd,brd->bqgr", sought, regions.features) / self.spec.key**0.5
         attention = zoo.masked_softmax(scores, regions.mask)
-        whole = regions.features[:, 0] if regions.global_tokens else zoo.masked_mean(regions.features, regions.mask)
+        whole = regions.whole()
         seen = F.gelu(self.seen((regions.attend(attention) + whole[:, None, None]).flatten(2)))
         asked = F.gelu(self.asked(queries))
         return zoo.Fused(states=self.norm(torch.cat([asked * seen, asked], dim=-1)), attention=attention)

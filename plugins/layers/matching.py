@@ -34,7 +34,7 @@ class AnswerMatch(nn.Module):
         self.embeddings = torch.cat([self.embeddings, F.normalize(embeddings, dim=1).to(self.embeddings)])
 
     def forward(self, states: Tensor, regions: zoo.Regions) -> Tensor:
-        whole = regions.features[:, 0] if regions.global_tokens else zoo.masked_mean(regions.features, regions.mask)
+        whole = regions.whole()
         answers = F.normalize(self.embeddings - self.embeddings.mean(0), dim=1)
         cosines = F.linear(F.normalize(self.photo(whole), dim=1), answers)
         match: Tensor = _SCALE * (1 + self.gate(states)) * cosines

@@ -25,7 +25,7 @@ class BlipText(AdaptableText):
     once for each photo of a batch, and that photo's questions attend over the one copy together.
     """
 
-    traits = zoo.Traits(reads_regions=True)
+    traits = zoo.Traits(reads_regions=True, one_photo=True, one_turn=True)
     path_options = ("model",)
 
     class Spec(AdaptableText.Spec):

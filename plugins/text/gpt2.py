@@ -13,6 +13,7 @@ import zoo
 from zoo_plugins.bases.causal import CausalText
 from zoo_plugins.layers.logits import LogitRule
 from zoo_plugins.layers.lora import adapt_tokens, add_adapters, revisions
+from zoo_plugins.tokenization.conversations import PHOTO, PromptBuilder
 from zoo_plugins.tokenization.subwords import Subwords
 
 # Each new special token starts as the mean of tokens that play its part in ordinary text.
@@ -73,7 +74,9 @@ class Gpt2(CausalText):
     def _read(self, embeddings: Tensor, wants: zoo.Wants, **more: Tensor) -> Any:
         # Left to make its own mask, transformers reads the positions back from the device to look for packed texts.
         causal = torch.ones(1, 1, *[embeddings.shape[1]] * 2, dtype=torch.bool, device=embeddings.device).tril()
-        return super()._read(embeddings, wants, attention_mask=causal)
+        # Only padding passes the last position.
+        positions = torch.arange(embeddings.shape[1], device=embeddings.device).clamp(max=self.tokenizer.positions - 1)
+        return super()._read(embeddings, wants, attention_mask=causal, position_ids=positions[None])
 
     def _add_special_tokens(self, tokenizer: Any) -> None:
         table = self.network.resize_token_embeddings(len(tokenizer), mean_resizing=False).weight
@@ -92,8 +95,25 @@ class Gpt2(CausalText):
 class _Prompts(Subwords):
     """An empty question is left open, so that the model writes a question, the separator and an answer."""
 
+    takes_turns = True
+
     def encode_question(self, question: str) -> zoo.Encoded:
         return super().encode_question(question) if question else zoo.Encoded(ids=self.before, offsets=[(0, 0)])
+
+    def encode_turns(self, turns: Sequence[zoo.Turn]) -> zoo.Encoded:
+        """Return `<bos> question <sep> answer <eos> question <sep>`, and so on."""
+        names = self.tokenizer.convert_ids_to_tokens([*self.before, *self.after, self.stops[0]])
+        opening, endings = names[0], {"user": names[1], "assistant": names[2]}
+
+        def render(messages: list[dict[str, Any]]) -> str:
+            return opening + "".join(
+                self.lead * (each["role"] == "assistant")
+                + "".join(item.get("text", PHOTO) for item in each["content"])
+                + endings[each["role"]]
+                for each in messages
+            )
+
+        return self.built(turns, PromptBuilder(tokenizer=self.tokenizer, render=render))
 
     def decode(self, ids: Sequence[int]) -> str:
         runs = [list(run) for is_special, run in groupby(ids, self.after.__contains__) if not is_special]

@@ -56,6 +56,7 @@ class LanguageModel(CausalText):
             return self
 
     tokenizer: Templated
+    tokenizer_class = Templated
 
     @classmethod
     def traits_of(cls, spec: Any) -> zoo.Traits:
@@ -75,7 +76,7 @@ class LanguageModel(CausalText):
         tokenizer = checkpoint.tokenizer(eos_token="<|end|>")
         template = self._template(checkpoint, tokenizer)
         positions = getattr(config, "max_position_embeddings", None) or sys.maxsize
-        self.tokenizer = Templated(
+        self.tokenizer = self.tokenizer_class(
             tokenizer, template, self, positions=positions, marks=wiring.connected and spec.markers
         )
         self.width, self.depth = self.output_layer().in_features, config.num_hidden_layers

@@ -31,7 +31,7 @@ class Lxmert(AdaptableText):
     Its layers are the words' states, and its attention is the last Att(l, r), as a mean over the heads.
     """
 
-    traits = zoo.Traits(reads_regions=True)
+    traits = zoo.Traits(reads_regions=True, one_photo=True, one_turn=True)
 
     class Spec(AdaptableText.Spec):
         start: Literal["lxmert", "bert"] = Field(

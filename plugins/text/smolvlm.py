@@ -10,13 +10,19 @@ from transformers import AutoModelForCausalLM
 import zoo
 from zoo_plugins.loading.tiny import tiny_llama
 from zoo_plugins.text.lm import LanguageModel
-from zoo_plugins.tokenization.templates import QUESTION, REGIONS
+from zoo_plugins.tokenization.conversations import PHOTO
+from zoo_plugins.tokenization.templates import QUESTION, REGIONS, Templated
 
 # What SmolVLM's processor makes of one photo, unsplit, and one question.
-_TEMPLATE = (
-    f"<|im_start|>User:<fake_token_around_image><global-img>{REGIONS}<fake_token_around_image>"
-    f"{QUESTION}<end_of_utterance>\nAssistant:"
-)
+_PHOTO = f"<fake_token_around_image><global-img>{REGIONS}<fake_token_around_image>"
+_TEMPLATE = f"<|im_start|>User:{_PHOTO}{QUESTION}<end_of_utterance>\nAssistant:"
+
+
+class _Prompts(Templated):
+    def render(self, messages: list[dict[str, Any]]) -> str:
+        if not self.chat or self.spec.template is not None:
+            return super().render(messages)
+        return self.in_chat_format(messages).replace("<image>", _PHOTO.replace(REGIONS, PHOTO))
 
 
 class SmolText(LanguageModel):
@@ -25,6 +31,8 @@ class SmolText(LanguageModel):
     class Spec(LanguageModel.Spec):
         model: str = Field(default="HuggingFaceTB/SmolVLM-256M-Instruct", description="A hub id or a local folder.")
         regions: bool = Field(default=True, description="Read the regions as tokens.")
+
+    tokenizer_class = _Prompts
 
     def load_network(self, checkpoint: zoo.Checkpoint) -> Any:
         config = checkpoint.config(tiny_llama())

@@ -21,7 +21,7 @@ class Vilt(EncoderText):
     words over the regions, as a mean over the layers and heads.
     """
 
-    traits = zoo.Traits(reads_regions=True)
+    traits = zoo.Traits(reads_regions=True, one_photo=True, one_turn=True)
     path_options = ("model",)
 
     class Spec(EncoderText.Spec):

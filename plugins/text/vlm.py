@@ -15,6 +15,7 @@ import zoo
 from zoo_plugins.bases.causal import CausalText
 from zoo_plugins.layers.attention import over_regions, showing_attention
 from zoo_plugins.layers.dtypes import Dtype
+from zoo_plugins.layers.interleaving import interleaved
 from zoo_plugins.layers.key_values import KeyValues
 from zoo_plugins.layers.lora import add_adapters, revisions
 from zoo_plugins.layers.prompt_pieces import Piece, at, padding_first
@@ -54,6 +55,7 @@ class VlmText(CausalText):
         usual = ids if processor is self.processor else sample(self.processor)["input_ids"][0].tolist()
         self.reworded = _difference(usual[: usual.index(config.image_token_id)], self.opening)
         # In a prefix LM, such as PaliGemma, the photo's tokens have the question's type, and the two see each other.
+        self.token_inputs = [name for name, each in inputs.items() if each.shape == inputs["input_ids"].shape]
         self.prefix_lm = "token_type_ids" in inputs and not inputs["token_type_ids"].any()
         kinds = set(getattr(text, "layer_types", None) or ())
         self.recurrent = bool(kinds - {"full_attention", "sliding_attention"})
@@ -71,7 +73,12 @@ class VlmText(CausalText):
 
     def forward(self, question: zoo.Tokens, regions: zoo.Regions, wants: zoo.Wants) -> zoo.Text:
         repeats = len(regions.photos.mask) < len(regions.mask)
-        if (repeats or wants.attention) and not (self.prefix_lm or self.recurrent or wants.layers or self.training):
+        plain = question.slots is None
+        if (
+            plain
+            and (repeats or wants.attention)
+            and not (self.prefix_lm or self.recurrent or wants.layers or self.training)
+        ):
             return self._read_apart(question, regions, wants)
         return self._read_whole(question, None, regions, wants)[0]
 
@@ -98,11 +105,15 @@ class VlmText(CausalText):
         self, question: zoo.Tokens, answer: zoo.Tokens | None, regions: zoo.Regions, wants: zoo.Wants
     ) -> tuple[zoo.Text, Tensor]:
         """One pass for each row. Gives the answer's states too."""
-        prefix, places, features = self._prefix(regions)
-        prompt = prefix + self._tail(prefix, question)
+        if question.slots is None:
+            prefix, places, features = self._prefix(regions)
+            prompt = prefix + self._tail(prefix, question)
+            words = torch.arange(prefix.mask.shape[1], prompt.mask.shape[1], device=places.device)[None]
+        else:
+            prompt, words, places, features = self._conversation(question, question.slots, regions)
         whole, moved = (prompt if answer is None else prompt + self._tail(prompt, answer, int(self.prefix_lm))).packed()
         self.require_room(whole.mask)
-        start, end, body = prefix.mask.shape[1], prompt.mask.shape[1], self.network.base_model
+        end, body = prompt.mask.shape[1], self.network.base_model
         with showing_attention(self.network.get_decoder()) if wants.attention else nullcontext():
             outputs = {"output_hidden_states": wants.layers > 0, "output_attentions": wants.attention}
             output = body(**whole.arguments(), **features, **outputs, use_cache=wants.cache)
@@ -110,13 +121,13 @@ class VlmText(CausalText):
         layers = output.hidden_states[-wants.layers :] if wants.layers else ()
         shift = whole.end - whole.mask.sum(1, keepdim=True)
         text = _text(
-            states[:, start:end],
+            at(states, words),
             question,
             regions,
             layers=tuple(
                 zoo.Memory(states=_real(at(each, moved[:, :end]), prompt.mask), mask=prompt.mask) for each in layers
             ),
-            attention=over_regions(output.attentions, moved[:, start:end], at(moved, places), regions.mask),
+            attention=over_regions(output.attentions, at(moved, words), at(moved, places), regions.mask),
             cache=KeyValues.of(body, output, whole.mask, shift) if wants.cache else None,
         )
         return text, states[:, end:]
@@ -152,7 +163,7 @@ class VlmText(CausalText):
         if self.bridge is not None:
             return *self._bridged(regions, self.bridge), {}
         # Extras come padded for the batch that they were encoded in.
-        length, body = int(regions.extras["prefix"].sum(1).max()), self.network.base_model
+        length = int(regions.extras["prefix"].sum(1).max())
         mask, tokens = regions.extras["prefix"][:, :length], _named(regions, "tokens.", length)
         dropped, added = self.reworded
         if dropped or added:  # the first token is text, so its mask and type do for the new ones
@@ -160,20 +171,76 @@ class VlmText(CausalText):
             mask, tokens = mask[:, columns], {name: values[:, columns] for name, values in tokens.items()}
             tokens["input_ids"][:, : len(added)] = tokens["input_ids"].new_tensor(added)
         inputs, layers = _named(regions, "inputs."), _named(regions, "layers.", regions.mask.shape[1])
-        positions = (mask.cumsum(1) - 1)[..., None]
-        if hasattr(body, "get_rope_index"):
+        real = {name: values[regions.mask] for name, values in {"": regions.features, **layers}.items()}
+        features = self._handed(real, regions.mask.sum(1).tolist(), regions)
+        return self._piece(tokens, mask, inputs), self._places(tokens, mask, regions), features
+
+    def _conversation(
+        self, question: zoo.Tokens, slots: Tensor, regions: zoo.Regions
+    ) -> tuple[Piece, Tensor, Tensor, dict[str, Any]]:
+        """Return the whole prompt, the places in it of the question's tokens and of the regions, and the features."""
+        assert regions.photo_index is not None
+        shown, real, length = slots >= 0, regions.photo_index >= 0, question.mask.shape[1]
+        counts = (regions.photo_index[:, None] == torch.arange(slots.shape[1], device=slots.device)[:, None]).sum(2)
+        own, mask = self._own_tokens(regions, counts)  # [B,P,n]
+        mask = mask & shown[..., None]
+        order = interleaved(question.mask, mask.flatten(1), slots.repeat_interleave(mask.shape[2], dim=1))
+        mask = at(torch.cat([question.mask, mask.flatten(1)], dim=1), order)
+        size, tokens = int(mask.sum(1).max()), {}
+        words, order, mask = order.argsort(1)[:, :length].clamp(max=size - 1), order[:, :size], mask[:, :size]
+        for name in self.token_inputs:
+            text = question.ids if name == "input_ids" else torch.zeros_like(question.ids)
+            photos = own.get(name, torch.zeros_like(own["input_ids"])).flatten(1)
+            tokens[name] = at(torch.cat([text, photos], dim=1), order)
+        tokens["input_ids"] = tokens["input_ids"].masked_fill(~mask, self.tokenizer.stops[0])
+        places = self._places(tokens, mask, regions)
+        if self.bridge is not None:
+            embeddings = self.network.get_input_embeddings()(tokens["input_ids"])
+            is_photo = tokens["input_ids"] == self.network.config.image_token_id
+            embeddings = embeddings.masked_scatter(
+                is_photo[..., None], self.bridge(regions.features[real]).to(embeddings)
+            )
+            return self._piece({"inputs_embeds": embeddings}, mask, {}), words, places, {}
+        if not shown.any():
+            return self._piece(tokens, mask, {}), words, places, {}
+        inputs = {name: values[shown] for name, values in _named(regions, "inputs.").items()}
+        features = {"": regions.features[real]}
+        for name, values in _named(regions, "layers.").items():
+            features[name] = values[torch.arange(values.shape[2], device=slots.device) < counts[..., None]]
+        return self._piece(tokens, mask, inputs), words, places, self._handed(features, counts[shown].tolist(), regions)
+
+    def _own_tokens(self, regions: zoo.Regions, counts: Tensor) -> tuple[dict[str, Tensor], Tensor]:
+        """Return the tokens [B,P,n] that stand for each photo in a prompt, and their mask."""
+        start = self.tokenizer.frame.start
+        if self.bridge is None and regions.extras:
+            start += self.reworded[0] - len(self.reworded[1])  # the encoder wrote them in the usual format
+            own = {name: values[..., start:] for name, values in _named(regions, "tokens.").items()}
+            return own, regions.extras["prefix"][..., start:]
+        opening = self.opening[start:]
+        ids = counts.new_tensor(opening + [self.network.config.image_token_id] * regions.mask.shape[1])
+        mask = torch.arange(len(ids), device=ids.device) < len(opening) + counts[..., None]
+        return {"input_ids": ids.expand_as(mask)}, mask
+
+    def _piece(self, tokens: dict[str, Tensor], mask: Tensor, inputs: dict[str, Tensor]) -> Piece:
+        body, positions = self.network.base_model, (mask.cumsum(1) - 1)[..., None]
+        if inputs and hasattr(body, "get_rope_index"):
             positions = body.get_rope_index(**tokens, **inputs, attention_mask=mask)[0].permute(1, 2, 0)
+        return Piece(inputs=tokens, mask=mask, positions=positions)
+
+    def _places(self, tokens: dict[str, Tensor], mask: Tensor, regions: zoo.Regions) -> Tensor:
         elsewhere = (tokens["input_ids"] != self.network.config.image_token_id) | ~mask
-        places = elsewhere.byte().argsort(dim=1, stable=True)[:, : regions.mask.shape[1]]
-        counts, split = regions.mask.sum(1).tolist(), bool(regions.extras["split"].any())
+        return elsewhere.byte().argsort(dim=1, stable=True)[:, : regions.mask.shape[1]]
+
+    def _handed(self, features: dict[str, Tensor], counts: list[int], regions: zoo.Regions) -> dict[str, Any]:
+        """Return the network's argument for the photos' features [M,D], under "", and deeper layers' [M,L,D]."""
+        split = bool(regions.extras["split"].any())
 
         def handed(values: Tensor) -> Any:
-            real = values[regions.mask].to(self.network.dtype)
-            return real.split(counts) if split else real[None]
+            values = values.to(self.network.dtype)
+            return values.split(counts) if split else values[None]
 
-        deeper = {name: list(map(handed, values.unbind(2))) for name, values in layers.items()}
-        features = {"image": SimpleNamespace(pooler_output=handed(regions.features), **deeper)}
-        return Piece(inputs=tokens, mask=mask, positions=positions), places, {"mm_encoder_outputs": features}
+        deeper = {name: list(map(handed, values.unbind(1))) for name, values in features.items() if name}
+        return {"mm_encoder_outputs": {"image": SimpleNamespace(pooler_output=handed(features[""]), **deeper)}}
 
     def _bridged(self, regions: zoo.Regions, bridge: nn.Linear) -> tuple[Piece, Tensor]:
         (rows, count), device = regions.mask.shape, regions.mask.device

@@ -1,10 +1,12 @@
 """A pretrained tokenizer behind the zoo's interface."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import zoo
+from zoo_plugins.tokenization.conversations import PromptBuilder
 
 _SHORTEST_ANSWER = 2
 """One token, and the stop."""
@@ -58,6 +60,26 @@ class Subwords(zoo.Tokenizer):
             each.ids for each in self.tokenizer.backend_tokenizer.encode_batch_fast(questions, add_special_tokens=False)
         )
         return list(map(self._framed, rows))
+
+    def built(self, turns: Sequence[zoo.Turn], builder: PromptBuilder) -> zoo.Encoded:
+        """Return what `builder` makes of the turns, with each of the user's texts cut to `limit`."""
+        kept = [
+            turn._replace(
+                content=tuple(self.shortened(each) if isinstance(each, str) else each for each in turn.content)
+            )
+            if turn.role == "user"
+            else turn
+            for turn in turns
+        ]
+        encoded = builder(kept)
+        if len(encoded.slots) != sum(isinstance(each, int) for turn in turns for each in turn.content):
+            raise zoo.ZooError("This model's chat format has no place for some of the photos.")
+        return replace(encoded, ids=self._fitting(list(encoded.ids)), cut=kept != list(turns))
+
+    def shortened(self, text: str) -> str:
+        """Return as much of a text as `limit` allows."""
+        beyond = [] if self.limit is None else self._split(text)["offset_mapping"][self.limit :]
+        return text[: beyond[0][0]] if beyond else text
 
     def answer_room(self, question_tokens: int) -> int | None:
         return self.positions - question_tokens if self.continued else self.answer_limit

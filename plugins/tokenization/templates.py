@@ -1,12 +1,14 @@
 """A language model's tokenizer, with each question set into a prompt template."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import zoo
+from zoo_plugins.tokenization.conversations import PHOTO, PromptBuilder, with_photo_lines
 from zoo_plugins.tokenization.subwords import Subwords
-from zoo_plugins.tokenization.thinking import CLOSE, ENDING, chat_format
+from zoo_plugins.tokenization.thinking import CLOSE, ENDING, chat_format, settled
 
 QUESTION, REGIONS = "<question>", "<regions>"
 SAVED = "template.txt"
@@ -29,6 +31,8 @@ class Templated(Subwords):
     repeats the first after it, so an export can give those the embedding of a line break and read the same prompt.
     """
 
+    takes_turns = True
+
     def __init__(
         self,
         tokenizer: Any,
@@ -44,8 +48,8 @@ class Templated(Subwords):
         }
         self.chat, self.thinking, self.verbatim = bool(tokenizer.chat_template), part.spec.thinking, part.spec.verbatim
         opens = opens and tokenizer.encode("a")[:1] == [tokenizer.bos_token_id]
-        if opens and not template.startswith(tokenizer.bos_token):
-            template = tokenizer.bos_token + template
+        self.spec, self.bos = part.spec, str(tokenizer.bos_token) if opens else ""
+        template = self.bos + template.removeprefix(self.bos)
         first, _, second = template.partition(REGIONS)
         self.template, self.regions_first = template, QUESTION in second
         self.opening, _, self.closing = (second if self.regions_first else first).partition(QUESTION)
@@ -68,11 +72,43 @@ class Templated(Subwords):
         return len(self.before) if self.regions_first else length - len(self.after)
 
     def encode_question(self, question: str) -> zoo.Encoded:
-        beyond = [] if self.limit is None else self._split(question)["offset_mapping"][self.limit :]
-        ids, offsets = self._fill(question[: beyond[0][0]] if beyond else question)
+        ids, offsets = self._fill(kept := self.shortened(question))
         ids = self._fitting(self.before + ids + self.after)
         offsets = [(0, 0)] * len(self.before) + offsets + [(0, 0)] * len(self.after)
-        return zoo.Encoded(ids=ids or self.stops[:1], offsets=offsets or [(0, 0)], cut=bool(beyond))
+        return zoo.Encoded(ids=ids or self.stops[:1], offsets=offsets or [(0, 0)], cut=kept != question)
+
+    def encode_turns(self, turns: Sequence[zoo.Turn]) -> zoo.Encoded:
+        return self.built(turns, PromptBuilder(tokenizer=self.tokenizer, render=self.render, marks=self.marks))
+
+    def render(self, messages: list[dict[str, Any]]) -> str:
+        """Return the prompt for typed messages: in the chat format, or else with the template once a question."""
+        texts = [with_photo_lines(each["content"]) for each in messages]
+        if self.chat and self.spec.template is None:
+            plain = [
+                {"role": each["role"], "content": "".join(text)} for each, text in zip(messages, texts, strict=True)
+            ]
+            prompt = self.in_chat_format(plain)
+        else:
+            ending = self.tokenizer.convert_ids_to_tokens(self.stops[0])
+            prompt = "".join(
+                f"{self.lead}{words}{ending}\n"
+                if place % 2
+                else self._filled(photos.count(PHOTO), words, first=not place)
+                for place, (photos, words) in enumerate(texts)
+            )
+        return self.bos + prompt.removeprefix(self.bos)
+
+    def in_chat_format(self, messages: list[dict[str, Any]]) -> str:
+        chat = chat_format(self.tokenizer, messages[0], self.spec)
+        prompt = str(
+            self.tokenizer.apply_chat_template(messages, chat_template=chat, tokenize=False, add_generation_prompt=True)
+        )
+        return prompt if self.verbatim else settled(prompt, self.thinking)
+
+    def _filled(self, photos: int, question: str, *, first: bool) -> str:
+        template = self.template if first else self.template.removeprefix(self.bos)
+        template = re.sub(f"{REGIONS}(\n?)", lambda place: (PHOTO + place[1]) * photos, template)
+        return template.replace(QUESTION, question)
 
     question_ids = zoo.Tokenizer.question_ids
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from zoo.data.examples import MAX_CHARACTERS, MAX_CHOICES, Dataset, Example
+from zoo.data.markers import conversation_faults
 from zoo.errors import ZooError, ZooWarning
 from zoo.parts.photo import Photo
 from zoo.progress import progress_bar
@@ -42,8 +43,8 @@ def problems(
                 check_example(example)
             except ZooError as error:
                 messages.append(str(error))
-        if bad_photos and not example.problem and example.photo.key in bad_photos:
-            messages.append(bad_photos[example.photo.key])
+        if bad_photos and not example.problem:
+            messages += [bad_photos[photo.key] for photo in example.photos if photo.key in bad_photos]
         first = first_use.setdefault(str(example.id), index)
         if first != index:
             messages.append(f"The id {example.id!r} is already used in row {data[first].row or first + 1}.")
@@ -75,7 +76,7 @@ def usable(
     bad = {problem.index for problem in found}
     count = f"{len(bad):,} of the {len(data):,} questions in {name}"
     if len(bad) == len(data):
-        lost = check_photo and not any(photo.exists() for photo in data.photos())
+        lost = check_photo and data.photos() and not any(photo.exists() for photo in data.photos())
         advice = "\nIf the photos lie elsewhere, name their folder with --images." if lost else ""
         raise ZooError(f"None of the questions in {name} can be used:\n{_listing(found, 10)}{advice}")
     if not skip_bad:
@@ -107,6 +108,8 @@ def _faults(example: Example, need_answers: bool) -> Iterator[str]:
         yield f"An answer is over the limit of {MAX_CHARACTERS:,} characters."
     if not (text := example.question + answers).isascii() and _HALF_CHARACTER.search(text):
         yield "The text holds half of a surrogate pair, as a cut-off emoji leaves."
+    if len(example.photos) != 1 or example.history or example.choices or "<" in example.question:
+        yield from conversation_faults(example)
     if example.choices:
         yield from _choice_faults(example)
 

@@ -1,4 +1,4 @@
-"""One question about one photo, and a split of them."""
+"""One question with its photos, and a split of them."""
 
 import copy
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from statistics import mode
 from typing import Any, overload
 
-from zoo.parts.photo import Photo
+from zoo.errors import ZooError
+from zoo.parts.photo import Photo, as_photos
 from zoo.sheets import Sheet, notebook_html
 
 MAX_CHARACTERS = 10_000
@@ -16,11 +17,18 @@ VQA_RESULT_KEYS = ("question_id", "answer")
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Example:
-    """Holds a question about a photo, with its reference answers: none in a test split, ten in VQA's."""
+    """Holds a question with its reference answers: none in a test split, ten in VQA's.
+
+    Give it a `photo`, several `photos`, or neither. `<image 2>` in its texts stands for the second photo.
+    """
 
     id: str | int
-    photo: Photo
+    photo: Photo | None = None
+    """The first of `photos`, if it has any."""
+    photos: tuple[Photo, ...] = ()
     question: str
+    history: tuple[tuple[str, str], ...] = ()
+    """The earlier turns of its conversation, as pairs of a question and its answer."""
     answers: tuple[str, ...] = ()
     choices: tuple[str, ...] = ()
     """The options of a multiple-choice question. `answers` then holds the right one's text."""
@@ -46,6 +54,30 @@ class Example:
     """How often it comes up in an epoch of training. `zoo.mix` sets it, and scores ignore it."""
     source: str = ""
     """In a mixture, the set that it came from."""
+    _settled: tuple[Photo, ...] = field(default=(), repr=False, compare=False)
+    """`photos` as it was, so that `dataclasses.replace` can change either that or `photo`."""
+
+    def __post_init__(self) -> None:
+        photos, put = self.photos, object.__setattr__
+        if photos is not self._settled or type(self.photo) is not Photo:
+            photos = as_photos(photos if photos is not self._settled else self.photo)
+            put(self, "photo", photos[0] if photos else None)
+        else:
+            photos = (self.photo, *photos[1:])
+        put(self, "photos", photos)
+        put(self, "_settled", photos)
+        if self.history != ():
+            put(self, "history", _exchanges(self.history))
+
+    @property
+    def photo_key(self) -> str:
+        """Return a text that is equal for two questions about the same photos."""
+        return self.photos[0].key if len(self.photos) == 1 else "\0".join(photo.key for photo in self.photos)
+
+    @property
+    def photo_id(self) -> str:
+        """Return what the data set calls its photos, with " | " between several."""
+        return self.photos[0].id if len(self.photos) == 1 else " | ".join(photo.id for photo in self.photos)
 
     @property
     def answer(self) -> str:
@@ -56,6 +88,22 @@ class Example:
     def references(self) -> tuple[str, ...]:
         """Return the answers that a prediction is scored against."""
         return (self.right_choice,) if self.right_choice else self.answers
+
+
+def _exchanges(history: Any) -> tuple[tuple[str, str], ...]:
+    """Return a history as pairs of texts. An answer may be the `Answer` that a model gave."""
+    exchanges: list[Any] = []
+    for pair in history if isinstance(history, list | tuple) else [history] * (history is not None):
+        texts = [getattr(each, "text", each) for each in pair] if isinstance(pair, list | tuple) else []
+        if len(texts) != 2 or not all(isinstance(text, str) for text in texts):
+            raise ZooError(f"A history is a list of (question, answer) pairs of texts, and {pair!r:.100} is not one.")
+        exchanges.append((texts[0], texts[1]))
+    return tuple(exchanges)
+
+
+def photos_of(examples: Iterable[Example]) -> dict[str, Photo]:
+    """Return each photo of these questions once, by its key, in order of first use."""
+    return {photo.key: photo for example in examples for photo in example.photos}
 
 
 class Dataset(Sequence[Example]):
@@ -109,10 +157,16 @@ class Dataset(Sequence[Example]):
     def _sheet(self) -> Sheet:
         own = ["id", "image", "question", "answers", "choices"]
         others = list(dict.fromkeys(name for each in self for name in each.fields if name not in own))
+        turns = ["history"] * any(each.history for each in self)
         rows = [
-            [e.id, str(e.photo), e.question, list(e.answers), list(e.choices), *map(e.fields.get, others)] for e in self
+            [
+                *(e.id, " | ".join(map(str, e.photos)), e.question, list(e.answers), list(e.choices)),
+                *[list(e.history)] * len(turns),
+                *map(e.fields.get, others),
+            ]
+            for e in self
         ]
-        return Sheet([*own, *map(str, others)], rows)
+        return Sheet([*own, *turns, *map(str, others)], rows)
 
     def subset(self, examples: Iterable[Example]) -> "Dataset":
         """Return a split of the given examples that keeps this one's source, metric and notes."""
@@ -126,4 +180,4 @@ class Dataset(Sequence[Example]):
 
     def photos(self) -> list[Photo]:
         """List each photo once, in order of first use."""
-        return list({example.photo.key: example.photo for example in self}.values())
+        return list(photos_of(self).values())

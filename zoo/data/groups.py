@@ -1,34 +1,49 @@
-"""The unit of independence: questions that share a photo, a near-copy of one, or a value of the group column."""
+"""The unit of independence: questions that share a photo, a near-copy of one, or a value of the group column.
 
-from collections.abc import Sequence
+Photos that one question shows together are of one group.
+"""
+
+from collections.abc import Hashable, Sequence
 from hashlib import sha256
 
 import numpy as np
 
 from zoo.data.copies import copy_groups
-from zoo.data.examples import Dataset, Example
+from zoo.data.examples import Dataset, Example, photos_of
 from zoo.errors import ZooError
 from zoo.parts.photo import Photo
 
 
 def groups_of(examples: Sequence[Example]) -> np.ndarray:
     """Number each question's group, from 0. Hold-outs and intervals treat a group as one draw."""
-    keys = [example.photo.key for example in examples]
-    photos = dict(zip(keys, (example.photo for example in examples), strict=True))
+    photos = photos_of(examples)
     of_photo = dict(zip(photos, copy_groups(list(photos.values())), strict=True))
-    groups = np.unique([of_photo[key] for key in keys], return_inverse=True)[1].astype(np.intp)
+    numbers: dict[Hashable, int] = {}
+
+    def number(name: Hashable) -> int:
+        return numbers.setdefault(name, len(numbers))
+
+    for copies in sorted(set(of_photo.values())):
+        number(copies)
+    groups = np.array([number(of_photo[e.photo.key] if e.photo else (opening(e),)) for e in examples], dtype=np.intp)
     first: dict[str, int] = {}
-    links = [
-        (first.setdefault(each.group, groups[place]), groups[place])
-        for place, each in enumerate(examples)
-        if each.group is not None
-    ]
+    links = []
+    for example, group in zip(examples, groups.tolist(), strict=True):
+        if example.group is not None:
+            links.append((first.setdefault(example.group, group), group))
+        if len(example.photos) > 1:
+            links += [(group, numbers[of_photo[photo.key]]) for photo in example.photos[1:]]
     if not links:
         return groups
     from scipy.sparse import coo_array, csgraph
 
-    graph = coo_array((np.ones(len(links)), np.transpose(links)), shape=[groups.max() + 1] * 2)
+    graph = coo_array((np.ones(len(links)), np.transpose(links)), shape=[len(numbers)] * 2)
     return np.asarray(csgraph.connected_components(graph, directed=False)[1])[groups]
+
+
+def opening(example: Example) -> str:
+    """Return the first question of its conversation, which stands for the photo of one that has none."""
+    return example.history[0][0] if example.history else example.question
 
 
 def shared_photos(data: Dataset, other: Dataset) -> int:
@@ -37,7 +52,7 @@ def shared_photos(data: Dataset, other: Dataset) -> int:
     there = set(groups[len(data) :])
     absent = {photo.id for photo in other.photos() if not photo.exists()}
     pairs = zip(data, groups, strict=False)
-    return len({each.photo.key for each, group in pairs if group in there or each.photo.id in absent})
+    return len({photo.key for each, group in pairs for photo in each.photos if group in there or photo.id in absent})
 
 
 def content_hash(photo: Photo) -> str:

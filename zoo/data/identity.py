@@ -5,14 +5,20 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from zoo.data.examples import Example
+from zoo.data.examples import Example, photos_of
 
 
 def describe_data(data: Sequence[Example], digests: Mapping[str, str]) -> str:
     """Describe what a model is shown and should say. A photo with no digest counts by its id."""
     rows = (
-        [digests.get(e.photo.key, e.photo.id), e.question, e.answers, *[e.choices, e.right_choice] * bool(e.choices)]
+        [
+            "|".join(digests.get(photo.key, photo.id) for photo in e.photos),
+            e.question,
+            e.answers,
+            *[e.choices, e.right_choice] * bool(e.choices),
+        ]
         + [e.weight] * (e.weight != 1)
+        + list(e.history)
         for e in data
     )
     return f"{len(data)} questions ({json_digest(rows)})"
@@ -20,8 +26,7 @@ def describe_data(data: Sequence[Example], digests: Mapping[str, str]) -> str:
 
 def file_digests(examples: Iterable[Example]) -> dict[str, str]:
     """Return the digest of each photo that has pixels, by its key."""
-    photos = {example.photo.key: example.photo for example in examples}
-    return {key: photo.digest() for key, photo in photos.items() if photo.exists()}
+    return {key: photo.digest() for key, photo in photos_of(examples).items() if photo.exists()}
 
 
 def json_digest(values: Iterable[Any]) -> str:

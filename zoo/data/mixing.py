@@ -31,7 +31,7 @@ def mix(*sets: Any, weights: Sequence[float] | None = None) -> Dataset:
         raise ZooError(f"Each weight must be a number above 0, and these are {weights!r}.")
     parts = [read(each) for each in sets]
     names = [part.source or f"set {number}" for number, part in enumerate(parts, 1)]
-    contents = [[(each.photo.key, each.question, each.answers, each.choices) for each in part] for part in parts]
+    contents = [[(each.photo_key, each.question, each.answers, each.choices) for each in part] for part in parts]
     for place, content in enumerate(contents):
         if content in contents[:place]:
             raise ZooError(f"{names[place]} is in the mixture twice. Name it once, and give it a weight.")

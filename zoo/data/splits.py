@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from zoo.data.examples import Dataset, Example
-from zoo.data.groups import content_hash, groups_of, text_hash
+from zoo.data.groups import content_hash, groups_of, opening, text_hash
 from zoo.data.source import Source
 from zoo.errors import AmbiguityError, ZooError, ZooWarning, suggest
 from zoo.parts.photo import Photo
@@ -73,7 +73,7 @@ def hold_out(data: Dataset, share: float = 0.1) -> tuple[Dataset, Dataset]:
     groups = groups_of(data).tolist()
     photos: dict[int, dict[str, Photo]] = {}
     for example, group in zip(data, groups, strict=True):
-        photos.setdefault(group, {})[example.photo.key] = example.photo
+        photos.setdefault(group, {}).update({each.key: each for each in example.photos or [Photo(id=opening(example))]})
     if len(photos) < 2:
         raise ZooError(
             "All the questions are about one photo or one group, so none can be held out for validation. "

@@ -51,10 +51,10 @@ def _lengths(texts: Iterable[str]) -> dict[str, float] | None:
 
 
 def _overlap(data: Dataset, other: Dataset) -> dict[str, int]:
-    asked = {(example.photo.id or example.photo.key, example.question.lower()) for example in other}
+    asked = {(example.photo_id or example.photo_key, example.question.lower()) for example in other}
     known = {plain_form(answer) for example in other for answer in example.answers}
     return {
         "images": shared_photos(data, other),
-        "questions": sum((e.photo.id or e.photo.key, e.question.lower()) in asked for e in data),
+        "questions": sum((e.photo_id or e.photo_key, e.question.lower()) in asked for e in data),
         "unseen_answers": sum(plain_form(e.answer) not in known for e in data if e.answers),
     }

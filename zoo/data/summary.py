@@ -2,13 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import compress
 from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from zoo.data.answers import normalise_answer, opening
 from zoo.data.copies import fingerprints, matching
-from zoo.data.examples import Dataset, Example
+from zoo.data.examples import Dataset, Example, photos_of
 from zoo.data.groups import content_hash, text_hash
 
 _ANY_QUESTION = ""
@@ -71,14 +72,21 @@ class TrainingSummary(BaseModel):
         known, photos = set(self.photos.split()), data.photos()
         copies = {photo.key for photo, found in zip(photos, matching(photos, self.looks), strict=True) if found}
         return [
-            each.photo.key in copies or not known.isdisjoint(own) for each, own in zip(data, _hashes(data), strict=True)
+            any(photo.key in copies for photo in each.photos) or not known.isdisjoint(own)
+            for each, own in zip(data, _hashes(data), strict=True)
         ]
 
     def shared_photos(self, data: Dataset) -> int:
-        """Count the photos of this split that were trained on."""
-        return len({each.photo.key for each, seen in zip(data, self.trained_on(data), strict=True) if seen})
+        """Count the photos of this split that were trained on, or that share a question with one that was."""
+        return len(photos_of(compress(data, self.trained_on(data))))
 
 
 def _hashes(data: Sequence[Example]) -> list[tuple[str, ...]]:
-    photos = {key: content_hash(photo)[:12] for key, photo in {each.photo.key: each.photo for each in data}.items()}
-    return [(photos[each.photo.key], *([text_hash(f"group {each.group}")[:12]] if each.group else ())) for each in data]
+    photos = {key: content_hash(photo)[:12] for key, photo in photos_of(data).items()}
+    return [
+        (
+            *(photos[photo.key] for photo in each.photos),
+            *([text_hash(f"group {each.group}")[:12]] if each.group else ()),
+        )
+        for each in data
+    ]

@@ -111,7 +111,7 @@ def _is_copied(column: str, texts: Sequence[str], examples: Sequence[Example]) -
     known = (
         (
             each.question,
-            each.photo.id,
+            each.photo_id,
             each.answer_type,
             each.question_type,
             text_of(each.fields.get(column)),
@@ -121,7 +121,7 @@ def _is_copied(column: str, texts: Sequence[str], examples: Sequence[Example]) -
     )
     if len(column) == 1 or not (names_a_reply(column) or folded(column) == "answer"):
         names = (text.replace("\\", "/").rpartition("/")[2].rpartition(".")[0] for text in texts)
-        if all(name and name == each.photo.id for name, each in zip(names, examples, strict=True)):
+        if all(name and name == each.photo_id for name, each in zip(names, examples, strict=True)):
             return True
     return all(text in (own if len(column) == 1 else own[:5]) for text, own in zip(texts, known, strict=True)) and any(
         texts

@@ -130,4 +130,6 @@ def _with_wrong_photos(data: Dataset) -> list[Example]:
         raise ZooError("Shuffling the photos needs at least two of them.")
     random.Random(0).shuffle(photos)
     swap = {photo.key: photos[place - 1] for place, photo in enumerate(photos)}
-    return [replace(example, photo=swap[example.photo.key], rotations=()) for example in data]
+    return [
+        replace(example, photos=tuple(swap[photo.key] for photo in example.photos), rotations=()) for example in data
+    ]

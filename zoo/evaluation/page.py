@@ -2,7 +2,7 @@
 
 import io
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from zoo.data.examples import photos_of
 from zoo.errors import ZooError
 from zoo.evaluation import spelling
 from zoo.evaluation.markup import data_uri, render
 from zoo.evaluation.plotting import ACCENT, MUTED, bars, label, plot
 from zoo.evaluation.report import Prediction, Report
+from zoo.inference.drawing import side_by_side
 from zoo.parts.photo import Photo
 
 _GALLERY = 24
@@ -31,9 +33,9 @@ def report_page(report: Report) -> str:
     return render(
         Path(__file__).with_name("report.jinja"),
         report=report,
-        photos=len({prediction.example.photo.key for prediction in report.predictions}),
+        photos=len(photos_of(prediction.example for prediction in report.predictions)),
         plots=_plots(report),
-        gallery=[(p, _thumbnail(p.example.photo), _references(p.example.references)) for p in shown],
+        gallery=[(p, _thumbnail(p.example.photos), _references(p.example.references)) for p in shown],
         gallery_title=("Confident " if confident else "Some ") + ("mistakes" if report.metrics else "answers"),
         gallery_from=len(wrong),
         titles=spelling.BASELINE_TITLES,
@@ -143,15 +145,16 @@ def _gallery(wrong: list[Prediction]) -> list[Prediction]:
     """Pick the most confident mistakes, one for each photo."""
     by_photo: dict[str, Prediction] = {}
     for prediction in sorted(wrong, key=lambda prediction: -(prediction.confidence or 0)):
-        by_photo.setdefault(prediction.example.photo.key, prediction)
+        by_photo.setdefault(prediction.example.photo_key or prediction.example.question, prediction)
     return list(islice(by_photo.values(), _GALLERY))
 
 
-def _thumbnail(photo: Photo) -> str | None:
+def _thumbnail(photos: Sequence[Photo]) -> str | None:
+    """Return a question's first few photos side by side, as a data URI."""
     try:
-        if photo.is_identifying():  # it may name a patient
+        if not photos or any(photo.is_identifying() for photo in photos):  # it may name a patient
             return None
-        image = photo.image()
+        image = side_by_side([photo.image() for photo in photos[:4]], _THUMBNAIL[1])
     except ZooError:  # scoring needs no photos, and nor do precomputed features
         return None
     image.thumbnail(_THUMBNAIL)

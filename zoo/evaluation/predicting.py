@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from zoo.data.examples import Example
+from zoo.data.examples import Example, photos_of
 from zoo.data.groups import content_hash
 from zoo.errors import CutWarning
 from zoo.evaluation.report import Prediction, nested
@@ -37,10 +37,12 @@ class Journal:
                         self.answers[entry[0], entry[1]] = entry[2:]
 
     def keys(self, examples: Sequence[Example]) -> list[Key]:
-        photos = {each.photo.key: each.photo for each in examples}
-        digests = {key: content_hash(photo) + photo.id * self._by_name for key, photo in photos.items()}
+        digests = {key: content_hash(photo) + photo.id * self._by_name for key, photo in photos_of(examples).items()}
         return [
-            (digests[e.photo.key], json.dumps([e.question, e.choices, e.lettered]) if e.choices else e.question)
+            (
+                "|".join([digests[photo.key] for photo in e.photos]),
+                json.dumps([e.question, e.choices, e.lettered, *e.history]) if e.choices or e.history else e.question,
+            )
             for e in examples
         ]
 
@@ -72,7 +74,7 @@ def predict(
     asked = [*examples, *(rotation for example in examples for rotation in example.rotations)]
     keys: list[Any] = journal.keys(asked) if journal else list(range(len(asked)))
     found = journal.answers if journal else {}
-    owners = {key: place % processes.count for place, key in enumerate(dict.fromkeys(e.photo.key for e in asked))}
+    owners = {key: place % processes.count for place, key in enumerate(dict.fromkeys(map(_subject, asked)))}
     kinds: dict[bool, dict[Any, Example]] = {}
     for key, example in zip(keys, asked, strict=True):
         kinds.setdefault(bool(example.choices or options.get("choices")), {}).setdefault(key, example)
@@ -84,7 +86,7 @@ def predict(
             pairs, posing = list(kind.items()), predictor.prompt_for(choices=choices, given=prompt)
             for start in range(0, len(pairs), size):
                 waiting = [pair for pair in pairs[start : start + size] if pair[0] not in found]
-                own = {key: _unanswered(each) for key, each in waiting if owners[each.photo.key] == processes.rank}
+                own = {key: _unanswered(each) for key, each in waiting if owners[_subject(each)] == processes.rank}
                 answers = own and predictor.ask_many([*own.values()], batch_size=batch_size, prompt=posing, **options)
                 new = processes.gather(list(zip(own, map(_kept, answers), strict=True)))
                 if journal and new and processes.rank == 0:
@@ -93,6 +95,10 @@ def predict(
                 advance(len(waiting))
     kept = (dict(zip(_KEPT, found[key], strict=False)) for key in keys)
     return nested([Prediction(example=each, **own) for each, own in zip(asked, kept, strict=True)], len(examples))
+
+
+def _subject(example: Example) -> str:
+    return example.photo_key or example.question
 
 
 def _unanswered(example: Example) -> Example:

@@ -99,7 +99,7 @@ class Report:
         rows = (
             [
                 p.id,
-                p.example.photo.id,
+                p.example.photo_id,
                 p.example.question,
                 p.text,
                 p.confidence,

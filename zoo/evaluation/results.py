@@ -117,7 +117,7 @@ class _Table:
 
     def _by_photo(self, column: str) -> list[str] | None:
         """Turn a column of photo names into question ids. Return None unless each photo has one question."""
-        of_photo = {example.photo.id: str(example.id) for example in self.known}
+        of_photo = {example.photo_id: str(example.id) for example in self.known}
         ids = [of_photo.get(PureWindowsPath(text).stem, "") for text in self._texts(column)]
         return ids if len(of_photo) == len(self.known) and not _mismatch(ids, self.asked, self.known) else None
 
@@ -126,18 +126,18 @@ class _Table:
         if not any(holds_questions(self._texts(column), examples) for column in self.columns):
             return False
         photos = any(
-            all(e.photo.id and e.photo.id in text for e, text in zip(examples, self._texts(column), strict=True))
+            all(e.photo_id and e.photo_id in text for e, text in zip(examples, self._texts(column), strict=True))
             for column in self.columns
             if not is_id(column) or folded(column).startswith("image")
         )
         answers: dict[object, object] = {}
-        return all(answers.setdefault((e.question, photos and e.photo.id), e.answers) == e.answers for e in examples)
+        return all(answers.setdefault((e.question, photos and e.photo_id), e.answers) == e.answers for e in examples)
 
     def _refuse_other_questions(self, examples: list[Example], id_column: str) -> None:
-        photos = {example.photo.id for example in self.known}
+        photos = {example.photo_id for example in self.known}
         for column in (each for each in self.columns if folded(each) == "image"):
             stems = [PureWindowsPath(text).stem for text in self._texts(column)]
-            if any(stem in photos and stem != each.photo.id for stem, each in zip(stems, examples, strict=True)):
+            if any(stem in photos and stem != each.photo_id for stem, each in zip(stems, examples, strict=True)):
                 raise AmbiguityError(
                     f"Under the same ids, {self.name} has other photos than the data.",
                     [(f"To go by its {each!r}", "--pair-by", each) for each in (column, id_column)],

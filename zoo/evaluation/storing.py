@@ -87,19 +87,20 @@ def _row(prediction: Prediction, group: int) -> dict[str, Any]:
     optional = {name: plain(getattr(prediction, name)) for name in _OF_THE_ANSWER}
     optional |= {name: getattr(example, name) for name in _OF_THE_QUESTION}
     optional |= {
+        "history": example.history,
         "answers": example.right_choice and example.answers,
         "fields": {name: cell for name, cell in example.fields.items() if len(str(cell)) <= _LONGEST_FIELD},
         "rotations": [_row(each, group) for each in prediction.rotations],
     }
     return {
-        **{"id": example.id, "photo": example.photo.id, "photo_number": group, "question": example.question},
+        **{"id": example.id, "photo": example.photo_id, "photo_number": group, "question": example.question},
         **{"prediction": prediction.text, "confidence": plain(prediction.confidence), "references": example.references},
         **{name: value for name, value in optional.items() if value},
     }
 
 
 def _prediction(row: Mapping[str, Any]) -> Prediction:
-    about = {name: row[name] for name in (*_OF_THE_QUESTION[1:], "fields", "id", "question") if name in row}
+    about = {name: row[name] for name in (*_OF_THE_QUESTION[1:], "fields", "id", "question", "history") if name in row}
     example = Example(
         **about,
         choices=tuple(row.get("choices", ())),

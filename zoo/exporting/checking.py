@@ -100,7 +100,7 @@ class Checker:
         with progress_bar("Checking the export", len(examples)) as advance:
             for row, (example, ours) in enumerate(zip(examples, answers, strict=True)):
                 with running(example):
-                    text, confidence = program.ask(example.photo.source, example.question)
+                    text, confidence = program.ask(example.photos[0].source, example.question)
                 own = ours.confidence if ours.calibrated is None else ours.calibrated
                 if text == ours.text:
                     gaps.append(abs(confidence - own))
@@ -147,12 +147,13 @@ def made_up(folder: Path) -> list[Example]:
 def on_disk(examples: Sequence[Example], folder: Path) -> list[Example]:
     """Return open questions about photo files, writing into `folder` the photos that are in memory."""
     files: dict[str, Photo] = {}
-    for photo in (example.photo for example in examples):
+    for photo in (example.photos[0] for example in examples):
         if not isinstance(photo.source, Path) and photo.key not in files:
             photo.image().save(file := folder / f"{len(files)}.png", compress_level=1)
             files[photo.key] = Photo(file)
     return [
-        Example(id=each.id, photo=files.get(each.photo.key, each.photo), question=each.question) for each in examples
+        Example(id=each.id, photo=files.get(each.photos[0].key, each.photos[0]), question=each.question)
+        for each in examples
     ]
 
 
@@ -167,9 +168,9 @@ def longest_question(tokenizer: Tokenizer) -> Encoded | None:
 
 def indexed(batch: Sequence[Example]) -> tuple[list[Photo], list[tuple[int, str]]]:
     """Each photo once, and each question after its photo's index."""
-    photos = {example.photo.key: example.photo for example in batch}
+    photos = {example.photos[0].key: example.photos[0] for example in batch}
     places = {key: place for place, key in enumerate(photos)}
-    return list(photos.values()), [(places[example.photo.key], example.question) for example in batch]
+    return list(photos.values()), [(places[example.photos[0].key], example.question) for example in batch]
 
 
 def context_of(network: Network, batch: Sequence[Example], prompt: str) -> Context:

@@ -55,6 +55,8 @@ def export(
         else:
             to_transformers.require_exportable(network, folder, adapter=adapter)
         rows = [] if data is None else usable(read(data)[:limit], check_photo=network.image.check, need_answers=False)
+        if any(len(row.photos) != 1 or row.history for row in rows):
+            raise RefusalError("its example.py asks single questions about one photo, and --data has other rows")
         with job.claim(None), job.publishing() as draft, tempfile.TemporaryDirectory() as scratch:
             checker = Checker(
                 ask=ask,

@@ -84,7 +84,7 @@ def write(network: Network, folder: Path, checker: Checker, *, int8: bool) -> di
 def _quantise(folder: Path, program: Any, data: Sequence[Example]) -> None:
     from zoo.exporting.quantising import quantise
 
-    ordered = sorted(data, key=lambda example: example.photo.key)
+    ordered = sorted(data, key=lambda example: example.photo_key)
     batches = [ordered[start : start + _BATCH_SIZE] for start in range(0, len(ordered), _BATCH_SIZE)]
     spread = batches[:: -(-len(batches) // _RANGE_BATCHES)]
     quantise(folder / GRAPH, folder / INT8_GRAPH, (program.inputs(*_files(batch)) for batch in spread))

@@ -151,7 +151,7 @@ def _write_generation_config(folder: Path, ours: Any, theirs: Any, max_tokens: i
 def _probabilities(network: Any, program: Any, example: Example, prompt: str) -> Any:
     """Return the model's and the program's: of each answer, or of each token of the answer that the program writes."""
     with running(example):
-        theirs, ids = program.probabilities(example.photo.source, example.question)
+        theirs, ids = program.probabilities(example.photos[0].source, example.question)
     context = context_of(network, [example], prompt)
     if isinstance(network.head, ScoringHead):
         ours = network.head.scores(context).exp()

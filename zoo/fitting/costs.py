@@ -58,12 +58,12 @@ def estimate(
     size = 4 if weights > _LARGE and device.type == "cpu" else settings.batch_size
     rows = rows[len(rows) // 2 :][:size]  # of the usual length, since batches are sorted by length
 
-    photos = [row.photo for row in rows[: 1 if device.type == "cpu" else 16]]
-    feed = PhotoFeed(model, [row.photo for row in rows], None, {})
+    feed = PhotoFeed(model, [photo for row in rows for photo in row.photos] or train.photos()[:1], None, {})
+    photos = feed.photos[: 1 if device.type == "cpu" else 16]
     with torch.no_grad():
         photo, regions = _seconds(lambda: model.image(move(feed.fetch(photos), device)), device)
     if model.image.frozen:
-        feed.resident = regions.select_rows(torch.zeros(len(rows), dtype=torch.long, device=device))
+        feed.resident = regions.select_rows(torch.zeros(len(feed.photos), dtype=torch.long, device=device))
     collator = Collator(model, feed)
     batch = collator(rows).to(device)
     with torch.no_grad(), autocast(device, settings.precision, model):

@@ -1,13 +1,14 @@
 """The one decoder: greedy search, beam search and the scoring of given answers, for every generative head."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from zoo.inference.sampling import Sampler
 from zoo.parts.head import GenerativeHead
 from zoo.parts.records import Context
 from zoo.parts.rows import select_rows
@@ -46,16 +47,25 @@ class _Beams(NamedTuple):
 
 
 def search(
-    head: GenerativeHead, context: Context, *, beams: int, top: int, max_tokens: int, attention: bool
+    head: GenerativeHead,
+    context: Context,
+    *,
+    beams: int,
+    top: int,
+    max_tokens: int,
+    attention: bool,
+    sampler: Sampler | None = None,
+    watch: Callable[[list[int]], None] | None = None,
 ) -> list[list[Hypothesis]]:
     """Generate each row's answer, followed by its alternatives. The host reads from the device once a token.
 
     With several beams these are the other beams. With one, the `top` likeliest first tokens are each
     finished greedily, so the answer is the greedy one however many alternatives are asked for.
+    A `sampler` draws one answer for each row instead. With one beam, `watch` sees the first row's tokens as they come.
     """
     step = head.start(context)
     (rows, vocabulary), device = step.logits.shape, step.logits.device
-    width = min(top if beams == 1 else beams, vocabulary)
+    width = 1 if sampler else min(top if beams == 1 else beams, vocabulary)
     shape = (rows * width, 1) if beams == 1 else (rows, beams)
     regions = step.attention.shape[1] if attention and step.attention is not None else 0
     stops = torch.tensor(head.tokenizer.stops, device=device)
@@ -67,7 +77,10 @@ def search(
     running = torch.arange(rows, device=device)
     spoilt = torch.zeros((), dtype=torch.bool, device=device)
     for place in range(max_tokens):
-        log_probs, tokens = _likeliest(step.logits, width if place == 0 else beams, beams)
+        if sampler:
+            log_probs, tokens = sampler(step.logits, running, place)
+        else:
+            log_probs, tokens = _likeliest(step.logits, width if place == 0 else beams, beams)
         spoilt |= log_probs.isnan().any()
         if place == 0:
             parents = running.repeat_interleave(log_probs.shape[1]).view(shape)
@@ -86,6 +99,8 @@ def search(
         # Scores only fall, so one that is below the last of the finished can no longer place.
         going = ~ended & (live.scores > finished.scores[:, -1:])
         live = live._replace(scores=live.scores.masked_fill(~going, -math.inf))
+        if watch and beams == 1 and going[0, 0]:
+            watch(live.ids[0, 0, : place + 1].tolist())
         before, running = len(running), going.flatten().nonzero()[:, 0]
         if not len(running):
             break

@@ -34,21 +34,26 @@ def stack(pictures: Sequence[Image.Image]) -> Image.Image:
     return whole
 
 
+def side_by_side(pictures: Sequence[Image.Image], side: int | None = None) -> Image.Image:
+    """Set pictures in rows of four, each scaled to `side` pixels at most. A single picture is returned as it is."""
+    if len(pictures) == 1:
+        return pictures[0]
+    pictures = [_scaled(each, side) if side else each for each in pictures]
+    width, height = (max(sides) + _GAP // 2 for sides in zip(*(each.size for each in pictures), strict=True))
+    whole = Image.new("RGB", (min(4, len(pictures)) * width, -(-len(pictures) // 4) * height), "white")
+    for place, picture in enumerate(pictures):
+        whole.paste(picture, (place % 4 * width, place // 4 * height))
+    return whole
+
+
 def panels(attention: Attention, *, columns: int = 4, side: int = _PANEL) -> Image.Image:
-    """Draw the photo and then each label's map, in rows. Of too many labels the last are kept, for the answer."""
-    image = attention.photo.image()
-    scale = side / max(image.size)
-    photo = image.resize([max(1, round(length * scale)) for length in image.size], Image.Resampling.LANCZOS)
-    left_out = max(0, len(attention.labels) - MOST_PANELS + 1)
+    """Draw the photos and then each label's map over each, in rows. Of too many labels the last are kept."""
+    images = [_scaled(each.image(), side) for each in attention.photos]
+    photo, columns = side_by_side(images), max(1, columns // len(images))
+    left_out = max(0, len(attention.labels) - max(2, MOST_PANELS // len(images)) + 1)
     cells = [(photo, f"{left_out} earlier not shown" if left_out else "", _MUTED)]
     for label, role, weights in list(zip(attention.labels, attention.roles, attention.weights, strict=True))[left_out:]:
-        if attention.grid:
-            count = attention.grid[0] * attention.grid[1]
-            panel = _heat_map(photo, weights[-count:].reshape(attention.grid), attention.boxes[-count:])
-        elif (density := _density(weights, attention.boxes)) is not None:
-            panel = _heat_map(photo, density, np.array([[0.0, 0.0, 1.0, 1.0]]))
-        else:
-            panel = _boxes(photo, weights, attention.boxes)
+        panel = side_by_side([_panel(image, weights, attention, place) for place, image in enumerate(images)])
         cells.append((panel, f"→ {label}", _ACCENT) if role == "answer" else (panel, label, _INK))
     rows = -(-len(cells) // columns)
     columns = -(-len(cells) // rows)  # five panels look better as three and two than as four and one
@@ -69,6 +74,24 @@ def as_data_uri(picture: Image.Image) -> str:
     return "data:image/jpeg;base64," + base64.b64encode(stream.getvalue()).decode()
 
 
+def _scaled(image: Image.Image, side: int) -> Image.Image:
+    scale = side / max(image.size)
+    return image.resize([max(1, round(length * scale)) for length in image.size], Image.Resampling.LANCZOS)
+
+
+def _panel(photo: Image.Image, weights: np.ndarray, attention: Attention, place: int) -> Image.Image:
+    """Draw one photo's part of a map. It is as bright, beside the other photos', as its strongest region is."""
+    own = attention.photo_index == place
+    peak = float(_relative(weights)[own].max())
+    weights, boxes = weights[own], attention.boxes[own]
+    if attention.grid:
+        count = attention.grid[0] * attention.grid[1]
+        return _heat_map(photo, weights[-count:].reshape(attention.grid), boxes[-count:], peak)
+    if (density := _density(weights, boxes)) is not None:
+        return _heat_map(photo, density, np.array([[0.0, 0.0, 1.0, 1.0]]), peak)
+    return _boxes(photo, weights, boxes, peak)
+
+
 def _density(weights: np.ndarray, boxes: np.ndarray) -> np.ndarray | None:
     """Return a map of weight per unit of area if the boxes are small patches, such as tiles; otherwise None."""
     areas = (boxes[:, 2:] - boxes[:, :2]).prod(1)
@@ -81,10 +104,10 @@ def _density(weights: np.ndarray, boxes: np.ndarray) -> np.ndarray | None:
     return np.asarray((down * (weights[patches] / areas[patches])[:, None]).T @ across, np.float32)
 
 
-def _heat_map(photo: Image.Image, weights: np.ndarray, boxes: np.ndarray) -> Image.Image:
+def _heat_map(photo: Image.Image, weights: np.ndarray, boxes: np.ndarray, peak: float) -> Image.Image:
     """Draw weights [rows,columns] over the part of the photo that their cells cover."""
     left, top, right, bottom = _pixels(np.concatenate([boxes[:, :2].min(0), boxes[:, 2:].max(0)]), photo)
-    spread = Image.fromarray(_relative(weights)).resize((right - left, bottom - top), Image.Resampling.BICUBIC)
+    spread = Image.fromarray(peak * _relative(weights)).resize((right - left, bottom - top), Image.Resampling.BICUBIC)
     heat = np.zeros((photo.height, photo.width), np.float32)
     heat[top:bottom, left:right] = np.asarray(spread).clip(0, 1)
     # On grey, so that the photo's own colours cannot be taken for attention.
@@ -93,9 +116,9 @@ def _heat_map(photo: Image.Image, weights: np.ndarray, boxes: np.ndarray) -> Ima
     return Image.fromarray((grey * (1 - opacity) + colours * opacity).astype(np.uint8))
 
 
-def _boxes(photo: Image.Image, weights: np.ndarray, boxes: np.ndarray) -> Image.Image:
+def _boxes(photo: Image.Image, weights: np.ndarray, boxes: np.ndarray, peak: float) -> Image.Image:
     """Light and outline the heaviest regions by their weight, and label each with its share."""
-    strengths, light = _relative(weights), np.zeros((photo.height, photo.width, 1), np.float32)
+    strengths, light = peak * _relative(weights), np.zeros((photo.height, photo.width, 1), np.float32)
     heaviest = [place for place in np.argsort(weights)[-MOST_BOXES:] if strengths[place] >= 0.2]
     for place in heaviest:
         left, top, right, bottom = _pixels(boxes[place], photo)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 
@@ -35,10 +36,9 @@ def pick_among(head: ScoringHead, context: Context, choices: Sequence[Sequence[s
     return rankings
 
 
-def write(
-    head: GenerativeHead, context: Context, *, beams: int, top: int, max_tokens: int, attention: bool
-) -> list[Ranking]:
-    rows = decoding.search(head, context, beams=beams, top=top, max_tokens=max_tokens, attention=attention)
+def write(head: GenerativeHead, context: Context, **options: Any) -> list[Ranking]:
+    """Write each row's answer. The options are those of `decoding.search`."""
+    rows = decoding.search(head, context, **options)
     texts = iter(head.tokenizer.decode_many([each.ids for row in rows for each in row]))
     rankings: list[Ranking] = []
     for row in rows:

@@ -70,6 +70,8 @@ class Buckets:
         bucket = next((each for each in self.shapes if each.covering(shape) == each), None)
         if bucket is None or len(question.ids) != self.rows or isinstance(photos, list) or batch.choices is not None:
             return batch
+        if batch.photo_of_row.dim() > 1:
+            return batch
         regions = photos if isinstance(photos, Regions) else photos.regions
         self.layout = self.layout or (regions.mask.shape[1], regions.grid)
         if self.layout != (regions.mask.shape[1], regions.grid) or regions.extras:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from zoo.data.examples import Example
 from zoo.data.letters import LETTERS, lettered
+from zoo.data.markers import MARKER
 from zoo.errors import ZooError
 
 PLAIN = "{question}"
@@ -12,7 +13,7 @@ BRIEF = "{question} Give a very brief answer."
 """For a chat model with no prompt of its own, wherever its answers are scored or stored rather than read."""
 MAX_PROMPT = 10_000
 
-_MARKER = re.compile(r"(the )?<image \d+>", re.IGNORECASE)
+_THE_PHOTO = re.compile(r"(the )?<image \d+>", re.IGNORECASE)
 
 
 def check_prompt(prompt: str) -> str:
@@ -25,13 +26,16 @@ def check_prompt(prompt: str) -> str:
 
 
 def is_lettered(example: Example, chat: bool) -> bool:
-    return chat and example.lettered and 0 < len(example.choices) <= len(LETTERS)
+    """Say whether the choices are shown with letters. Those that are photos must be, since no text could rank them."""
+    return (
+        chat
+        and 0 < len(example.choices) <= len(LETTERS)
+        and (example.lettered or any(map(MARKER.search, example.choices)))
+    )
 
 
 def posed(example: Example, prompt: str | None, chat: bool) -> Example:
     """Return the example as the model reads and learns it. Lettered choices are answered by their letter."""
-    if "<" in example.question:
-        example = replace(example, question=_MARKER.sub("the image", example.question))
     if is_lettered(example, chat):
         letters = tuple(LETTERS[: len(example.choices)])
         right = (
@@ -40,7 +44,11 @@ def posed(example: Example, prompt: str | None, chat: bool) -> Example:
             else example.answers
         )
         question = lettered(example.question.strip(), example.choices)
-        example = replace(example, question=question, choices=letters, answers=tuple(right), right_choice=None)
+        example = replace(
+            example, question=question, choices=letters, answers=tuple(right), right_choice=None, lettered=True
+        )
+    if "<" in example.question and len(example.photos) == 1 and not example.history:
+        example = replace(example, question=_THE_PHOTO.sub("the image", example.question))
     if prompt is None or prompt == PLAIN:
         return example
     return replace(example, question=prompt.replace(PLAIN, example.question.strip()))

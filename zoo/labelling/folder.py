@@ -148,7 +148,7 @@ def _sheets(
     rows: list[Sequence[Any]] = []
     skipped: list[Sequence[Any]] = [(path, "", reason, None, None) for path, reason in unreadable.items()]
     for each in predictions:
-        photo, question, text = each.example.photo, each.example.question, each.text.strip()
+        photo, question, text = each.example.photos[0], each.example.question, each.text.strip()
         sure = [value and round(value, 4) for value in (each.confidence, each.calibrated)]
         if text:
             rows.append((cells[photo], question_cell(question), answer_cell(text), *sure, f"model-labelled by {name}"))

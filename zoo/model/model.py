@@ -1,5 +1,6 @@
 """`Model`: the network, with its inputs, inference and storage at hand."""
 
+import sys
 import warnings
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import AbstractContextManager
@@ -10,17 +11,19 @@ from typing import Any, Literal, overload
 import torch
 
 from zoo.data.answers import plain_form
-from zoo.data.examples import Dataset, Example
+from zoo.data.examples import Dataset, Example, photos_of
 from zoo.data.reading import read
 from zoo.data.summary import TrainingSummary
 from zoo.errors import ZooError, ZooWarning, suggest
 from zoo.files import PathLike, as_path
 from zoo.inference.answer import Answer
-from zoo.inference.asking import Request, answer, as_examples
+from zoo.inference.asking import answer
 from zoo.inference.calibration import Calibration, calibration_for
 from zoo.inference.predictor import Predictor
+from zoo.inference.request import Request, as_examples
 from zoo.inputs.collator import Collator
-from zoo.inputs.features import FeatureSource
+from zoo.inputs.conversation import as_text
+from zoo.inputs.features import FeatureSource, PhotoFeed
 from zoo.inputs.prompts import PLAIN, is_lettered, posed
 from zoo.inputs.spelling import warn_of_cuts, warn_of_unspellable
 from zoo.network.batch import Batch
@@ -101,9 +104,15 @@ class Model(Network, Predictor):  # type: ignore[override]
         precision: Precision = "auto",
         prompt: str | None = None,
         min_confidence: float | None = None,
+        history: Sequence[tuple[str, Any]] | None = None,
+        temperature: float = 0.0,
+        top_p: float = 1.0,
+        seed: int | None = None,
+        on_text: Callable[[str], object] | None = None,
     ) -> list[Answer]:
         """Answer (photo, question) pairs, in order. A photo is a path, a PIL image, an array or bytes.
 
+        A list of photos, or None, may stand for the photo. `<image 2>` in a question then places the second there.
         An `Example` may stand for a pair, and is answered with one of its own choices if it has any.
 
         Args:
@@ -116,8 +125,13 @@ class Model(Network, Predictor):  # type: ignore[override]
             precision: "auto" is mixed precision on CUDA and "fp32" elsewhere.
             prompt: Words around each question, as "{question} Answer briefly."; by default, the model's own.
             min_confidence: Abstain below this probability: the calibrated one, where there is one.
+            history: The earlier turns, as (question, answer) pairs.
+            temperature: Above 0, a written answer is sampled. Picked answers and choices never are.
+            top_p: Sample among the likeliest tokens that together have this probability.
+            seed: With the same seed, the same question gets the same sampled answer.
+            on_text: For a single question, a function that gets each new piece of the answer as it is written.
         """
-        examples = as_examples(self, pairs)
+        examples = as_examples(self, pairs, history or ())
         request = Request(
             batch_size=batch_size,
             beams=beams,
@@ -130,6 +144,10 @@ class Model(Network, Predictor):  # type: ignore[override]
             calibrations=self.calibrations,
             lettered=self.lettered,
             min_confidence=min_confidence or 0.0,
+            temperature=temperature,
+            top_p=top_p,
+            seed=seed,
+            on_text=on_text,
         )
         if self.answers == []:
             raise ZooError(f"{self.name} is untrained, and has no answers to pick from. Train it with zoo.train.")
@@ -155,7 +173,7 @@ class Model(Network, Predictor):  # type: ignore[override]
 
     def grow(self, data: Sequence[Example]) -> None:
         answers = [(*each.answers, each.right_choice) if each.right_choice else each.answers for each in data]
-        corpus = Corpus(questions=[each.question for each in data], answers=answers)
+        corpus = Corpus(questions=list(map(as_text, data)), answers=answers)
         for part in self.parts.values():
             part.prepare(corpus)
         if isinstance(self.head, GenerativeHead):
@@ -203,20 +221,20 @@ class Model(Network, Predictor):  # type: ignore[override]
         return self.features.held_in_memory(megabytes)
 
     def check_question(self, example: Example) -> None:
-        """Raise `ZooError` if the text model has no room for this question, or its choices would be taken for one."""
+        """Raise `ZooError` if a part cannot take this question, or its choices would be taken for one."""
         choices = set(example.choices) if isinstance(self.head, ScoringHead) else ()
         if len(set(map(plain_form, choices))) < len(choices):
             raise ZooError(
                 "Two choices differ only in letter case or punctuation, which a classifier cannot tell apart."
             )
-        limit, text = (
-            self.text.tokenizer.question_limit,
-            posed(example, self.prompt_for(choices=False), self.chat).question,
-        )
+        limit = self.text.tokenizer.question_limit or sys.maxsize  # and a token is a byte or more
+        asked = posed(example, self.prompt_for(choices=False), self.chat)
         if (
-            limit is not None and len(text.encode(errors="replace")) + _TEMPLATE_TOKENS > limit
-        ):  # a token is a byte or more
-            self.text.tokenizer.encode_question(text.strip())
+            len(asked.photos) != 1
+            or asked.history
+            or len(asked.question.encode(errors="replace")) + _TEMPLATE_TOKENS > limit
+        ):
+            Collator(self, PhotoFeed(self, [], None, {})).question(asked)
 
     def standardise(self, rows: Sequence[Example], collate: Callable[[Sequence[Example]], Batch]) -> None:
         sample = [replace(row, answers=()) for row in rows[:: -(-len(rows) // _SAMPLE)]]
@@ -311,4 +329,4 @@ class Model(Network, Predictor):  # type: ignore[override]
         self.features.feed(self, photos)
 
     def _collator(self, examples: Sequence[Example]) -> Collator:
-        return Collator(self, self.features.feed(self, [example.photo for example in examples]))
+        return Collator(self, self.features.feed(self, list(photos_of(examples).values())))

@@ -42,6 +42,7 @@ class Batch(Keyed):
     photos: Regions | ResidentRows | list[Any]
     """Each photo once: its cached features, or what the encoder's `preprocess` gave."""
     photo_of_row: Tensor
+    """[B]; or [B,P], padded with -1, where rows are conversations or have several photos or none."""
     targets: Targets | None = None
     text: TextStates | None = None
     choices: Tensor | None = None

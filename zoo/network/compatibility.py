@@ -1,6 +1,6 @@
 """Refusing a combination that cannot work, with the reason and the nearest one that can."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -48,8 +48,21 @@ def require_compatible(blueprint: Blueprint) -> None:
         raise ZooError(f"{blueprint.name!r} cannot work: {found.reason}.{advice}")
 
 
-def _nearest(blueprint: Blueprint, slot: str) -> str | None:
-    candidates = (blueprint.having(choice) for choice in _replacements(getattr(blueprint, slot)))
+def require_takes(blueprint: Blueprint, *, photos: int, history: bool) -> None:
+    """Refuse a question with this many photos, or with earlier turns, where a part declares that it cannot take it."""
+
+    def refuses(choice: Choice) -> bool:
+        return (choice.traits.one_photo and photos != 1) or (choice.traits.one_turn and history)
+
+    if part := next(filter(refuses, blueprint), None):
+        need = f"exactly one photo, not {photos}" if part.traits.one_photo and photos != 1 else "no earlier turns"
+        trained = (lookup.label(each) for each in lookup.entries("recipe") if "*" in each.opens)
+        other = next(trained, None) if blueprint.comes_trained else _nearest(blueprint, part.entry.kind, refuses)
+        raise ZooError(f"The {part.entry.kind} part {part} takes {need}.{f' Try {other!r}.' if other else ''}")
+
+
+def _nearest(blueprint: Blueprint, slot: str, barred: Callable[[Choice], bool] = lambda choice: False) -> str | None:
+    candidates = (blueprint.having(each) for each in _replacements(getattr(blueprint, slot)) if not barred(each))
     return next((candidate.name for candidate in candidates if objection(candidate) is None), None)
 
 

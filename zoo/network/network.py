@@ -12,6 +12,7 @@ from zoo.errors import ZooError
 from zoo.network.batch import Batch
 from zoo.network.blueprint import Blueprint
 from zoo.network.fusion_terms import FusionTerms
+from zoo.network.joining import blank, joined, told_apart
 from zoo.network.standardising import RegionStandardiser, Standardiser
 from zoo.parts.connector import Connector
 from zoo.parts.fusion import Fusion
@@ -60,6 +61,11 @@ class Network(nn.Module):
         """Whether an instruction-tuned language model writes the answers."""
         return self.text.wiring.continued and self.text.tokenizer.chat
 
+    @property
+    def places_photos(self) -> bool:
+        """Whether the text model reads each photo's tokens at that photo's place in a conversation."""
+        return self.text.tokenizer.takes_turns and self.blueprint.text_reads_photo
+
     def forward(self, batch: Batch) -> Loss:
         if isinstance(self.head, ScoringHead) and not len(self.head.answers):
             raise ZooError("The head has no answers yet. Call model.prepare(data) first.")
@@ -100,11 +106,15 @@ class Network(nn.Module):
         """Those that are not fitted yet. The regions' comes first, since the text model may read them."""
         with evaluating(self):
             if self.region_standardiser is not None and not self.region_standardiser.cells.fitted:
-                self.region_standardiser.fit([self._photos(batch.to(self.device)) for batch in batches()])
+                self.region_standardiser.fit(
+                    [self._photos(batch.to(self.device)) for batch in batches() if batch.photos]
+                )
             if self.pooled_standardiser is not None and not self.pooled_standardiser.fitted:
                 self.pooled_standardiser.fit(self._text(batch.to(self.device), Wants()).pooled for batch in batches())
 
     def _photos(self, batch: Batch) -> Regions:
+        if isinstance(batch.photos, list) and not batch.photos:
+            return blank(self.image.width, self._anchor)
         regions = batch.photos if isinstance(batch.photos, Regions) else self.image(batch.photos)
         return replace(regions, features=regions.features.to(self._anchor.dtype))
 
@@ -112,7 +122,11 @@ class Network(nn.Module):
         regions = self._photos(batch)
         if self.region_standardiser is not None:
             regions = self.region_standardiser(regions)
-        return self.connected(regions).select_rows(batch.photo_of_row)
+        regions = self.connected(regions)
+        if batch.photo_of_row.dim() == 1:
+            return regions.select_rows(batch.photo_of_row)
+        regions = joined(regions, batch.photo_of_row)
+        return regions if self.places_photos else told_apart(regions)
 
     def _text(self, batch: Batch, wants: Wants) -> Text:
         regions, cached = self._regions(batch), batch.text

@@ -28,6 +28,10 @@ class Traits:
     """A fusion that is a `Connector`."""
     takes_tokens: bool = False
     """A text model that can read a connector's tokens among its own. It sets `token_width`."""
+    one_photo: bool = False
+    """A part that needs exactly one photo for each question."""
+    one_turn: bool = False
+    """A text model that cannot take earlier turns."""
     causal: bool = False
     """A text model whose state for a token depends on no later token."""
     continues: bool = False

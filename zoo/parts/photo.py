@@ -17,6 +17,8 @@ from zoo.errors import PhotoError, ZooError
 from zoo.files import as_path
 from zoo.parts import image_files, pixels
 
+MAX_PHOTOS = 64
+"""The most photos and pages that one question may have."""
 # A file written this recently could be written again under the same time stamp.
 _CLOCK_TICK_NS = 20_000_000
 
@@ -128,6 +130,13 @@ class Photo:
 
 def as_photo(photo: Any) -> Photo:
     return photo if isinstance(photo, Photo) else Photo(photo)
+
+
+def as_photos(photos: Any) -> tuple[Photo, ...]:
+    """Return the photos that a user means by one photo, a list of them, or None."""
+    if isinstance(photos, list | tuple):
+        return tuple(each for photo in photos for each in as_photos(photo))
+    return () if photos is None else (as_photo(photos),)
 
 
 def _memo_of(key: str, file: os.stat_result) -> list[str]:

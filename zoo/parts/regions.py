@@ -23,7 +23,17 @@ class Regions:
     grid: tuple[int, int] | None = None
     """Rows and columns, if the last regions are the cells of a grid, row by row."""
     extras: Mapping[str, Tensor] = field(default_factory=dict)
-    """Whatever else the encoder's own text model needs of each photo, by name: [B,n,...], padded with zeros."""
+    """Whatever else the encoder's own text model needs of each photo, by name: [B,n,...], padded with zeros.
+
+    With a `photo_index` they are [B,P,n,...], for each of a row's photos.
+    """
+    photo_index: Tensor | None = None
+    """[B,R], unless each row has one photo: which of its row's photos a region is from, or -1 for none.
+
+    A row's regions are then its photos' end to end, with no `grid`. A row without a photo has one region of zeros.
+    """
+    is_global: Tensor | None = None
+    """[B,R], with a `photo_index`: true for a region that stands for its whole photo."""
 
     # Not arguments, so that `dataclasses.replace` gives rewritten regions, whose rows may all differ, nothing shared.
     _shared: "tuple[Regions, Tensor] | None" = field(default=None, init=False, repr=False)
@@ -43,6 +53,15 @@ class Regions:
     def global_tokens(self) -> int:
         """Count the regions before the grid's cells that stand for the whole picture, such as a class token."""
         return self.mask.shape[1] - self.grid[0] * self.grid[1] if self.grid else 0
+
+    def whole(self) -> Tensor:
+        """Return a vector [B,D] for each row: its global token, the mean of several, or else its regions' mean."""
+        if self.global_tokens:
+            return self.features[:, 0]
+        chosen = self.mask
+        if self.is_global is not None:
+            chosen = torch.where(self.is_global.any(1, keepdim=True), self.is_global, chosen)
+        return self.features.masked_fill(~chosen[..., None], 0).sum(1) / chosen.sum(1, keepdim=True)
 
     @classmethod
     def pad(
@@ -87,6 +106,8 @@ class Regions:
             mask=self.mask.index_select(0, rows),
             boxes=self.boxes.index_select(0, rows),
             extras={name: values.index_select(0, rows) for name, values in self.extras.items()},
+            photo_index=None if self.photo_index is None else self.photo_index[rows],
+            is_global=None if self.is_global is None else self.is_global[rows],
         )
         object.__setattr__(selected, "_shared", (self.photos, self.photo_of_row[rows]))
         return selected

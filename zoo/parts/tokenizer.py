@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,6 +16,21 @@ class Encoded:
     """The characters of the question that each token covers; an empty span for a special token."""
     cut: bool = False
     """Whether the question lost its end to a `limit` that the user set."""
+    slots: Sequence[int] = ()
+    """From `encode_turns`: how many of the ids come before each photo, in the order in which the turns show them."""
+
+
+class Turn(NamedTuple):
+    """Holds one message of a conversation."""
+
+    role: Literal["user", "assistant"]
+    content: tuple[str | int, ...]
+    """Texts, and among them the indices of photos if the text model reads those."""
+
+    @property
+    def text(self) -> str:
+        """Return its texts as one."""
+        return "".join(each for each in self.content if isinstance(each, str))
 
 
 class Tokenizer(ABC):
@@ -28,6 +44,8 @@ class Tokenizer(ABC):
     """The most tokens that any answer may have with its stop. `answer_room` gives it for one question."""
     chat: bool = False
     """Whether it puts questions to an instruction-tuned model, which is then shown choices with letters."""
+    takes_turns: bool = False
+    """Whether it has `encode_turns`. Otherwise `encode_question` gets the question and its history as one text."""
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -43,6 +61,10 @@ class Tokenizer(ABC):
     @abstractmethod
     def decode(self, ids: Sequence[int]) -> str:
         """Turn an answer's token ids back into text, as the inverse of `encode_answer`."""
+
+    def encode_turns(self, turns: Sequence[Turn]) -> Encoded:
+        """Tokenise a conversation that ends with a user's turn. The offsets are into that turn's `text`."""
+        raise NotImplementedError
 
     def answer_room(self, question_tokens: int) -> int | None:
         """Return the most tokens, stop included, that can answer a question of this length; None if unlimited."""

@@ -21,6 +21,8 @@ class Tokens:
     """[B,T]"""
     mask: Tensor
     """[B,T], true where real."""
+    slots: Tensor | None = None
+    """[B,P]: each row's `Encoded.slots`, where the rows are conversations with photos among their tokens."""
 
     # Counted on the host, since asking a GPU would stall the step. Not arguments, so `dataclasses.replace` drops them.
     _lengths: list[int] | None = field(default=None, init=False, repr=False)
@@ -71,7 +73,8 @@ class Tokens:
 
     def moved(self, device: torch.device) -> "Tokens":
         """Return a copy on `device` that keeps the lengths already counted on the host."""
-        moved = Tokens(ids=to_device(self.ids, device), mask=to_device(self.mask, device))
+        slots = None if self.slots is None else to_device(self.slots, device)
+        moved = Tokens(ids=to_device(self.ids, device), mask=to_device(self.mask, device), slots=slots)
         lengths = None if self.static else self.lengths
         return moved._knowing(_lengths=lengths, _places=to_device(self._real_places(), device), _longest=self._longest)
 

@@ -6,7 +6,7 @@ import traceback
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, redirect_stderr, redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -101,7 +101,7 @@ def _rehearse(work: Work, trial: Trial, device: str) -> None:
     if loss.requires_grad:
         loss.backward()
     with warnings.catch_warnings(action="ignore", category=ZooWarning):
-        model.ask_many([(rows[0].photo, rows[0].question)], max_tokens=3)
+        model.ask_many([replace(rows[0], choices=())], max_tokens=3)
 
 
 def _train_and_score(work: Work, trial: Trial, device: str) -> Trial:

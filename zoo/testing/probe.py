@@ -40,7 +40,7 @@ class Probe:
         everything = subject.examples()
         examples = [everything[row] for row in rows]
         batch = Collator(model, PhotoFeed(model, [], None, {}))(examples).to(model.device)
-        pixels = move([model.image.preprocess(example.photo) for example in examples], model.device)
+        pixels = move([model.image.preprocess(example.photos[0]) for example in examples], model.device)
         with torch.no_grad():
             regions = model.image(pixels)
         shape = (len(everything), 3, model.fusion.wiring.query_width)

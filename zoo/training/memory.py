@@ -10,7 +10,7 @@ import psutil
 import torch
 from torch import Tensor
 
-from zoo.data.examples import Example
+from zoo.data.examples import Example, photos_of
 from zoo.errors import ZooError
 from zoo.inputs.collator import Collator
 from zoo.model.model import Model
@@ -42,8 +42,9 @@ def require_room(model: Model, settings: Settings, collator: Collator, rows: Seq
     The estimate is a lower bound: gradients, one number of optimiser state a weight, and what the backward pass keeps.
     """
     longest = max(rows, key=collator.length)
-    other = next((row.photo for row in rows if row.photo.key != longest.photo.key), longest.photo)
-    pair = [longest, replace(longest, photo=other)]
+    own = photos_of([longest])
+    others = (photo for row in rows for photo in row.photos if photo.key not in own)
+    pair = [longest, replace(longest, photos=tuple(next(others, photo) for photo in longest.photos))]
     one, two = (_kept_bytes(model, settings, collator, pair[:count]) for count in (1, 2))
     learned = sum(weight.nbytes for weight in model.parameters() if weight.requires_grad)
     free, row = free_bytes(), two - one

@@ -12,9 +12,10 @@ from zoo.evaluation.predicting import predict
 from zoo.evaluation.ranking import Ranking, own_metric
 from zoo.evaluation.reliability import helpful_calibration
 from zoo.inference.answer import Answer
-from zoo.inference.asking import Request, answer
+from zoo.inference.asking import answer
 from zoo.inference.calibration import Calibration
 from zoo.inference.predictor import Predictor
+from zoo.inference.request import Request
 from zoo.inputs.collator import Collator
 from zoo.inputs.prompts import PLAIN
 from zoo.model.model import Model

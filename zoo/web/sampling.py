@@ -29,7 +29,7 @@ def pick_samples(data: Dataset | None) -> list[Sample]:
     samples: dict[str, Sample] = {}
     cause = "It has no questions."
     for example in data:
-        if example.photo.key not in samples:
+        if example.photo and len(example.photos) == 1 and not example.history and example.photo.key not in samples:
             try:
                 samples[example.photo.key] = _sample(example.photo, example.question)
             except ZooError as error:

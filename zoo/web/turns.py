@@ -61,7 +61,7 @@ class Question:
             [answer] = await worker.ask(self.photo, [self.text], top=_TOP, attention=True)
             if answer.attention is None:
                 return replace(card, answer=answer)
-            sheet = await run_in_threadpool(drawing.panels, replace(answer.attention, photo=self.preview), **layout)
+            sheet = await run_in_threadpool(drawing.panels, replace(answer.attention, photos=(self.preview,)), **layout)
         except Exception as error:  # the other models may still answer
             if not isinstance(error, ZooError | Refusal):
                 traceback.print_exc()

@@ -30,7 +30,8 @@ def exemptions(subject: Subject) -> None:
 @check(cause="a field without Field(description=...), or of a type that JSON cannot hold.")
 def spec(subject: Subject) -> None:
     """The spec is frozen, refuses unknown keys, describes every field and round-trips as JSON."""
-    for own, schema in zip(subject.specs, map(type, subject.specs), strict=True):
+    for own in subject.specs:
+        schema = type(own)
         require(schema.model_config.get("frozen"), "the spec is not frozen")
         require(schema.model_config.get("extra") == "forbid", "the spec accepts unknown keys")
         for name, field in schema.model_fields.items():
