@@ -94,10 +94,15 @@ def write_task(folder, photos=12, name="task.csv", shade=0):
     return folder / name
 
 
+def search_path(site):
+    """The caller's PYTHONPATH stays, since it may choose which copy of the zoo is tested."""
+    return os.pathsep.join(filter(None, [str(site.folder), os.environ.get("PYTHONPATH")]))
+
+
 def start(site, *arguments, launcher=(), **environment):
     """`zoo ...` in a process group of its own."""
     command = [sys.executable, *launcher, "-m", "zoo", *map(str, arguments), "--json"]
-    environment = {**os.environ, "PYTHONPATH": str(site.folder), **{k: str(v) for k, v in environment.items()}}
+    environment = {**os.environ, "PYTHONPATH": search_path(site), **{k: str(v) for k, v in environment.items()}}
     return subprocess.Popen(
         command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, start_new_session=True
     )

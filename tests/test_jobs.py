@@ -23,7 +23,7 @@ from zoo.exporting import to_onnx
 
 pytestmark = [pytest.mark.filterwarnings("ignore::zoo.ZooWarning"), pytest.mark.usefixtures("inline", "quick")]
 OPTIONS = {"tiny": True, "epochs": 2, "batch_size": 16, "checkpoint_minutes": 0}
-KINDS = ["run", "sweep", "fit", "evaluation", "scores", "answers", "calibration", "export", "report"]
+KINDS = ["run", "sweep", "fit", "evaluation", "scores", "answers", "calibration", "export", "report", "benchmark"]
 _TIMES = {"seconds", "spent", "again", "needs", "minutes", "training"}
 
 
@@ -84,6 +84,7 @@ def commands(inputs):
         "calibration": kind(lambda out, of=first: calibrate(of, data, out=out), "README.md", of=second),
         "export": kind(model.export, "example.py"),
         "report": kind(table.export, "leaderboard.md"),
+        "benchmark": kind(lambda out: zoo.benchmark(model, data[:4], out=out), "leaderboard.tex"),
     }
 
 
@@ -133,8 +134,8 @@ def test_a_job_survives_a_kill_or_a_failure_at_its_writes(kind, commands, tmp_pa
         command.run(out)
     unbroken, count = contents(out), len(copies)
     assert count >= 3
-    # Sweeps and fits are made of runs and evaluations, whose every write is tried. ZOO_TEST_ALL tries theirs too.
-    every = 1 if os.environ.get("ZOO_TEST_ALL") else {"sweep": 5, "fit": 19}.get(kind, 1)
+    # The larger jobs are made of runs and evaluations, whose every write is tried. ZOO_TEST_ALL tries theirs too.
+    every = 1 if os.environ.get("ZOO_TEST_ALL") else {"sweep": 5, "fit": 19, "benchmark": 3}.get(kind, 1)
     for killed in copies[::every]:
         shutil.rmtree(out)
         command.run(killed.rename(out))

@@ -53,6 +53,8 @@ from .parts.text import Continuation as Continuation, TextModel as TextModel
 from .parts.tokenizer import Encoded as Encoded, Tokenizer as Tokenizer, Turn as Turn
 from .parts.tokens import Tokens as Tokens
 from .parts.words import WordTokenizer as WordTokenizer
+from .sweeps.benchmark_table import BenchmarkTable as BenchmarkTable
+from .sweeps.benchmarking import benchmark as benchmark
 from .sweeps.sweeping import sweep as sweep
 from .sweeps.table import Table as Table
 from .training.run import Run as Run

@@ -2,75 +2,123 @@
 
 import csv
 import io
+import itertools
 import re
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import quote
 
 from rich import box
-from rich.console import Console
+from rich.console import Console, ConsoleOptions
 from rich.table import Table
+from rich.text import Text
 
 from zoo.errors import ZooError
 from zoo.files import replacing
 from zoo.progress import printable
 
+MARK = "†"
+"""Follows a difference that is significant."""
+_Spelt = TypeVar("_Spelt")
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 _NAMED = {"\\": "backslash", "~": "asciitilde", "^": "asciicircum", "<": "less", ">": "greater", "|": "bar"}
 _LATEX = str.maketrans(
     {mark: rf"\text{name}{{}}" for mark, name in (_NAMED | {"`": "asciigrave", "'": "quotesingle"}).items()}
     | {mark: rf"\{mark}" for mark in "&%$#_{}"}
-    | {"[": "{[}", "*": "{*}", '"': r"\texttt{\char34}", "±": r"$\pm$"}
+    | {"[": "{[}", "*": "{*}", '"': r"\texttt{\char34}", "±": r"$\pm$", "−": "$-$", MARK: r"$^\dagger$"}
 )
+_LONGEST_CAPTION = 2000
+"""LaTeX first sets a caption on one line, which may not be wider than 5.7 metres."""
+
+
+@dataclass(frozen=True)
+class Cell:
+    """Text that may be bold, have a smaller second line, and in HTML lead to a file."""
+
+    text: str
+    bold: bool = False
+    below: str = ""
+    link: str = ""
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """A table whose cells are text or numbers. Each row may link to some folders, by their labels."""
+    """A table whose cells are text, numbers or `Cell`s. Each row may link to some folders, by their labels."""
 
     header: Sequence[str]
     rows: Sequence[Sequence[Any]]
     links: Sequence[dict[str, str]] = ()
+    caption: str = ""
+    names: int = 1
+    """How many of the first columns name a row, and so are set to the left."""
 
-    def __rich__(self) -> Table:
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Table | Text]:
+        def shown(cell: Cell) -> Text:
+            text = f"**{cell.text}**" if cell.bold and not console.is_terminal else cell.text
+            below = f"\n{cell.below}" if cell.below else ""
+            return Text.assemble((printable(text), "bold" * cell.bold), printable(below))
+
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
         for name in self.header:
-            table.add_column(printable(name), overflow="fold")
-        for row in self.rows:
-            table.add_row(*(printable(str(cell)) for cell in row))
-        return table
+            table.add_column(Text(printable(name)), overflow="fold")
+        for row in self._spelt(shown):
+            table.add_row(*row)
+        yield table
+        if self.caption:
+            yield Text(f"\n{printable(self.caption)}")
 
     def __str__(self) -> str:
-        Console(file=(text := io.StringIO()), width=10_000, markup=False, emoji=False, force_jupyter=False).print(self)
-        return "\n".join(map(str.rstrip, text.getvalue().splitlines()))
+        file = io.StringIO()
+        Console(file=file, width=100_000, force_terminal=False, force_jupyter=False).print(self)
+        return "\n".join(map(str.rstrip, file.getvalue().splitlines()))
 
     def markdown(self) -> str:
-        lines = [[markdown_text(cell) for cell in row] for row in (self.header, *self.rows)]
+        lines = [list(map(markdown_text, self.header)), *self._spelt(_markdown_cell)]
         for line, links in zip(lines[1:], self.links, strict=False):
             line.append(" ".join(f"[{label}]({quote(path)})" for label, path in links.items()))
         lines[0] += ["runs"] * bool(self.links)
-        lines.insert(1, ["---", *["---:"] * (len(lines[0]) - 1)])
-        return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+        lines.insert(1, [*["---"] * self.names, *["---:"] * (len(lines[0]) - self.names)])
+        table = "\n".join(f"| {' | '.join(line)} |" for line in lines)
+        return f"{table}\n\n{markdown_text(self.caption)}" if self.caption else table
 
-    def latex(self) -> str:
-        # Two hyphens or commas in a row would make a dash or a quotation mark.
-        texts = (" & ".join(_one_line(cell).translate(_LATEX) for cell in row) for row in (self.header, *self.rows))
-        head, *body = (re.sub(r"([-,])(?=\1)", r"\1{}", text) + r" \\" for text in texts)
+    def latex(self, label: str = "results") -> str:
+        """Return a floating table, which shrinks to the line's width if it is wider."""
+        rows = [list(map(_latex_text, self.header)), *self._spelt(_latex_cell)]
+        head, *body = (" & ".join(row) + r" \\" for row in rows)
         for place, links in enumerate(self.links):
             body[place] += f" % {_one_line(' '.join(links.values()))}"
-        opening = [r"% Needs \usepackage{booktabs}.", rf"\begin{{tabular}}{{l{'r' * (len(self.header) - 1)}}}"]
-        return "\n".join([*opening, r"\toprule", head, r"\midrule", *body, r"\bottomrule", r"\end{tabular}", ""])
+        caption, *rest = textwrap.wrap(self.caption, _LONGEST_CAPTION, break_on_hyphens=False) or [""]
+        lines = [
+            r"% Needs \usepackage{booktabs,graphicx}.",
+            r"\begin{table}[htbp]",
+            rf"\caption{{{_latex_text(caption)}}}\label{{tab:{label}}}",
+            r"\smallskip\centering",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            rf"\begin{{tabular}}{{{'l' * self.names}{'r' * (len(self.header) - self.names)}}}",
+            *(r"\toprule", head, r"\midrule", *body, r"\bottomrule", r"\end{tabular}}"),
+            *[rf"\par\smallskip\raggedright {_latex_text(' '.join(rest))}"] * bool(rest),
+            r"\end{table}",
+        ]
+        return "\n".join(lines) + "\n"
 
     def __html__(self) -> str:
-        lines = [[escape(str(cell)) for cell in row] for row in self.rows]
+        lines = self._spelt(_html_cell)
         for line, links in zip(lines, self.links, strict=False):
             line.append(" ".join(f'<a href="{quote(path)}/">{escape(label)}</a>' for label, path in links.items()))
-        head = "".join(f"<th>{escape(name)}</th>" for name in [*self.header, *["runs"] * bool(self.links)])
-        body = "\n".join(f"<tr>{''.join(f'<td>{cell}</td>' for cell in line)}</tr>" for line in lines)
-        return f"<table>\n<tr>{head}</tr>\n{body}\n</table>"
+
+        def row(tag: str, cells: Iterable[str]) -> str:
+            sides = (' style="text-align: left"' * (0 < place < self.names) for place in itertools.count())
+            return (
+                f"<tr>{''.join(f'<{tag}{side}>{cell}</{tag}>' for cell, side in zip(cells, sides, strict=False))}</tr>"
+            )
+
+        head = row("th", map(escape, [*self.header, *["runs"] * bool(self.links)]))
+        caption = [f"<caption>{escape(self.caption)}</caption>"] if self.caption else []
+        return "\n".join(["<table>", *caption, head, *(row("td", line) for line in lines), "</table>"])
 
     def write_csv(self, path: Path) -> None:
         # Excel needs the byte-order mark to read UTF-8. Quoting all text keeps a semicolon from starting a cell.
@@ -83,7 +131,12 @@ class Sheet:
             import pandas
         except ImportError as error:
             raise ZooError("to_pandas needs pandas: pip install pandas") from error
-        return pandas.DataFrame(list(map(list, self.rows)), columns=list(self.header))
+        frame = pandas.DataFrame(list(map(list, self.rows)), columns=list(self.header))
+        frame.attrs |= {"caption": self.caption} if self.caption else {}
+        return frame
+
+    def _spelt(self, spell: Callable[[Cell], _Spelt]) -> list[list[_Spelt]]:
+        return [[spell(cell if isinstance(cell, Cell) else Cell(str(cell))) for cell in row] for row in self.rows]
 
 
 def notebook_html(*blocks: Sheet | str) -> str:
@@ -104,6 +157,28 @@ def safe_cell(value: Any) -> Any:
 def unguarded(value: Any) -> Any:
     """Undo `safe_cell`."""
     return value[1:] if isinstance(value, str) and value.startswith("'") and _needs_guard(value) else value
+
+
+def _markdown_cell(cell: Cell) -> str:
+    text = f"**{markdown_text(cell.text)}**" if cell.bold else markdown_text(cell.text)
+    return f"{text}<br>{markdown_text(cell.below)}" if cell.below else text
+
+
+def _latex_text(text: str) -> str:
+    # Two hyphens or commas in a row would make a dash or a quotation mark.
+    return re.sub(r"([-,])(?=\1)", r"\1{}", printable(_one_line(text)).replace("\ufffd", "?").translate(_LATEX))
+
+
+def _latex_cell(cell: Cell) -> str:
+    text = rf"\textbf{{{_latex_text(cell.text)}}}" if cell.bold else _latex_text(cell.text)
+    below = rf"\\[-3pt]{{\scriptsize {_latex_text(cell.below)}}}\\[2pt]"
+    return rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{text}{below}\end{{tabular}}" if cell.below else text
+
+
+def _html_cell(cell: Cell) -> str:
+    text = f"<b>{escape(cell.text)}</b>" if cell.bold else escape(cell.text)
+    text = f'<a href="{quote(cell.link)}">{text}</a>' if cell.link else text
+    return f"{text}<br><small>{escape(cell.below)}</small>" if cell.below else text
 
 
 def _needs_guard(text: str) -> bool:

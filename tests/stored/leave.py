@@ -75,7 +75,7 @@ def leave(scratch):
 
     run = zoo.train(SEEING, colours(), out=scratch / "run", **OPTIONS)
     stopped(lambda: zoo.train(SEEING, colours(), out="run", checkpoint_minutes=0, **OPTIONS), 7)
-    with patch("zoo.sweeps.sweeping.LocalEngine", Inline):
+    with patch("zoo.sweeps.engines.LocalEngine", Inline):
         table = zoo.sweep(PATTERN, typed(), out=scratch / "sweep", **OPTIONS)
         stopped(lambda: zoo.sweep(PATTERN, typed(), out="sweep", checkpoint_minutes=0, **OPTIONS), 19)
     stopped(lambda: fit("fit"), 16)

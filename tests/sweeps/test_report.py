@@ -80,6 +80,27 @@ def test_effects_come_from_matched_trials_alone(folder):
     assert "no detectable difference" in effects["mcb", "coattn"]["sentence"]
 
 
+def test_a_papers_table_has_factors_a_bold_best_and_corrected_differences(folder, tmp_path, cli):
+    assert cli("report", folder, "--baseline", "resnet18+coattn", "--out", tmp_path / "paper")[0] == 0
+    head, _, best, *rest = (tmp_path / "paper" / "leaderboard.md").read_text("utf-8").splitlines()
+    assert head.startswith("| image | text | fusion | accuracy | seeds |")
+    assert best.startswith("| resnet18 | lstm | stacked | **49.50 ± 0.71**<br>+9.00")
+    text = "\n".join(rest)
+    assert "**" not in text and "| resnet18 | gru | coattn | 40.50 ± 0.71<br>baseline |" in text
+    assert "Every model has head genhead." in text and "Left out are 6 of 20 trials, which failed." in text
+    assert "6 comparisons" in text and "4 comparisons" in (tmp_path / "paper" / "effects.tex").read_text()
+    assert "| image | vit | none | +16.0† |" in text and "| fusion | mcb | coattn | +0.0 |" in text
+    assert "fits 4 models" in cli("report", folder, "--baseline", "resnet18")[2]
+
+
+def test_options_and_settings_that_vary_get_columns_of_their_own(tmp_path):
+    folder = made_up(tmp_path / "a", ["resnet18+gru+stacked(dim=32,glimpses={1,3})+genhead"], lambda trial: 50)
+    assert str(table := zoo.Table.read(folder)).split()[:2] == ["glimpses", "accuracy"]
+    assert "image resnet18, text gru, fusion stacked(dim=32), head genhead." in str(table)
+    folder = made_up(tmp_path / "b", ["vlm(model=org/{a,b})"], lambda trial: 50)
+    assert str(zoo.Table.read(folder)).split()[:2] == ["model", "accuracy"]
+
+
 def test_recipes_that_differ_in_several_slots_are_compared_whole(tmp_path):
     folder = made_up(tmp_path, ["vlm(model=org/{a,b})", "saaa"], lambda trial: 50 + 3 * ("org/b" in trial.name))
     effects = zoo.Table.read(folder).effects
@@ -90,7 +111,7 @@ def test_recipes_that_differ_in_several_slots_are_compared_whole(tmp_path):
 def test_every_export_traces_to_the_runs_and_keeps_text_as_text(folder, tmp_path, cli):
     status, out, _ = cli("report", folder, "--out", tmp_path / "paper")
     assert status == 0 and "49.50 ± 0.71" in out and HOSTILE in out
-    files = {path.suffix: path.read_text(encoding="utf-8-sig") for path in (tmp_path / "paper").glob("[!.]*")}
+    files = {path.suffix: path.read_text(encoding="utf-8-sig") for path in (tmp_path / "paper").glob("[lr]*")}
     run = zoo.Table.read(folder).leaderboard[0]["runs"][0]
     assert all(run in text for text in files.values()) and set(files) == {".csv", ".md", ".tex", ".html"}
     best = next(csv.DictReader(files[".csv"].splitlines()))

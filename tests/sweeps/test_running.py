@@ -11,6 +11,17 @@ import zoo
 PATTERN = "counted+{gru,lstm}+faulty+classifier"
 FLAGS = "--tiny", "--device", "cpu", "--seeds", 2, "--epochs", 2, "--set", "batch_size=4", "--set", "lr=0.02"
 OPTIONS = {"tiny": True, "device": "cpu", "epochs": 2, "batch_size": 4, "lr": 0.02}
+# A launcher under which the command starts no worker, for a kill that would end that too.
+ALONE = (
+    "-c",
+    """
+import sys, zoo.cli.main, zoo.sweeps.engines as engines
+engines.LocalEngine = lambda work, device, workers: engines.InlineEngine(work, device)
+del sys.argv[1:3]
+zoo.cli.main.main()
+""",
+)
+pytestmark = pytest.mark.usefixtures("no_plots")
 
 
 def findings(table, folder):
@@ -20,7 +31,7 @@ def findings(table, folder):
     return table | timeless, list(map(hash, weights))
 
 
-def test_a_sweep_killed_at_three_moments_gives_the_table_of_an_undisturbed_one(faulty, task, tmp_path):
+def test_a_sweep_killed_at_three_moments_gives_the_table_of_an_undisturbed_one(inline, faulty, task, tmp_path):
     out = tmp_path / "killed"
     command = "sweep", PATTERN, "--train", task, "--out", out, *FLAGS, "--set", "checkpoint_minutes=0"
 
@@ -28,10 +39,10 @@ def test_a_sweep_killed_at_three_moments_gives_the_table_of_an_undisturbed_one(f
         return sorted(trial["status"] for trial in zoo.Table.read(out).trials)
 
     # In the second epoch of the first trial.
-    assert start(faulty, *command, FAULT="kill at step 9").wait() == -signal.SIGKILL
+    assert start(faulty, *command, launcher=ALONE, FAULT="kill at step 9").wait() == -signal.SIGKILL
     assert statuses() == ["waiting"] * 4 and list(out.glob("runs/*/checkpoint.pt"))
     # While the second is being scored; and then the command alone, whose worker must follow it.
-    process = start(faulty, *command)
+    process = start(faulty, *command, launcher=ALONE)
     wait_for(lambda: len(list(out.glob("runs/*/evaluation"))) == 2, process)
     os.killpg(process.pid, signal.SIGKILL)
     assert "Resuming at step 8" in process.communicate()[1] and statuses()[::3] == ["done", "waiting"]
@@ -54,19 +65,22 @@ def test_two_commands_share_the_trials_and_the_photos(faulty, task, tmp_path):
     assert [len((tmp_path / name).read_text()) for name in ("trials", "photos")] == [4, 12]
 
 
-def test_a_failed_trial_keeps_its_cause_stops_no_other_and_can_be_retried(faulty, task, tmp_path, monkeypatch):
-    pattern = "counted+gru+faulty(how={crash,nan,memory,abort,unbuildable,never})+classifier"
+def test_a_failed_trial_keeps_its_cause_stops_no_other_and_can_be_retried(faulty, task, tmp_path, monkeypatch, request):
+    # Only a trial that ends its process needs real workers, each of which takes seconds to start.
+    zoo.sweep("counted+gru+faulty(how={abort,never})+classifier", task, out=tmp_path / "s", **OPTIONS)
+    request.getfixturevalue("inline")
+    pattern = "counted+gru+faulty(how={abort,crash,nan,memory,unbuildable,never})+classifier"
     table = zoo.sweep(pattern, task, out=tmp_path / "s", **OPTIONS)
-    causes = ["RuntimeError: a deliberate crash", "diverged", "batch_size=2", "by SIGKILL", "In tiny form: KeyError"]
-    assert [trial["status"] for trial in table.trials] == ["failed"] * 5 + ["done"]
-    assert all(cause in trial["reason"] for cause, trial in zip(causes, table.trials, strict=False))
+    causes = ["by SIGKILL", "", "RuntimeError: a deliberate crash", "diverged", "batch_size=2", "tiny form: KeyError"]
+    assert [trial["status"] for trial in table.trials] == ["failed", "done", *["failed"] * 4]
+    assert all(cause in (trial["reason"] or "") for cause, trial in zip(causes, table.trials, strict=True))
     assert [row["name"] for row in table.leaderboard] == ["counted+gru+faulty+classifier"]
-    assert "Traceback" in (tmp_path / "s" / "logs" / f"{table.trials[0]['id']}.log").read_text()
+    assert "Traceback" in (tmp_path / "s" / "logs" / f"{table.trials[2]['id']}.log").read_text()
 
     monkeypatch.setenv("MENDED", "1")
     assert zoo.sweep(pattern, task, out=tmp_path / "s", **OPTIONS).trials == table.trials
     again = zoo.sweep(pattern.replace("unbuildable,", ""), task, out=tmp_path / "s", retry=True, **OPTIONS)
-    assert [trial["status"] for trial in again.trials] == ["done"] * 4 + ["failed", "done"]
+    assert [trial["status"] for trial in again.trials] == ["done"] * 5 + ["failed"]
 
 
 def test_widening_and_adding_a_test_split_train_only_what_is_new(inline, faulty, task, tmp_path, monkeypatch, cli):
@@ -81,6 +95,20 @@ def test_widening_and_adding_a_test_split_train_only_what_is_new(inline, faulty,
     assert cli("compare", *(out / trial["run"] / "evaluation" for trial in table.trials))[0] == 0
     with pytest.raises(zoo.ZooError, match="another sweep: training data was"):
         zoo.sweep(PATTERN, test, test=test, out=out, **OPTIONS)
+
+    other = write_task(tmp_path, photos=5, name="other.csv", shade=2)
+    command = "sweep", PATTERN, "--train", task, "--out", out, *FLAGS[:3], *FLAGS[5:], "--test", test, "--test", other
+    with monkeypatch.context() as patch:
+        patch.setattr("zoo.sweeps.filling.evaluate", lambda *_, **__: 1 / 0)
+        status, said, _ = cli(*command)
+    assert status == 1 and "ZeroDivisionError" in said and "2 of 2 trials, which failed on other" in said
+    status, said, _ = cli(*command, "--baseline", "gru", "--json")
+    both, runs = json.loads(said), {row["label"]: out / row["runs"][0] for row in table.leaderboard}
+    assert status == 0 and len((tmp_path / "trials").read_text()) == 2 and len(both["results"]) == 4
+    for cell in both["results"]:
+        report = zoo.evaluate(runs[cell["model"]], tmp_path / f"{cell['benchmark']}.csv")
+        assert cell["score"] == report.metrics["accuracy"] and (cell["difference"] is None) == ("gru" in cell["model"])
+    assert [(each["benchmark"], each["p"]) for each in both["effects"]] == [("test", None), ("other", None)]
 
 
 def test_frozen_released_weights_are_not_copied_into_a_trial(online, inline, task, tmp_path):

@@ -6,7 +6,7 @@ import warnings
 
 import typer
 
-from zoo.cli import ask, authoring, catalog, data, demo, evaluate, export, fit, serve, sweep, train
+from zoo.cli import ask, authoring, benchmark, catalog, data, demo, evaluate, export, fit, serve, sweep, train
 from zoo.cli.arguments import StrictCommand, command_for
 from zoo.errors import AmbiguityError, ZooError
 from zoo.progress import say, show_warning
@@ -18,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _commands in (demo, catalog, data, fit, train, evaluate, sweep, ask, serve, export, authoring):
+for _commands in (demo, catalog, data, fit, train, evaluate, benchmark, sweep, ask, serve, export, authoring):
     for _command in _commands.app.registered_commands:
         _command.cls = StrictCommand
     app.add_typer(_commands.app)

@@ -1,5 +1,6 @@
 """`zoo sweep` and `zoo report`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,11 +10,15 @@ from typer import Argument, Option
 
 import zoo
 from zoo.cli.options import Annotations, Columns, Encoding, FormatName, Images, Json, SkipBad, Tiny, read_splits
-from zoo.cli.output import show, show_json
+from zoo.cli.output import show, show_blocks, show_json
 from zoo.cli.settings import Assignments, Epochs, Val, Weights, gather_settings, mixed, read_config
 from zoo.errors import ZooError, explain
+from zoo.files import as_path
 
 app = typer.Typer()
+
+Baseline = Annotated[str | None, Option(metavar="NAME", help="The model that the others are compared with.")]
+Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster.")]
 
 
 class _Plan(BaseModel):
@@ -26,7 +31,8 @@ class _Plan(BaseModel):
     weights: str | float | list[float] | None = None
     out: Path
     val: Path | None = None
-    test: Path | None = None
+    test: Path | list[Path] = []
+    baseline: str | None = None
     annotations: Path | list[Path] = []
     images: Path | None = None
     columns: str | dict[str, str] | None = None
@@ -52,7 +58,11 @@ def sweep(
     out: Annotated[Path | None, Option(metavar="DIR", help="The sweep's folder.")] = None,
     weights: Weights = None,
     val: Val = None,
-    test: Annotated[Path | None, Option(metavar="FILE", help="Ranks the trials, and chooses nothing.")] = None,
+    test: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="Ranks the trials, and chooses nothing. Repeat it to score them on more sets."),
+    ] = None,
+    baseline: Baseline = None,
     seeds: Annotated[str | None, Option(metavar="N", help="How many seeds; or which, as 0,1,7.")] = None,
     epochs: Epochs = None,
     metric: Annotated[str | None, Option(metavar="NAME", help="Chooses the best epochs, and ranks the trials.")] = None,
@@ -66,7 +76,7 @@ def sweep(
     dry_run: Annotated[bool, Option("--dry-run", help="List the trials and their sizes, and stop.")] = False,
     retry: Annotated[bool, Option("--retry", help="Run the failed trials again.")] = False,
     workers: Annotated[int | None, Option(metavar="N", help="Trials at once; by default one for each GPU.")] = None,
-    ray: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster.")] = None,
+    ray: Ray = None,
     skip_bad: SkipBad = False,
     tiny: Tiny = False,
     annotations: Annotations = None,
@@ -87,7 +97,8 @@ def sweep(
             "train": train or None,
             "out": out,
             "val": val,
-            "test": test,
+            "test": test or None,
+            "baseline": baseline,
             "epochs": epochs,
         },
         **{"images": images, "columns": columns, "encoding": encoding, "format": format, "exclude": exclude or None},
@@ -97,30 +108,34 @@ def sweep(
     }
     plan = _plan(read_config(config), gather_settings({}, assignments, **flags))
     reading = {key: plan.pop(key) for key in ("images", "columns", "encoding", "format")}
-    sets, files = (each if isinstance(each, list) else [each] for each in (plan.pop("train"), plan.pop("annotations")))
-    *sets, plan["val"], plan["test"] = read_splits([*sets, plan["val"], plan["test"]], files, **reading)
-    data = mixed(sets, plan.pop("weights"))
-    table = zoo.sweep(plan.pop("patterns"), data, **plan, dry_run=dry_run, retry=retry)
-    _show(table, json)
-    if not json and not dry_run:
-        show(f"The report is {plan['out'] / 'report.html'}, beside the table as CSV, Markdown and LaTeX.")
+    given = (plan.pop(key) for key in ("train", "test", "annotations"))
+    sets, tests, files = (each if isinstance(each, list) else [each] for each in given)
+    splits = read_splits([*sets, plan.pop("val"), *tests], files, **reading)
+    data, (checks, *tests) = mixed(splits[: len(sets)], plan.pop("weights")), splits[len(sets) :]
+    table = zoo.sweep(plan.pop("patterns"), data, val=checks, test=tests or None, **plan, dry_run=dry_run, retry=retry)
+    show_findings(table, json, None if dry_run else plan["out"])
+    raise typer.Exit(int(bool(table.failed)))
 
 
 @app.command()
 def report(
-    folder: Annotated[Path, Argument(metavar="DIR", help="A sweep's folder. The sweep may still be running.")],
+    folder: Annotated[
+        Path, Argument(metavar="DIR", help="A sweep's or a benchmark's folder. It may still be running.")
+    ],
     metric: Annotated[
         str | None,
         Option(metavar="NAME", help="Any metric; by default the sweep's own."),
     ] = None,
+    baseline: Baseline = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="Write CSV, Markdown, LaTeX and HTML here.")] = None,
     json: Json = False,
 ) -> None:
-    """Show a sweep's leaderboard, and the effect of each part."""
-    table = zoo.Table.read(folder, metric=metric)
+    """Show a sweep's leaderboard and the effect of each part, or a benchmark's table."""
+    kind = zoo.BenchmarkTable if (as_path(folder) / "benchmark.json").exists() else zoo.Table
+    table = kind.read(folder, metric=metric, baseline=baseline)
     if out is not None:
         table.export(out)
-    _show(table, json)
+    show_findings(table, json)
 
 
 def _plan(file: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:
@@ -144,8 +159,13 @@ def _plan(file: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:
     return {key: getattr(plan, key) for key in _Plan.model_fields} | settings | {"grid": grid}
 
 
-def _show(table: "zoo.Table", json: bool) -> None:
+def show_findings(table: "zoo.Table | zoo.BenchmarkTable", json: bool, out: Path | None = None) -> None:
     if json:
         show_json(table.to_dict())
-    else:
+        return
+    if sys.stdout.isatty():
+        show_blocks(table.blocks())
+    else:  # with no width to fit, no cell is folded
         show(str(table))
+    if out is not None:
+        show(f"The report is {out / 'report.html'}, beside the table as CSV, Markdown and LaTeX.")

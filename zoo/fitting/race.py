@@ -21,8 +21,9 @@ from zoo.sweeps import effects
 from zoo.sweeps.inputs import with_inputs
 from zoo.sweeps.scoring import score_trials
 from zoo.sweeps.sweeping import described
+from zoo.sweeps.tasks import Task
 from zoo.sweeps.trial import Trial
-from zoo.sweeps.work import Task, Work, perform
+from zoo.sweeps.work import Work, perform
 
 _SHORTEST = 1 / 3
 """The least share of its schedule that a candidate is worth trying with, unless no other has run."""
@@ -91,7 +92,10 @@ class Race:
     def leader(self, *, trained: bool = False) -> str | None:
         """Return the best candidate so far. A later one must lead by more than a standard error."""
         trials = {name: trial for name, trial in self.finished().items() if not (trained and trial.zero_shot)}
-        best, scored = next(iter(trials), None), score_trials(self.folder, list(trials.values()), self.ranking)
+        best, scored = (
+            next(iter(trials), None),
+            score_trials(self.folder.evaluation, list(trials.values()), self.ranking),
+        )
         sign = -1 if self.ranking.lower_is_better else 1
         for name, trial in trials.items():
             gain = sign * (scored.sums[trial.id] - scored.sums[trials[best or name].id])

@@ -11,7 +11,7 @@ from zoo.sweeps.trial import Trial
 def summarise(race: Race, winner: str, twin: Trial | None) -> dict[str, Any]:
     entrants, finished = race.state.entrants, race.finished()
     *trials_now, twin_now = score_trials(
-        race.folder, [*finished.values(), twin or finished[winner]], race.ranking
+        race.folder.evaluation, [*finished.values(), twin or finished[winner]], race.ranking
     ).trials
     trials = dict(zip(finished, trials_now, strict=True))
 

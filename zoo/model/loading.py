@@ -60,8 +60,8 @@ def load(source: PathLike, *, device: str | torch.device = "auto") -> Model:
 
 def recipe_for(source: str) -> str | None:
     """The name that opens a folder or a hub id in transformers' or PEFT's layout; None for anything else."""
-    config = _file(source, _CONFIG)
-    if config is None and _file(source, ADAPTER_CONFIG):
+    config = file_of(source, _CONFIG)
+    if config is None and file_of(source, ADAPTER_CONFIG):
         config = Checkpoint(source, Wiring()).file(_CONFIG)
     if config is None or (config.parent / MANIFEST).exists():
         return None
@@ -74,7 +74,8 @@ def recipe_for(source: str) -> str | None:
     return None if recipe is None else str(Term(lookup.label(recipe), {"model": source}))
 
 
-def _file(source: str, name: str) -> Path | None:
+def file_of(source: str, name: str) -> Path | None:
+    """Return the file of this name in a folder or a hub repository, if it can be had."""
     if not _is_hub_id(source):
         return path if os.path.isfile(path := as_path(source) / name) else None  # noqa: PTH113
     repository, _, revision = source.partition("@")

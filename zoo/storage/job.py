@@ -30,18 +30,19 @@ class _Kind(NamedTuple):
     """What an earlier job of its kind may have written, and must not outlast that."""
 
 
-_REPORT = "leaderboard.csv", "leaderboard.md", "leaderboard.tex", "report.html"
+_REPORT = "leaderboard.csv", "leaderboard.md", "leaderboard.tex", "effects.csv", "effects.tex", "report.html"
 _VIEWS = "predictions.csv", "report.html"
 _KINDS = {
     "fit": _Kind("fit.json", ["fit.txt"]),
     "run": _Kind("run.json"),
     "sweep": _Kind("sweep.json", _REPORT),
+    "benchmark": _Kind("benchmark.json", _REPORT),
     "evaluation": _Kind("report.json", _VIEWS, [*_VIEWS, "predictions.jsonl", "results.json"]),
     "export": _Kind("export.json", ["README.md", "example.py", "photos.py"]),
     "saved model": _Kind("zoo.json", ["README.md"], optional=["seen.json"]),
     "sweep report": _Kind("", _REPORT, _REPORT),
 }
-_PART_OF = {"run": "fit", "sweep report": "sweep"}
+_PART_OF = {"run": ["fit"], "sweep report": ["sweep", "benchmark"]}
 _ANSWERS = "set of answers"
 
 
@@ -50,7 +51,7 @@ class Job:
 
     def __init__(self, kind: str, folder: Path, *, inner: bool = False) -> None:
         self.kind, self.folder, self._about = kind, folder, _KINDS[kind]
-        self._holders = {kind, _PART_OF[kind]} if inner else {kind}
+        self._holders = {kind, *_PART_OF[kind]} if inner else {kind}
         self.journal, self._place = folder / JOURNAL, folder
         self._ledger = Ledger(folder, folder / STATE, kind, self._about.record, self._about.editable)
 

@@ -2,9 +2,10 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from zoo.evaluation.intervals import Interval, paired_interval
 from zoo.sweeps.leaderboard import Row, label
 
 _MOST_FOR_ALL_PAIRS = 5
+_LEVEL, _SMALLEST_P = 0.05, 1e-12
 _Levels = dict[str, dict[tuple[object, ...], Row]]
 """For each level of a factor, its rows by all else about them."""
 BySeed = Mapping[int, np.ndarray]
@@ -34,10 +36,24 @@ class Effect:
     """False where no pair shares two seeds, so that the interval can reflect only the photos."""
     percent: bool = True
     """Whether the metric runs from 0 to 100."""
+    benchmark: str = ""
+    """The test set that it was measured on."""
+    p: float | None = None
+    """One minus the level of the widest interval that excludes 0. None where the interval leaves out some luck."""
+    corrected_p: float | None = None
+    """By Holm's method, for all the comparisons in its table."""
 
     @property
     def detected(self) -> bool:
+        """Whether its own interval excludes 0."""
         return self.interval is not None and not self.interval[0] <= 0 <= self.interval[1]
+
+    @property
+    def significant(self) -> bool:
+        return self.corrected_p is not None and self.corrected_p < _LEVEL
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**asdict(self), "detected": self.detected, "significant": self.significant}
 
     @property
     def upward(self) -> "Effect":
@@ -58,34 +74,62 @@ class Effect:
         size, (low, high) = f"{up.points:.{digits}f}", up.interval
         span = f"95% interval {low:+.{digits}f} to {high:+.{digits}f}; {basis}"
         if self.detected:
-            return f"{up.level} scores {size}{' points' * self.percent} above {up.against} ({span})."
+            doubt = " Among this many comparisons, that may be chance." * (self.seeded and not self.significant)
+            return f"{up.level} scores {size}{' points' * self.percent} above {up.against} ({span}).{doubt}"
         return f"There is no detectable difference between {up.level} and {up.against} (+{size}; {span})."
 
 
-def effects(
-    rows: Sequence[Row], sums: Mapping[str, np.ndarray], questions: np.ndarray, *, percent: bool
-) -> list[Effect]:
-    """`sums` gives each trial's summed score for each photo, by its id, and `questions` how many each photo has."""
+@dataclass(frozen=True)
+class Sums:
+    """The scores of some trials on one test set, which is all that comparing them takes."""
+
+    of: Mapping[str, np.ndarray]
+    """Each trial's summed score for each photo, by its id."""
+    questions: np.ndarray
+    """How many questions each photo has."""
+    percent: bool
+    benchmark: str
+
+    def effect(self, differences: Sequence[BySeed], *, seeded: bool, **names: Any) -> Effect:
+        """Return the mean of matched pairs' differences. `names` are its `factor`, `level` and `against`."""
+        largest = 100.0 if self.percent else max(float(np.abs(e / self.questions).max()) for e in self.of.values())
+        points, reach = _reach(differences, self.questions, largest)
+        most = 100.0 if self.percent else math.inf  # two percentages differ by no more
+        return Effect(
+            **names,
+            points=points,
+            interval=reach and (max(points - reach(_LEVEL), -most), min(points + reach(_LEVEL), most)),
+            p=_p_value(points, reach) if reach and seeded else None,
+            pairs=len(differences),
+            seeded=seeded,
+            percent=self.percent,
+            benchmark=self.benchmark,
+        )
+
+    def between(self, pairs: Sequence[tuple[Row, Row]], **names: str) -> Effect | None:
+        """Return how far each pair's first row scores above its second, or None if no pair shares a seed."""
+        if not (differences := list(_differences(pairs, self.of))):
+            return None
+        return self.effect(differences, seeded=any(len(each) > 1 for each in differences), **names)
+
+
+def effects(rows: Sequence[Row], sums: Sums) -> list[Effect]:
+    """Compare the levels of each factor, over the rows that differ in nothing else."""
     found = []
-    largest = 100.0 if percent else max(float(np.abs(each / questions).max()) for each in sums.values())
-    for factor, by_level in _factors(rows):
+    for factor, by_level in _factors(rows) if rows else ():
         for against, level in _comparisons(list(by_level)):
             pairs = [(row, by_level[against][key]) for key, row in by_level[level].items() if key in by_level[against]]
-            if differences := list(_differences(pairs, sums)):
-                points, interval = estimate(differences, questions, largest=largest)
-                seeded = any(len(each) > 1 for each in differences)
-                found.append(
-                    Effect(
-                        factor=factor,
-                        level=level,
-                        against=against,
-                        points=points,
-                        interval=interval,
-                        pairs=len(differences),
-                        seeded=seeded,
-                        percent=percent,
-                    )
-                )
+            found.append(sums.between(pairs, factor=factor, level=level, against=against))
+    return list(filter(None, found))
+
+
+def corrected(family: Sequence[Effect]) -> list[Effect]:
+    """Correct the p-values of one table's comparisons for their number, by Holm's (1979) method."""
+    found, highest = list(family), 0.0
+    tested = sorted((each.p, place) for place, each in enumerate(family) if each.p is not None)
+    for rank, (p, place) in enumerate(tested):
+        highest = min(max(highest, p * (len(tested) - rank)), 1.0)
+        found[place] = replace(found[place], corrected_p=highest)
     return found
 
 
@@ -120,7 +164,26 @@ def comparable(rows: Sequence[Row], factors: Sequence[str]) -> list[Row]:
 def estimate(
     differences: Sequence[BySeed], questions: np.ndarray, *, largest: float = 0
 ) -> tuple[float, Interval | None]:
-    """The mean difference over matched pairs, and its 95% interval. `largest` is as `paired_interval` takes it.
+    """The mean difference over matched pairs, and its 95% interval. `largest` is as `paired_interval` takes it."""
+    points, reach = _reach(differences, questions, largest)
+    return points, reach and (points - reach(_LEVEL), points + reach(_LEVEL))
+
+
+def _p_value(points: float, reach: Callable[[float], float]) -> float:
+    """Find the level at which the interval just touches 0, so that a mark never contradicts an interval."""
+    from scipy.optimize import brentq
+
+    if abs(points) <= reach(1 - 1e-9):
+        return 1.0
+    if abs(points) >= reach(_SMALLEST_P):
+        return _SMALLEST_P
+    return math.exp(brentq(lambda log: reach(math.exp(log)) - abs(points), math.log(_SMALLEST_P), -1e-9, xtol=1e-9))
+
+
+def _reach(
+    differences: Sequence[BySeed], questions: np.ndarray, largest: float
+) -> tuple[float, Callable[[float], float] | None]:
+    """Return the mean difference, and the half-width of its interval as a function of the chance that it misses.
 
     Seeds and photos are crossed random effects. Pairs that share a seed may share its luck, so a seed is one
     cluster, however many pairs have it. Each variance is weighted by its own Student's t (Banerjee 1961), since
@@ -136,15 +199,19 @@ def estimate(
     )
     if ends is None:
         return points, None
+    variance = ((ends[1] - ends[0]) / 2 / stdtrit(photos - 1, _LEVEL / 2)) ** 2
+    seeds, interaction, freedom = 0.0, 0.0, 1.0
+    if any(len(pair) > 1 for pair in differences):
+        deviations, freedom = _by_seed(differences, means)
+        luck = deviations.sum(1, keepdims=True) / total
+        interaction = photos / (photos - 1) * np.square(deviations - luck * questions).sum() / total**2
+        seeds = np.square(luck).sum()
 
-    if all(len(pair) == 1 for pair in differences):
-        return points, ends
-    deviations, freedom = _by_seed(differences, means)
-    luck = deviations.sum(1, keepdims=True) / total
-    interaction = photos / (photos - 1) * np.square(deviations - luck * questions).sum() / total**2
-    extra = stdtrit(freedom, 0.975) ** 2 * np.square(luck).sum() - stdtrit(photos - 1, 0.975) ** 2 * interaction
-    reach = math.sqrt((ends[1] - points) ** 2 + max(extra, 0))
-    return points, (points - reach, points + reach)
+    def reach(level: float) -> float:
+        of_photos, of_seeds = stdtrit([photos - 1, freedom], level / 2) ** 2
+        return math.sqrt(of_photos * variance + max(of_seeds * seeds - of_photos * interaction, 0))
+
+    return points, reach
 
 
 def _by_seed(differences: Sequence[BySeed], means: Sequence[np.ndarray]) -> tuple[np.ndarray, float]:

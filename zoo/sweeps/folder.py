@@ -3,6 +3,7 @@
 sweep.json         what every trial has in common: the data, the default settings, and how models are built
 trials/ID.json     a trial and its outcome, written only under the trial's lock
 runs/ID/           its run, as `zoo train` would leave it, with an evaluation
+cells/, outcomes/  its evaluations on any test sets after the first, as a benchmark keeps them
 logs/ID.log        what it printed, and any traceback
 """
 

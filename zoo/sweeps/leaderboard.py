@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean, stdev
@@ -15,7 +15,7 @@ from zoo.training.settings import Settings
 _MOST_TYPES = 6
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Row:
     """One model with one set of settings."""
 
@@ -24,6 +24,10 @@ class Row:
     metric: str
     varied: Sequence[str]
     """The settings that the user varied."""
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        return row_key(self.trials[0])
 
     @property
     def label(self) -> str:
@@ -83,49 +87,49 @@ class Row:
         }
 
 
+def row_key(trial: Trial) -> tuple[object, ...]:
+    """Return what is equal for two trials that differ only in their seeds."""
+    return trial.qualified, trial.zero_shot, json.dumps(trial.settings, sort_keys=True)
+
+
 def rank(trials: Sequence[Trial], metric: str, *, lower_is_better: bool = False) -> list[Row]:
     """Best first. Only finished trials count."""
     groups: dict[tuple[object, ...], list[Trial]] = defaultdict(list)
     for trial in trials:
         if trial.status == "done":
-            groups[trial.qualified, trial.zero_shot, json.dumps(trial.settings, sort_keys=True)].append(trial)
+            groups[row_key(trial)].append(trial)
     varied = varied_settings(trials)
     rows = [Row(trials=group, metric=metric, varied=varied) for group in groups.values()]
     return sorted(rows, key=lambda row: (row.mean if lower_is_better else -row.mean, row.label))
 
 
-def shown(rows: Sequence[Row], metric: str, percent: bool, runs: Path | None = None) -> Sheet:
-    """Return the leaderboard for people, with links to the runs if their folder is given."""
-    digits, types = 1 if percent else 3, _shared_types(rows)[:_MOST_TYPES]
-    cells = [
-        [
-            row.label,
-            f"{row.mean:.{digits + 1}f}" + ("" if row.spread is None else f" ± {row.spread:.{digits + 1}f}"),
-            len(row.trials),
-            *(f"{row.by_type[name]:.{digits}f}" for name in types),
-            *map(_count, (row.trials[0].parameters, row.trials[0].trainable)),
-            f"{row.seconds:.0f} s" if row.seconds < 120 else f"{row.seconds / 60:,.1f} min",
-        ]
-        for row in rows
+def details(rows: Sequence[Row], percent: bool, *, types: bool) -> list[tuple[str, list[Any]]]:
+    """Return the columns that follow the scores in the leaderboard for people, each with its heading."""
+    digits, names = 1 if percent else 3, _shared_types(rows)[: _MOST_TYPES * types]
+    times = [f"{row.seconds:.0f} s" if row.seconds < 120 else f"{row.seconds / 60:,.1f} min" for row in rows]
+    return [
+        ("seeds", [len(row.trials) for row in rows]),
+        *((name, [f"{row.by_type[name]:.{digits}f}" for row in rows]) for name in names),
+        ("parameters", [_count(row.trials[0].parameters) for row in rows]),
+        ("trainable", [_count(row.trials[0].trainable) for row in rows]),
+        ("training", times),
     ]
-    links = [{str(each.seed): (runs / each.id).as_posix() for each in row.trials} for row in rows] if runs else []
-    return Sheet(["model", metric, "seeds", *types, "parameters", "trainable", "training"], cells, links)
 
 
-def figures(rows: Sequence[Row], metric: str, runs: Path) -> Sheet:
-    """Return the leaderboard for programs, with its figures unrounded and a column for each factor."""
+def figures(rows: Sequence[Row], metric: str, runs: Path, more: Sequence[Mapping[str, Any]], caption: str) -> Sheet:
+    """Return the leaderboard for programs: unrounded, with a column for each factor, and `more` for each row."""
     factors, types = list(rows[0].factors) if rows else [], _shared_types(rows)
     cells = [
         [
             *(row.label, *row.factors.values(), row.mean, row.spread, len(row.trials), *map(row.by_type.get, types)),
             *(row.trials[0].parameters, row.trials[0].trainable, row.seconds),
             " ".join((runs / trial.id).as_posix() for trial in row.trials),
+            *own.values(),
         ]
-        for row in rows
+        for row, own in zip(rows, more, strict=True)
     ]
-    return Sheet(
-        ["model", *factors, metric, "spread", "seeds", *types, "parameters", "trainable", "seconds", "runs"], cells
-    )
+    header = ["model", *factors, metric, "spread", "seeds", *types, "parameters", "trainable", "seconds", "runs"]
+    return Sheet([*header, *(more[0] if more else ())], cells, caption=caption)
 
 
 def unranked(trials: Sequence[Trial]) -> Sheet:

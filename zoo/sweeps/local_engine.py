@@ -17,7 +17,7 @@ from loky.process_executor import TerminatedWorkerError
 
 from zoo.network.devices import pick_device
 from zoo.progress import show_warning
-from zoo.sweeps.work import Task, Work, perform, record_failure
+from zoo.sweeps.tasks import Task, Workload
 from zoo.training.cpu_tuning import reuse_memory
 
 _own: dict[str, Any] = {}
@@ -25,7 +25,7 @@ _own: dict[str, Any] = {}
 
 
 class LocalEngine:
-    def __init__(self, work: Work, device: str, workers: int | None) -> None:
+    def __init__(self, work: Workload, device: str, workers: int | None) -> None:
         chosen = pick_device(device)
         every_gpu = chosen.type == "cuda" and device in ("auto", "cuda")
         devices = [f"cuda:{index}" for index in range(torch.cuda.device_count())] if every_gpu else [str(chosen)]
@@ -53,7 +53,7 @@ class LocalEngine:
         try:
             # One death may be the machine's doing, and the trial goes on from its checkpoint. Two are the trial's.
             if self._death(task, place) and (death := self._death(task, place)):
-                record_failure(self.work.folder, task, death)
+                self.work.give_up(task, death)
         finally:
             self.idle.put(place)
         return task
@@ -73,12 +73,12 @@ class LocalEngine:
         except TerminatedWorkerError as error:
             del self.workers[place]
             cause = str(error).partition("workers are {")[2].partition("}")[0]
-            hint = " The system does that when memory runs out: lower batch_size, and raise accumulate."
+            hint = " The system does that when memory runs out: lower batch_size, and in training raise accumulate."
             return f"Its process was ended twice, by {cause or 'a crash'}.{hint * ('SIGKILL' in cause)}"
         return None
 
 
-def _start(work: Work, device: str, quiet: bool, parent: int) -> None:
+def _start(work: Workload, device: str, quiet: bool, parent: int) -> None:
     def follow_parent() -> None:  # no trial may outlive its command, however that was killed
         while psutil.Process().ppid() == parent and psutil.pid_exists(parent):
             time.sleep(0.2)
@@ -93,4 +93,4 @@ def _start(work: Work, device: str, quiet: bool, parent: int) -> None:
 
 
 def _run(task: Task) -> bool:
-    return perform(_own["work"], task, _own["device"], quiet=_own["quiet"])
+    return bool(_own["work"].perform(task, _own["device"], quiet=_own["quiet"]))

@@ -36,7 +36,7 @@ def _effects(axes: Axes, effects: Sequence[Effect]) -> None:
     effects = [effect.upward for effect in effects]
     axes.axvline(0, color=INK, linewidth=0.8)
     for place, effect in enumerate(effects):
-        colour = ACCENT if effect.detected else MUTED
+        colour = ACCENT if effect.significant else MUTED
         axes.plot(effect.interval or [effect.points] * 2, [place, place], color=colour, linewidth=2)
         axes.plot(effect.points, place, "o", color=colour)
     levels: dict[str, list[str]] = defaultdict(list)

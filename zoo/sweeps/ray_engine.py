@@ -10,15 +10,16 @@ from typing import Any
 
 from zoo.errors import ZooError
 from zoo.files import as_path
-from zoo.sweeps.work import Task, Work, perform, record_failure
+from zoo.storage.ledger import STATE
+from zoo.sweeps.tasks import Task, Workload
 from zoo.training.cpu_tuning import reuse_memory
 
 RETRIES = 3
 
 
 class RayEngine:
-    def __init__(self, work: Work, device: str, workers: int | None, address: str) -> None:
-        self.ray, self.folder = require_ray(), work.folder
+    def __init__(self, work: Workload, device: str, workers: int | None, address: str) -> None:
+        self.ray, self.give_up = require_ray(), work.give_up
         self.pending: dict[Any, Task] = {}
         with ExitStack() as stack:
             stack.enter_context(redirect_stdout(sys.stderr))  # Ray prints its news, as of a lost node, among results
@@ -34,7 +35,7 @@ class RayEngine:
             self.work, self.device = self.ray.put(work), device
             self.connection = stack.pop_all()
         # Each photo is encoded once only if all the nodes share one cache.
-        self.cache = as_path(os.environ.get("ZOO_CACHE") or work.folder.path / "cache").absolute()
+        self.cache = as_path(os.environ.get("ZOO_CACHE") or work.path / "cache").absolute()
 
     def map(self, tasks: Sequence[Task]) -> Iterator[Task]:
         """Each task, as it ends."""
@@ -47,10 +48,10 @@ class RayEngine:
             try:
                 self.ray.get(ended)
             except self.ray.exceptions.RayTaskError as error:  # `perform` records a trial's own faults
-                raise ZooError(f"A Ray worker cannot run this sweep: {error.cause}") from error
+                raise ZooError(f"A Ray worker cannot do this work: {error.cause}") from error
             except self.ray.exceptions.RayError as error:
                 lead = str(error).strip().partition("\n")[0]
-                record_failure(self.folder, task, f"Ray gave it up after {RETRIES} retries: {lead}")
+                self.give_up(task, f"Ray gave it up after {RETRIES} retries: {lead}")
             yield task
 
     def close(self) -> None:
@@ -75,15 +76,15 @@ def require_ray() -> Any:
     try:
         import ray
     except ImportError as error:
-        raise ZooError("A sweep on a cluster needs Ray, which is the `ray` extra: pip install ray") from error
+        raise ZooError("Work on a cluster needs Ray, which is the `ray` extra: pip install ray") from error
     return ray
 
 
-def _perform(work: Work, task: Task, device: str, directory: Path, cache: Path) -> None:
-    if not work.folder.job.path.exists():
-        raise ZooError(f"it does not see {work.folder.path}. Put the sweep on a disk that every node shares.")
+def _perform(work: Workload, task: Task, device: str, directory: Path, cache: Path) -> None:
+    if not (work.path / STATE).exists():
+        raise ZooError(f"it does not see {work.path}. Put that folder on a disk that every node shares.")
     with suppress(OSError):  # needed only where a photo or an option has a relative path
         os.chdir(directory)
     os.environ["ZOO_CACHE"] = str(cache)
     reuse_memory()
-    perform(work, task, device, quiet=True)
+    work.perform(task, device, quiet=True)

@@ -1,8 +1,9 @@
 """Scoring trials from their stored predictions, so that one table follows one rule and may use any metric."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from zoo.errors import ZooError
 from zoo.evaluation.ranking import Ranking
 from zoo.evaluation.scoresheet import answer_types
 from zoo.evaluation.storing import load_stored
-from zoo.sweeps.folder import SweepFolder
+from zoo.sweeps.presenting import caveats_of
 from zoo.sweeps.trial import Trial
 
 
@@ -28,13 +29,15 @@ class Scored:
     """How many questions each of those sums covers."""
     count: int = 0
     notes: list[str] = field(default_factory=list)
+    caveats: dict[str, dict[str, int]] = field(default_factory=dict)
 
 
-def score_trials(folder: SweepFolder, trials: Sequence[Trial], ranking: Ranking) -> Scored:
+def score_trials(where: Callable[[str], Path], trials: Sequence[Trial], ranking: Ranking) -> Scored:
+    """Score each finished trial from its evaluation, which `where` finds by its id."""
     scored, values, lost, changed = Scored(trials=list(trials), figure=ranking.name), {}, [], 0
     for place, trial in ((place, trial) for place, trial in enumerate(trials) if trial.status == "done"):
         try:
-            stored = load_stored(folder.evaluation(trial.id))
+            stored = load_stored(where(trial.id))
         except ZooError:
             lost.append(trial)
             continue
@@ -46,10 +49,10 @@ def score_trials(folder: SweepFolder, trials: Sequence[Trial], ranking: Ranking)
         found = {"metrics": trial.metrics | metrics, "interval": summary["intervals"].get(scored.figure)}
         found["by_type"] = {label: defined(group, sheet.metric_of) for label, group in types.items()}
         scored.trials[place], values[trial.id] = trial.model_copy(update=found), sheet.values(scored.figure)
-        groups = sheet.groups
+        groups, scored.caveats[trial.id] = sheet.groups, caveats_of(stored)
     for trial in (trial for trial in lost if scored.figure not in trial.metrics):
         raise ZooError(
-            f"Cannot read the predictions in {folder.evaluation(trial.id)}. Delete trials/{trial.id}.json and repeat "
+            f"Cannot read the predictions in {where(trial.id)}. Delete trials/{trial.id}.json and repeat "
             "the sweep, which evaluates that trial again."
         )
     if lost:

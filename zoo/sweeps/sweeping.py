@@ -3,7 +3,10 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
+from functools import partial
 from typing import Any
+
+from filelock import FileLock
 
 from zoo.catalog import lookup
 from zoo.data.checks import usable
@@ -19,21 +22,21 @@ from zoo.model.description import sizes
 from zoo.network.blueprint import Blueprint
 from zoo.parts.photo import Photo
 from zoo.progress import say
+from zoo.sweeps.benchmarking import are_several, readers_of
+from zoo.sweeps.engines import Engine, Machines
+from zoo.sweeps.factors import find_baseline
+from zoo.sweeps.filling import Filling, column_of
 from zoo.sweeps.folder import SweepFolder
 from zoo.sweeps.grid import plan
-from zoo.sweeps.inline_engine import InlineEngine
 from zoo.sweeps.inputs import with_inputs
 from zoo.sweeps.leaderboard import label, varied_settings
-from zoo.sweeps.local_engine import LocalEngine
 from zoo.sweeps.patterns import require_few
-from zoo.sweeps.ray_engine import RayEngine
 from zoo.sweeps.table import Table
+from zoo.sweeps.tasks import Task
 from zoo.sweeps.trial import Trial
-from zoo.sweeps.work import Task, Work
+from zoo.sweeps.work import Work
 from zoo.training.settings import INCIDENTAL, LOSS, Settings
 from zoo.training.train import warn_of_overlap
-
-_Engine = InlineEngine | LocalEngine | RayEngine
 
 
 def sweep(
@@ -47,6 +50,7 @@ def sweep(
     grid: Mapping[str, Sequence[Any]] | None = None,
     exclude: str | Sequence[str] = (),
     blind: bool = False,
+    baseline: str | None = None,
     dry_run: bool = False,
     retry: bool = False,
     workers: int | None = None,
@@ -61,11 +65,13 @@ def sweep(
     Args:
         patterns: Names, recipes or transformers ids, with `{a,b}` alternatives anywhere and `*` for a whole slot.
         val: Chooses each trial's best epoch. Without it, a tenth of the photos is held out.
-        test: Ranks the trials. Without it, the validation split does that too.
+        test: Ranks the trials. Without it, the validation split does that too. Of a list or a dict of test
+            sets the first ranks, and every finished trial is scored on them all.
         seeds: How many, counted from 0; or the seeds themselves.
         grid: For some training settings, the values to try.
         exclude: Patterns of the models to leave out.
         blind: Add each model's twin that sees no photo.
+        baseline: The model that the others are compared with, by its label or by the parts that tell it apart.
         dry_run: List the trials with their sizes. It fetches no weights and writes nothing.
         retry: Run the failed trials again.
         workers: Trials at once. By default one for each GPU, or with no GPU one for each machine.
@@ -74,9 +80,7 @@ def sweep(
         settings: Training settings for every trial, as `zoo.train` takes them. `metric` ranks the trials too,
             unless it is "loss", which does not compare between models.
     """
-    if workers is not None and workers < 1:
-        raise ZooError(f"workers must be at least 1, not {workers}.")
-    folder = SweepFolder(as_path(out).absolute())
+    machines, folder = Machines(device, workers, ray), SweepFolder(as_path(out).absolute())
     folder.job.check()
     data, val = read(data), None if val is None else read(val)
     defaults = folder.job.defaults(Settings.defaults())
@@ -86,7 +90,12 @@ def sweep(
     blueprints = [Blueprint.of(name) for name in {trial.qualified for trial in trials if trial.status == "waiting"}]
     _require_runnable(trials, blueprints, dry_run)
     check = Photo.check if any(each.image.traits.needs_pixels for each in blueprints) else None
-    splits = checked_splits({"training": data, "validation": val, "test": test}, shared, check)
+    tests = {} if test is None else readers_of(test if are_several(test) else [read(test)])
+    first, *others = list(tests) or [""]
+    splits = checked_splits(
+        {"training": data, "validation": val, "test": tests[first]() if tests else None}, shared, check
+    )
+    further = {name: _checked_test(tests[name](), name, splits["training"], shared, check) for name in others}
     ranked = splits.get("test") or splits["validation"]
     named = shared.metric if "metric" in settings and shared.metric != LOSS else None
     ranking = Ranking(named or own_metric(ranked))
@@ -103,7 +112,12 @@ def sweep(
     )
     trials, figure, (identity, fields) = with_inputs(trials), ranking.figure(ranked), described(work, ranking, defaults)
     folder.check(identity, fields["test data"], trials)
-    registered = _registered(blueprints, {ranking.name, *(trial.settings.get("metric") for trial in trials)})
+    columns = [column_of(name, each, {}) for name, each in further.items()]
+    fields["further tests"] = [each.model_dump() | {"metric": named or each.metric} for each in columns]
+    known = [*trials, *(folder.trials() if baseline and folder.job.read() else ())]
+    fields |= {"test label": first, "baseline": baseline and find_baseline(known, baseline).id}
+    metrics = {ranking.name, *(each.metric for each in columns), *(trial.settings.get("metric") for trial in trials)}
+    registered = _registered(blueprints, metrics)
     if registered and ray is not None:
         raise ZooError(
             f"{registered} was added with @zoo.register, so a Ray cluster cannot see it. Leave out `ray`, or move it "
@@ -111,15 +125,21 @@ def sweep(
         )
     if dry_run:
         return Table(_foresee(trials, folder, splits["training"], tiny))
-    engine: _Engine
     if registered:
         say(f"{registered} was added with @zoo.register, so the trials run in this process, one at a time.")
-        engine = InlineEngine(work, device)
-    else:
-        engine = LocalEngine(work, device, workers) if ray is None else RayEngine(work, device, workers, ray)
-    with closing(engine):
+    with closing(machines.start(work, here=bool(registered))) as engine:
         retried = folder.enrol(identity, trials, retry=retry, **fields)
         _run(engine, folder, {trial.id for trial in trials}, retried, figure)
+    if further:
+        with FileLock(folder.path / ".locks" / "further tests"):  # commands on one sweep take turns at this
+            runs = {trial.id: str(folder.run(trial.id)) for trial in folder.trials() if trial.status == "done"}
+            readers, options = (
+                {name: partial(read, each) for name, each in further.items()},
+                {"batch_size": shared.batch_size},
+            )
+            filling = Filling(path=folder.path, models=runs, columns=columns, readers=readers, options=options)
+            filling.reopen()
+            filling.run(machines, here=bool(registered))
     table = Table.read(folder.path)
     table.export(folder.path)
     return table
@@ -137,7 +157,7 @@ def described(work: Work, ranking: Ranking, defaults: Mapping[str, Any]) -> tupl
     )
 
 
-def _run(engine: _Engine, folder: SweepFolder, planned: set[str], retried: set[str], figure: str) -> None:
+def _run(engine: Engine, folder: SweepFolder, planned: set[str], retried: set[str], figure: str) -> None:
     def waiting() -> list[Trial]:
         return [trial for trial in folder.trials() if trial.id in planned and trial.status == "waiting"]
 
@@ -214,6 +234,12 @@ def checked_splits(given: Mapping[str, Any], settings: Settings, check: Any) -> 
     if "test" in splits:
         warn_of_overlap(splits["training"], splits["test"], "test")
     return splits
+
+
+def _checked_test(data: Dataset, name: str, training: Dataset, settings: Settings, check: Any) -> Dataset:
+    data = usable(one_split(data), check_photo=check, need_answers=True, skip_bad=settings.skip_bad)
+    warn_of_overlap(training, data, name)
+    return data
 
 
 def _foresee(trials: Sequence[Trial], folder: SweepFolder, data: Dataset, tiny: bool) -> list[Trial]:

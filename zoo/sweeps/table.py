@@ -2,50 +2,69 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from zoo.evaluation.ranking import Ranking
 from zoo.files import PathLike, as_path
-from zoo.sheets import Sheet, markdown_text, notebook_html
-from zoo.storage.job import Job
-from zoo.sweeps import leaderboard
-from zoo.sweeps.effects import effects
+from zoo.sheets import Sheet, notebook_html
+from zoo.sweeps import leaderboard, presenting
+from zoo.sweeps.cells import Column
+from zoo.sweeps.effects import corrected
+from zoo.sweeps.factors import factor_columns, find_baseline
 from zoo.sweeps.folder import SweepFolder
-from zoo.sweeps.scoring import Scored, score_trials
+from zoo.sweeps.standings import Standings
 from zoo.sweeps.trial import Trial
 
 
 class Table:
     """What `zoo.sweep` returns. Its lists hold plain dicts, and it shows itself in a terminal or a notebook."""
 
-    def __init__(self, trials: Sequence[Trial], folder: SweepFolder | None = None, metric: str = "accuracy") -> None:
-        self._ranking, self._folder = (ranking := Ranking(metric)), folder
-        scored = score_trials(folder, trials, ranking) if folder else Scored(trials=list(trials), figure=ranking.name)
-        self._scored, self.metric = scored, scored.figure
-        self._rows = leaderboard.rank(scored.trials, self.metric, lower_is_better=ranking.lower_is_better)
-        self._effects = (
-            effects(self._rows, scored.sums, scored.questions, percent=ranking.percent) if scored.sums else []
+    def __init__(
+        self,
+        trials: Sequence[Trial],
+        folder: SweepFolder | None = None,
+        metric: str | None = None,
+        baseline: str | None = None,
+    ) -> None:
+        self._folder, self._record = folder, (record := folder.record() if folder else {})
+        further = [Column.model_validate(each) for each in record.get("further tests", ())]
+        ranking = Ranking(metric or record.get("metric", "accuracy"))
+        first = Standings(
+            record["test label"] if further else "", trials, ranking, folder.evaluation if folder else None
         )
+        self._tests = [first, *(Standings.further(folder, each, trials, metric) for each in further if folder)]
+        self._trials, self._rows, self.metric = first.scored.trials, first.rows, first.scored.figure
+        self._effects = corrected([each for test in self._tests for each in test.effects])
+        wanted = baseline or record.get("baseline")
+        self._baseline = find_baseline(trials, wanted) if wanted else None
+        base = next(
+            (row for row in self._rows if self._baseline and row.key == leaderboard.row_key(self._baseline)), None
+        )
+        found = {row: effect for test in self._tests if base for row, effect in test.versus(base).items()}
+        versus = dict(zip(found, corrected(list(found.values())), strict=True))
+        self._scores = [[test.score(row, versus, base) for row in self._rows] for test in self._tests]
 
     @classmethod
-    def read(cls, folder: PathLike, *, metric: str | None = None) -> "Table":
-        """Open the sweep in `folder`, which may still be running. Any `metric` can rank it; by default, its own."""
+    def read(cls, folder: PathLike, *, metric: str | None = None, baseline: str | None = None) -> "Table":
+        """Open the sweep in `folder`, which may still be running.
+
+        Any `metric` can rank it, and any of its models can be the `baseline`. By default, they are its own.
+        """
         stored = SweepFolder(as_path(folder).absolute())
-        return cls(stored.trials(), stored, metric or stored.record()["metric"])
+        return cls(stored.trials(), stored, metric, baseline)
 
     @cached_property
     def trials(self) -> list[dict[str, Any]]:
         """Each has a name, a seed, a status and metrics; a reason if it failed or was skipped; and its run's folder."""
-        varied = leaderboard.varied_settings(self._scored.trials)
+        varied = leaderboard.varied_settings(self._trials)
         hidden = {"qualified", "chosen", "inputs", "order", "ranked_on", "labels"}
         return [
             {"name": trial.name, "label": leaderboard.label(trial, varied), **trial.model_dump(exclude=hidden)}
             | {"run": f"runs/{trial.id}"}
-            for trial in self._scored.trials
+            for trial in self._trials
         ]
 
     @property
@@ -54,82 +73,145 @@ class Table:
         return [row.to_dict() for row in self._rows]
 
     @property
+    def results(self) -> list[dict[str, Any]]:
+        """Each model's mean and spread on each test set, with its difference from the baseline."""
+        unnamed = self._record.get("test label") or ("test" if self._record.get("test data") else "validation")
+        return [
+            {"model": row.label, "benchmark": test.label if self._tests[1:] else unnamed}
+            | {"metric": test.scored.figure, "score": score.value, "spread": score.margin, **score.figures()}
+            | {"status": score.absent or "done"}
+            for row, *scores in zip(self._rows, *self._scores, strict=True)
+            for test, score in zip(self._tests, scores, strict=True)
+        ]
+
+    @property
+    def failed(self) -> list[dict[str, Any]]:
+        """The finished trials that could not be scored on a test set after the first, each with its `reason`."""
+        return [
+            {"trial": trial.id, "benchmark": test.label, "reason": trial.reason}
+            for test in self._tests[1:]
+            for trial in test.scored.trials
+            if trial.status == "failed"
+        ]
+
+    @property
     def effects(self) -> list[dict[str, Any]]:
         """Differences between two parts or settings over matched trials, each with its interval and a sentence."""
-        return [{**asdict(each), "detected": each.detected, "sentence": each.sentence} for each in self._effects]
+        return [each.to_dict() | {"sentence": each.sentence} for each in self._effects]
 
     def to_dict(self) -> dict[str, Any]:
         """Return what `--json` prints."""
-        lists = {"trials": self.trials, "leaderboard": self.leaderboard, "effects": self.effects}
-        return {"metric": self.metric, **lists, "notes": self._notes()}
+        lists = {name: getattr(self, name) for name in ("trials", "leaderboard", "results", "failed", "effects")}
+        return {"metric": self.metric, **lists, "notes": [*self._advice(), *self._caveats()]}
 
     def to_pandas(self) -> Any:
         """Return the leaderboard as a data frame, with the columns of leaderboard.csv."""
-        return leaderboard.figures(self._rows, self.metric, Path("runs")).to_pandas()
+        return self._figures(Path("runs")).to_pandas()
 
     def export(self, folder: PathLike) -> None:
-        """Write leaderboard.csv, leaderboard.md, leaderboard.tex and report.html."""
+        """Write the leaderboard and the effects as CSV, Markdown and LaTeX, and as report.html."""
         from zoo.sweeps.page import page
 
         out, source = as_path(folder).absolute(), self._folder.path if self._folder else Path().absolute()
-        runs, notes, sentences = Path(os.path.relpath(source / "runs", out)), self._notes(), self._sentences()
-        shown = leaderboard.shown(self._rows, self.metric, self._ranking.percent, runs)
-        listed = "\n".join(f"- {each.factor}: {markdown_text(each.sentence)}" for each in self._effects)
-        about = {"title": source.name, "sheet": shown, "notes": notes, "sentences": sentences}
-        texts = {
-            "leaderboard.md": "\n\n".join(filter(None, [shown.markdown(), listed, markdown_text(" ".join(notes))]))
-            + "\n",
-            "leaderboard.tex": shown.latex(),
-            "report.html": page(self._rows, self._effects, self._ranking.percent, unranked=self._unranked(), **about),
-        }
-        with Job("sweep report", out, inner=out.resolve() == source.resolve()).publishing() as draft:
-            leaderboard.figures(self._rows, self.metric, runs).write_csv(draft / "leaderboard.csv")
-            for name, text in texts.items():
-                (draft / name).write_text(text, encoding="utf-8", errors="replace", newline="")
+        runs, sentences = Path(os.path.relpath(source / "runs", out)), defaultdict(list)
+        for each in self._effects:
+            sentences[", on ".join(filter(None, [each.factor, each.benchmark]))].append(each.sentence)
+        shown = self._scores_sheet(out, runs), self._effects_sheet(list(self._caveats()))
+        sheets = {"Leaderboard": shown[0], "Effects": shown[1], "Not ranked": leaderboard.unranked(self._trials)}
+        about: dict[str, Any] = {"title": f"Sweep {source.name}", "notes": self._advice(), "sentences": sentences}
+        first = self._tests[0]
+        plotted = self._rows, self._effects[: len(first.effects)], first.ranking.percent
+        text = page(*plotted, sheets=sheets | {"Failed": self._failures()}, ranks=bool(self._rows), **about)
+        presenting.publish(out, source, shown, [self._figures(runs), presenting.figures_sheet(self.effects)], text)
+
+    def blocks(self) -> list[Sheet | str]:
+        """Return what a terminal or a notebook shows."""
+        sheets = self._scores_sheet(), self._effects_sheet([]), leaderboard.unranked(self._trials), self._failures()
+        notes = [*self._advice(), *(() if self._rows else self._caveats())]
+        return [*(each for each in sheets if each.rows), "\n".join(notes)]
 
     def __str__(self) -> str:
-        return "\n\n".join(map(str, self._blocks()))
+        return "\n\n".join(map(str, self.blocks()))
 
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        return notebook_html(*self._blocks())
+        return notebook_html(*self.blocks())
 
-    def _blocks(self) -> list[Sheet | str]:
-        sheets = [leaderboard.shown(self._rows, self.metric, self._ranking.percent), self._unranked()]
-        sentences = ["\n  ".join([f"{factor}:", *own]) for factor, own in self._sentences().items()]
-        return [
-            *sheets[:1] * bool(self._rows),
-            *sentences,
-            *sheets[1:] * bool(sheets[1].rows),
-            "\n".join(self._notes()),
+    def _scores_sheet(self, out: Path | None = None, runs: Path | None = None) -> Sheet:
+        names, shared = factor_columns(self._rows)
+        scores = [
+            presenting.score_cells(own, test.ranking, 2 if test.ranking.percent else 4, out)
+            for test, own in zip(self._tests, self._scores, strict=True)
         ]
+        details = leaderboard.details(self._rows, self._tests[0].ranking.percent, types=not self._tests[1:])
+        header = [*names, *(test.label for test in self._tests), *(name for name, _ in details)]
+        rows = list(zip(*names.values(), *scores, *(cells for _, cells in details), strict=True))
+        links = [{str(e.seed): (runs / e.id).as_posix() for e in row.trials} for row in self._rows] if runs else []
+        varied = leaderboard.varied_settings(self._trials)
+        baseline = leaderboard.label(self._baseline, varied) if self._baseline else None
+        spread = any(score.margin is not None for own in self._scores for score in own)
+        caption = [
+            "Scores are means over seeds, ± their standard deviation." if spread else "Each model has one seed.",
+            *[f"Every model has {', '.join(shared)}."] * bool(shared),
+            *presenting.score_caption(self._scores, baseline),
+            *self._caveats(),
+        ]
+        return Sheet(header, rows, links, " ".join(caption), max(len(names), 1))
 
-    def _unranked(self) -> Sheet:
-        return leaderboard.unranked(self._scored.trials)
+    def _effects_sheet(self, notes: Sequence[str]) -> Sheet:
+        opening = (
+            "Effects: the mean difference over pairs of models that differ in nothing else, compared seed by seed. "
+            "Intervals treat seeds and photos as random."
+        )
+        return presenting.effects_sheet(self._effects, opening, notes)
 
-    def _sentences(self) -> dict[str, list[str]]:
-        found = defaultdict(list)
-        for effect in self._effects:
-            found[effect.factor].append(effect.sentence)
-        return found
+    def _figures(self, runs: Path) -> Sheet:
+        """Return the leaderboard for programs, with any further test sets and differences in the last columns."""
+        more: list[dict[str, Any]] = [{} for _ in self._rows]
+        for test, scores in zip(self._tests, self._scores, strict=True):
+            for columns, score in zip(more, scores, strict=True):
+                own = {"": score.value, "spread": score.margin} if self._tests[1:] else {}
+                own |= presenting.flat(score.figures()) if self._baseline else {}
+                columns |= {f"{test.label * bool(self._tests[1:])} {name}".strip(): own[name] for name in own}
+        return leaderboard.figures(self._rows, self.metric, runs, more, self._scores_sheet().caption)
 
-    def _notes(self) -> list[str]:
-        counts = Counter(trial.status for trial in self._scored.trials)
+    def _failures(self) -> Sheet:
+        return Sheet(["trial", "failed on", "cause"], [list(each.values()) for each in self.failed], names=3)
+
+    def _advice(self) -> list[str]:
+        """Return the notes for whoever runs the sweep, which have no place in a caption."""
+        counts = Counter(trial.status for trial in self._trials)
         tally = f"Trials: {', '.join(f'{count:,} {status}' for status, count in sorted(counts.items())) or 'none'}."
-        if self._folder is None:
-            return [tally]
-        record, seeds = self._folder.record(), [len(row.trials) for row in self._rows]
-        ranked = f"Ranked by {self.metric} on {f'{self._scored.count:,}' if self._scored.count else 'the'}"
+        seeds = [len(row.trials) for row in self._rows]
         notes = {
-            f"{ranked} test questions, which chose no checkpoint.": record["test data"],
-            f"{ranked} validation questions that also chose each checkpoint, which flatters the scores a little. "
-            "Add --test for a split that chose nothing.": not record["test data"],
-            f"A lower {self.metric} is better.": self._ranking.lower_is_better,
-            **dict.fromkeys(self._scored.notes, True),
+            "Add --test for a split that chose nothing.": not self._record.get("test data"),
             "Two seeds say little of luck in training, so intervals are wide. A third narrows them most.": seeds[1:]
             and max(seeds) == 2,
-            "These are tiny forms, whose scores say nothing about the real models.": record["identity"]["tiny"],
             "Failed trials are never ranked. Their logs are in logs/, and --retry runs them again.": counts["failed"],
         }
-        return [tally, *(note for note, applies in notes.items() if applies)]
+        return [tally, *(note for note, applies in notes.items() if applies and self._folder)]
+
+    def _caveats(self) -> Iterator[str]:
+        if self._folder is None:
+            return
+        first, *further = self._tests
+        ranked = f"Ranked by {self.metric} on {f'{first.scored.count:,}' if first.scored.count else 'the'}"
+        if self._record["test data"]:
+            yield f"{ranked} test questions{f' of {first.label}' * bool(further)}, which chose no checkpoint."
+        else:
+            yield f"{ranked} validation questions that also chose each checkpoint, which flatters the scores a little."
+        yield from (f"{e.label} is {e.scored.figure} on {e.scored.count:,} questions." for e in further if e.rows)
+        if self._record["identity"]["tiny"]:
+            yield f"These are {presenting.TINY}."
+        counts = {}
+        for test in self._tests:
+            where, statuses = f" on {test.label}" * bool(further), Counter(str(e.status) for e in test.scored.trials)
+            yield from [f"A lower {test.scored.figure} is better{where}."] * test.ranking.lower_is_better
+            yield from (f"{test.label}: {note}" if further else note for note in test.scored.notes)
+            for status, words in {"failed": "failed", "waiting": "are unfinished"}.items():
+                if statuses[status]:
+                    yield f"Left out are {statuses[status]:,} of {len(self._trials):,} trials, which {words}{where}."
+            own = test.scored.caveats.values()
+            counts[f"the worst trial{where}"] = {words: max(e[words] for e in own) for each in own for words in each}
+        yield from presenting.caveat_notes(counts)

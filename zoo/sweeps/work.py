@@ -1,20 +1,18 @@
 """What a worker does with a trial, on whichever engine: rehearse it, or train and score it."""
 
-import errno
 import math
-import traceback
 import warnings
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext, redirect_stderr, redirect_stdout
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
 
 from zoo.data.checks import usable
 from zoo.data.examples import Dataset
-from zoo.errors import OtherJobError, WriteError, ZooError, ZooWarning
+from zoo.errors import OtherJobError, ZooError, ZooWarning
 from zoo.evaluation.evaluating import evaluate
 from zoo.evaluation.measuring import ACCURACIES
 from zoo.model.building import build
@@ -24,6 +22,7 @@ from zoo.storage.job import Job
 from zoo.sweeps.folder import SweepFolder
 from zoo.sweeps.inputs import with_inputs
 from zoo.sweeps.scoring import defined
+from zoo.sweeps.tasks import Task, cause_of, logging_to
 from zoo.sweeps.trial import Trial, changed_inputs
 from zoo.training.cpu_tuning import fast_matmul
 from zoo.training.run import Run
@@ -50,44 +49,41 @@ class Work:
     deadline: float = math.inf
     """On `time.monotonic`. A trial that is still training then fails."""
 
+    @property
+    def path(self) -> Path:
+        return self.folder.path
 
-@dataclass(frozen=True, kw_only=True)
-class Task:
-    ids: tuple[str, ...]
-    """One trial to train, or all the trials of a combination to rehearse."""
-    rehearsal: bool = False
-    wait: bool = False
-    """Whether to wait for a trial that another command holds, rather than pass it by."""
+    def perform(self, task: Task, device: str, *, quiet: bool) -> bool:
+        return perform(self, task, device, quiet=quiet)
+
+    def give_up(self, task: Task, cause: str) -> None:
+        for id in task.ids:
+            with self.folder.claim(id, wait=False) as trial:
+                if trial is not None:
+                    self.folder.write(trial.becomes("failed", f"In tiny form: {cause}" if task.rehearsal else cause))
 
 
 def perform(work: Work, task: Task, device: str, *, quiet: bool) -> bool:
     """Return whether all went well. A trial's failure is recorded. A failed write is raised, and leaves it waiting."""
     if task.rehearsal:
         try:
-            with _logging(work.folder, task.ids[0], quiet=True):
+            with logging_to(work.folder.log(task.ids[0]), quiet=True):
                 _rehearse(work, work.folder.trial(task.ids[0]), device)
         except (Exception, SystemExit) as error:
-            record_failure(work.folder, task, _cause(error))
+            work.give_up(task, cause_of(error))
             return False
         return True
     with work.folder.claim(task.ids[0], wait=task.wait) as trial:
         if trial is None:
             return True
         try:
-            with _logging(work.folder, trial.id, quiet=quiet):
+            with logging_to(work.folder.log(trial.id), quiet=quiet):
                 say(f"Starting {trial.name} with seed {trial.seed}.")
                 trial = _train_and_score(work, trial, device)
         except (Exception, SystemExit) as error:
-            trial = trial.becomes("failed", _cause(error))
+            trial = trial.becomes("failed", cause_of(error))
         work.folder.write(trial)
         return trial.status == "done"
-
-
-def record_failure(folder: SweepFolder, task: Task, cause: str) -> None:
-    for id in task.ids:
-        with folder.claim(id, wait=False) as trial:
-            if trial is not None:
-                folder.write(trial.becomes("failed", f"In tiny form: {cause}" if task.rehearsal else cause))
 
 
 def _rehearse(work: Work, trial: Trial, device: str) -> None:
@@ -142,26 +138,3 @@ def _train_and_score(work: Work, trial: Trial, device: str) -> Trial:
         trainable=counts["trainable"],
         **work.folder.ranked(),
     )
-
-
-@contextmanager
-def _logging(folder: SweepFolder, id: str, *, quiet: bool) -> Iterator[None]:
-    """A traceback goes to the trial's log; if `quiet`, so does all that it prints."""
-    folder.log(id).parent.mkdir(exist_ok=True)
-    with folder.log(id).open("a", encoding="utf-8", errors="replace", buffering=1) as log, ExitStack() as stack:
-        if quiet:
-            stack.enter_context(redirect_stderr(log))
-            stack.enter_context(redirect_stdout(log))
-        try:
-            yield
-        except (Exception, SystemExit):
-            traceback.print_exc(file=log)
-            raise
-
-
-def _cause(error: BaseException) -> str:
-    if isinstance(error, WriteError):
-        raise error
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        raise WriteError(f"Cannot write {error.filename or 'a file'}: {error.strerror}.") from error
-    return str(error) if isinstance(error, ZooError) else f"{type(error).__name__}: {error}"[:2000]
