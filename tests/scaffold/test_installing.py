@@ -11,12 +11,13 @@ import pytest
 
 import zoo
 
-KINDS = ("image", "text", "fusion", "head")
+KINDS = ("image", "text", "fusion", "connector", "head")
+SLOTS = {kind: kind for kind in KINDS} | {"connector": "fusion"}
 
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
-    """The four packages' sources, and the folder that pip installed them in."""
+    """The packages' sources, and the folder that pip installed them in."""
     root = tmp_path_factory.mktemp("plugins")
     for kind in KINDS:
         arguments = ["new-plugin", root / kind, "--kind", kind, "--name", f"my-{kind}"]
@@ -37,7 +38,7 @@ def installed(site, built):
 def test_each_is_listed_with_no_torch_imported(installed):
     entries = json.loads(installed.zoo_without_torch("list", "--json"))
     found = {(entry["kind"], entry["name"], entry["plugin"]) for entry in entries if entry["summary"]}
-    assert {(kind, f"my-{kind}", f"my-{kind}") for kind in KINDS} <= found
+    assert {(SLOTS[kind], f"my-{kind}", f"my-{kind}") for kind in KINDS} <= found
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -47,7 +48,7 @@ def test_it_passes_the_kit_and_its_readmes_model_trains_and_loads(installed, bui
 
     name = re.search(r'zoo train "(.+?)"', (built / kind / "README.md").read_text())[1]
     run = zoo.train(name, colours, out=tmp_path / "run", tiny=True, epochs=2)
-    assert type(run.model.parts[kind]).__module__ == f"vqa_zoo_my_{kind}.{kind}"
+    assert type(run.model.parts[SLOTS[kind]]).__module__ == f"vqa_zoo_my_{kind}.{kind}"
 
     installed.restart()
     loaded = zoo.load(tmp_path / "run")

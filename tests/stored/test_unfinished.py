@@ -59,6 +59,11 @@ def test_a_model_answers_as_it_did(left, folder):
         )
 
 
+def test_a_language_models_own_projection_opens_as_a_connector(left):
+    model = zoo.load("regions")
+    assert zoo.load(model.save("again")).name == "vit+lm(markers=false)+linear(whole=true)+genhead(tied=true)"
+
+
 def test_evaluations_keep_their_figures(left):
     found = zoo.compare(["pope-a", "pope-b"])
     assert [each["score"] for each in found["evaluations"]] == pytest.approx([EXPECTED["pope-a"], EXPECTED["pope-b"]])

@@ -117,3 +117,14 @@ def test_a_best_epoch_that_waited_in_memory_keeps_its_own_calibration(task, tmp_
     run = zoo.train(PLAIN, task, out=tmp_path / "run", tiny=True, epochs=3, lr=0.05)
     best, last = (zoo.load(run.folder / name) for name in ("best", "last"))
     assert [each.calibrations[0].offset for each in (best, run.model, last)] == [1, 1, 2]
+
+
+def test_an_alignment_run_stores_the_connector_alone_and_tuning_starts_from_it(hub, task, tmp_path):
+    name = "vit(model=example/vit,size=16)&vit(model=example/vit)+lm(model=example/lm{})+mlp+genhead(tied=true)"
+    aligned = zoo.train(name.format(""), task, out=tmp_path / "aligned", epochs=1, freeze="text")
+    stored = load_file(aligned.folder / "best" / "model.safetensors")
+    assert stored.keys() == {f"fusion.{key}" for key in aligned.model.fusion.state_dict()}
+    assert_same(zoo.load(aligned.folder), aligned.model)
+    tuning = zoo.build(name.format(",lora=2"), start_from={"fusion": aligned.folder})
+    batch = aligned.model.collate(zoo.read(task)[:2])
+    torch.testing.assert_close(tuning(batch).totals, aligned.model(batch).totals)
