@@ -67,7 +67,7 @@ class Precomputed(zoo.ImageEncoder):
 
     def _find(self, files: FeatureFiles, photo: zoo.Photo) -> Line:
         names = [photo.id, Path(photo.id).stem, photo.source.stem if isinstance(photo.source, Path) else ""]
-        for name in filter(None, names):
+        for name in filter(None, names[:1] if photo.page else names):  # a page is not its whole file
             if line := files.find(name, self.width):
                 return line
         if not photo.id:

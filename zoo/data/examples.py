@@ -61,9 +61,9 @@ class Example:
         photos, put = self.photos, object.__setattr__
         if photos is not self._settled or type(self.photo) is not Photo:
             photos = as_photos(photos if photos is not self._settled else self.photo)
-            put(self, "photo", photos[0] if photos else None)
         else:
-            photos = (self.photo, *photos[1:])
+            photos = (*self.photo.pages(), *photos[1:])
+        put(self, "photo", photos[0] if photos else None)
         put(self, "photos", photos)
         put(self, "_settled", photos)
         if self.history != ():

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from unicodedata import normalize
 
+from zoo.parts.pdf import page_suffix
 from zoo.parts.photo import Photo
 
 _SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".avif", ".heic", ".heif", ".dcm"}
@@ -61,7 +62,7 @@ class PhotoFinder:
             self._listings[folder] = _listing(folder)
         if not (listing := self._listings[folder]):
             return None
-        near = listing.get(_folded(name)) or listing.get(f"/{name}", [])
+        near = listing.get(_folded(name)) or listing.get(f"/{_folded(name)}", [])
         if name in near:
             return f"{folder}/{name}"
         return f"{folder}/{near[0]}" if len(near) == 1 else None
@@ -82,7 +83,7 @@ def tell_namesakes_apart(photos: Iterable[Photo]) -> None:
             ids = ["/".join(path.parts[-2:]) for _, path in group]
         for (photo, path), id in zip(group, ids, strict=True):
             if not os.path.isfile(path):  # noqa: PTH113
-                photo.id = id
+                photo.id = id + page_suffix(photo.page)
 
 
 def _listing(folder: str) -> dict[str, list[str]]:
@@ -99,6 +100,8 @@ def _listing(folder: str) -> dict[str, list[str]]:
             listing.setdefault(stem, []).append(name)
             if padded := _PADDED.fullmatch(stem):  # under a key that no name can have, so that it comes second
                 listing.setdefault(f"/{padded[1] or padded[2]}", []).append(name)
+        elif suffix == "pdf":  # second too, since a scan often lies beside the PDF that it was made from
+            listing.setdefault(f"/{stem}", []).append(name)
     return listing
 
 

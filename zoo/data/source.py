@@ -14,6 +14,7 @@ from zoo.data.shards import JSON, PARQUET, WORKBOOK, Shards, joined, suffix_of
 from zoo.data.tables import IsHeader, Row, Unshown, delimited_rows, record_rows
 from zoo.errors import ZooError
 from zoo.files import PathLike, as_path
+from zoo.parts.pdf import page_suffix, split_page
 from zoo.parts.photo import Photo, as_photo
 
 _OTHER_WORKBOOK = (".xls", ".xlsb", ".ods", ".numbers")
@@ -48,6 +49,7 @@ class Source:
         self._finder = PhotoFinder(self.path.parent if self.path else Path(), self.images)
         self._named: dict[tuple[Any, ...], Photo] = {}
         self._photos: dict[str, Photo] = {}
+        self._pages: dict[str, tuple[Photo, ...]] = {}
 
     def __str__(self) -> str:
         return self._shards.name
@@ -127,12 +129,19 @@ class Source:
             self._named[request] = self._photos.setdefault(photo.key, photo)
         return self._named[request]
 
+    def pages(self, photo: Photo) -> tuple[Photo, ...]:
+        """Return a PDF's pages, or any other photo alone. A PDF is opened once, however many rows name it."""
+        if photo.key not in self._pages:
+            self._pages[photo.key] = tuple(self._photos.setdefault(page.key, page) for page in photo.pages())
+        return self._pages[photo.key]
+
     def _find(self, names: tuple[Any, ...], id: str | None) -> Photo:
         if not names or isinstance(names[0], bytes):
             return Photo(*names[:1], id=id)
         for name in names:
-            if found := self._finder.find(str(name)):
-                return Photo(found)
+            file, page = split_page(str(name))
+            if found := self._finder.find(file):
+                return Photo(found if page is None else f"{found}{page_suffix(page)}")
         return Photo(self._finder.expected(str(names[0]))) if id is None else Photo(id=id)
 
     @staticmethod

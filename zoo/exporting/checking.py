@@ -148,7 +148,7 @@ def on_disk(examples: Sequence[Example], folder: Path) -> list[Example]:
     """Return open questions about photo files, writing into `folder` the photos that are in memory."""
     files: dict[str, Photo] = {}
     for photo in (example.photos[0] for example in examples):
-        if not isinstance(photo.source, Path) and photo.key not in files:
+        if (photo.page or not isinstance(photo.source, Path)) and photo.key not in files:
             photo.image().save(file := folder / f"{len(files)}.png", compress_level=1)
             files[photo.key] = Photo(file)
     return [

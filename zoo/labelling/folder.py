@@ -1,7 +1,8 @@
 """`zoo.ask_folder`: from a folder of photos and a few questions to a table of model-labelled answers."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from zoo.labelling.cells import answer_cell, image_cell, question_cell
 from zoo.model.loading import load_or_build
 from zoo.model.model import Model
 from zoo.parts.image_files import is_image
+from zoo.parts.pdf import is_pdf, page_suffix
 from zoo.parts.photo import Photo
 from zoo.progress import progress_bar
 from zoo.sheets import Sheet
@@ -45,10 +47,13 @@ def ask_folder(
 ) -> Outcome:
     """Ask each question about each photo under `folder`, and write a CSV file. Repeating the call resumes it.
 
+    Each page of a PDF is a photo, and `folder` may be one PDF.
+
     Args:
         model: A `Predictor`, or whatever `zoo.load` takes, which is then loaded on `device`.
         out: The CSV file. The journal and the list of skipped files go beside it.
-        options: `choices`, `beams`, `prompt`, `max_tokens`, `precision` and `min_confidence`, as in `Model.ask_many`.
+        options: `choices`, `beams`, `prompt`, `max_tokens`, `precision`, `min_confidence`, `temperature`, `top_p`
+            and `seed`, as in `Model.ask_many`.
     """
     folder, out = as_path(folder), as_path(out)
     if out.suffix.lower() != ".csv":
@@ -92,18 +97,20 @@ def skipped_path(out: Path) -> Path:
 
 
 def _find_photos(folder: Path, out: Path) -> tuple[list[Path], dict[str, str]]:
-    """Return the images under `folder`, in order; and whatever else is there and not hidden, with what it is."""
+    """Return the images and PDFs under `folder`, in order; and what else is there and not hidden, with what it is."""
 
     def refuse(error: OSError) -> None:
         raise ZooError(f"Cannot list {error.filename}: {error.strerror}.")
 
+    if is_pdf(folder) and os.path.isfile(folder):  # noqa: PTH113 (Path.is_file raises on an overlong name)
+        return [folder.resolve()], {}
     found, others, own = [], {}, f"{out.resolve().with_suffix('')}."
     for parent, folders, names in os.walk(folder.resolve(), onerror=refuse):
         folders[:] = [name for name in folders if not name.startswith(".")]
         for path in (Path(parent, name) for name in folders if Path(parent, name).is_symlink()):
             others[str(path)] = f"{path} is a link to another folder, which is not followed."
         for path in (Path(parent, name) for name in names if not name.startswith(".")):
-            if is_image(path):
+            if is_image(path) or is_pdf(path):
                 found.append(path)
             elif not str(path).startswith(own):
                 others[str(path)] = f"{path} is no image."
@@ -114,16 +121,25 @@ def _find_photos(folder: Path, out: Path) -> tuple[list[Path], dict[str, str]]:
 
 def _check(predictor: Predictor, paths: Sequence[Path], home: Path, unreadable: dict[str, str]) -> dict[Photo, str]:
     """Return each sound photo with its cell in the table, and add the others to `unreadable`."""
+
+    @contextmanager
+    def passing_over(name: Path | Photo) -> Iterator[None]:
+        try:
+            yield
+        except ZooError as error:
+            unreadable[str(name)] = str(error)
+
     cells = {}
     with progress_bar("Checking photos", len(paths)) as advance:
         for path in paths:
-            try:
+            with passing_over(path):
                 if not path.is_file():
                     raise ZooError(f"{path} is a broken link, or no ordinary file.")
-                predictor.check_photo(photo := Photo(path))
-                cells[photo] = image_cell(path, home)
-            except ZooError as error:
-                unreadable[str(path)] = str(error)
+                cell = image_cell(path, home)
+                for photo in Photo(path).pages(None):
+                    with passing_over(photo):
+                        predictor.check_photo(photo)
+                        cells[photo] = cell + page_suffix(photo.page)
             advance(1)
     return cells
 

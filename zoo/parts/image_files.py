@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from PIL import Image
 
-from zoo.parts import dicom
+from zoo.parts import dicom, pdf
 from zoo.parts.pixels import as_seen, eight_bit
 
 MAX_PIXELS = 80_000_000
@@ -57,6 +57,8 @@ def decode(stream: BinaryIO) -> Image.Image:
     stream.seek(0)
     if _DICOM.match(start):
         return _dicom(stream)
+    if start.startswith(pdf.SIGNATURE):
+        raise ValueError("it is not an image but a PDF, whose pages go by names such as file.pdf#page=1")
     if _HEIC.match(start):
         heic = _extra("pillow_heif", "heic").open_heif(stream)
         check_size(*heic.size)

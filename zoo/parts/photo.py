@@ -15,7 +15,7 @@ from PIL import Image
 
 from zoo.errors import PhotoError, ZooError
 from zoo.files import as_path
-from zoo.parts import image_files, pixels
+from zoo.parts import image_files, pdf, pixels
 
 MAX_PHOTOS = 64
 """The most photos and pages that one question may have."""
@@ -28,13 +28,22 @@ class Photo:
 
     `id` is what a data set calls the photo, and what precomputed features are looked up by. It defaults
     to a file's name without its suffix. A photo with an id and no source has no pixels.
+    `file.pdf#page=3` is one page of a PDF, and `page` is then 3. A question about a whole PDF is about its `pages`.
     """
 
-    __slots__ = ("_digest", "_key", "id", "source")
+    __slots__ = ("_digest", "_document", "_key", "id", "page", "source")
 
     def __init__(self, source: Any = None, *, id: str | None = None) -> None:
         self.source: Path | bytes | Image.Image | None = _source(source)
-        self.id = id if id is not None else self.source.stem if isinstance(self.source, Path) else ""
+        self.page: int | None = None
+        self._document: Photo | None = None
+        if isinstance(self.source, Path):
+            file, self.page = pdf.split_page(self.source.name)
+            if self.page is not None:
+                self.source = self.source.with_name(file)
+                self._document = Photo(self.source)
+            id = self.source.stem + pdf.page_suffix(self.page) if id is None else id
+        self.id: str = id or ""
         self._key: str | None = None
         self._digest: str | None = None
 
@@ -42,20 +51,25 @@ class Photo:
         return f"Photo({str(self)!r})"
 
     def __str__(self) -> str:
-        return str(self.source) if isinstance(self.source, Path) else self.id or "a photo in memory"
+        if isinstance(self.source, Path):
+            return f"{self.source}{pdf.page_suffix(self.page)}"
+        return self.id or "a photo in memory"
 
     @property
     def key(self) -> str:
         """Return a text that is equal for two mentions of one photo. It reads no file, so it is cheap to group by."""
         if self._key is None:
             if isinstance(self.source, Path):
-                self._key = os.path.normpath(self.source.absolute())
+                self._key = os.path.normpath(self.source.absolute()) + pdf.page_suffix(self.page)
             else:
                 self._key = self.id if self.source is None else f"{self.id}:{self.digest()}"
         return self._key
 
     def digest(self) -> str:
         """Return the SHA-256 of the current content. An unchanged file is read once in a process."""
+        if self._document is not None:
+            drawn = f"{self._document.digest()} {self.page} {pdf.DPI} {pdf.MAX_SIDE}"
+            return hashlib.sha256(drawn.encode()).hexdigest()
         if isinstance(self.source, Image.Image):
             image = self.image()
             return hashlib.sha256(repr(image.size).encode() + image.tobytes()).hexdigest()
@@ -73,6 +87,23 @@ class Photo:
             memo.append(digest)
         return digest
 
+    def pages(self, most: int | None = MAX_PHOTOS) -> "tuple[Photo, ...]":
+        """Return a PDF's pages, without drawing any, and refuse more than `most`. Anything else is its own one page."""
+        if self.page is not None or not pdf.is_pdf(self.source) or not self.exists():
+            return (self,)
+        with self._decoding(), self._stream() as stream:
+            count = pdf.count_pages(stream)
+        if most is not None and count > most:
+            name = self.source.name if isinstance(self.source, Path) else "file.pdf"
+            raise ZooError(
+                f"{self} has {count:,} pages, and the limit for a question is {most}. "
+                f"Name the pages that it is about, as {name}#page=3."
+            )
+        pages = [Photo(self.source, id=(self.id or "PDF") + pdf.page_suffix(n + 1)) for n in range(count)]
+        for number, page in enumerate(pages, 1):
+            page.page, page._document = number, self
+        return tuple(pages)
+
     def exists(self) -> bool:
         """Say whether the photo has pixels to read: in memory, or in a file that is there."""
         return os.path.isfile(self.source) if isinstance(self.source, Path) else self.source is not None  # noqa: PTH113
@@ -84,7 +115,10 @@ class Photo:
                 image_files.check_size(*self.source.size)
                 return
             with self._stream() as stream:
-                image_files.verify(stream)
+                if self.page is None:
+                    image_files.verify(stream)
+                else:
+                    pdf.verify(stream, self.page)
 
     def image(self) -> Image.Image:
         """Decode the photo as a viewer shows it: upright, in 8-bit RGB, with transparency over white."""
@@ -93,12 +127,14 @@ class Photo:
                 image_files.check_size(*self.source.size)
                 return pixels.as_seen(self.source)
             with self._stream() as stream:
-                return image_files.decode(stream)
+                return image_files.decode(stream) if self.page is None else pdf.render(stream, self.page)
 
     def preview(self, side: int) -> tuple[Image.Image, int]:
         """Return `image`, reduced towards `side` pixels a side where that is faster, and its area at full size."""
         if isinstance(self.source, Image.Image):
             return self.image(), self.source.width * self.source.height
+        if self.page is not None:
+            return (image := self.image()), image.width * image.height
         with self._decoding(), self._stream() as stream:
             return image_files.preview(stream, side)
 
@@ -133,10 +169,10 @@ def as_photo(photo: Any) -> Photo:
 
 
 def as_photos(photos: Any) -> tuple[Photo, ...]:
-    """Return the photos that a user means by one photo, a list of them, or None."""
+    """Return the photos that a user means by one photo, a PDF, a list of them, or None."""
     if isinstance(photos, list | tuple):
         return tuple(each for photo in photos for each in as_photos(photo))
-    return () if photos is None else (as_photo(photos),)
+    return () if photos is None else as_photo(photos).pages()
 
 
 def _memo_of(key: str, file: os.stat_result) -> list[str]:
