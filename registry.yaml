@@ -609,7 +609,7 @@ format:
     source: Chen et al. 2015
   llava:
     target: zoo_plugins.formats.llava:Llava
-    summary: Chat records (conversations, messages, query and response), one example for each exchange
+    summary: Chat records (conversations, messages, query and response), each exchange with the turns before it
   aokvqa:
     target: zoo_plugins.formats.benchmarks:AOkVqa
     summary: A-OKVQA's multiple-choice task; with `--columns choices=`, its direct-answer task

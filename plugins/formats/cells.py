@@ -37,6 +37,13 @@ def faulty(source: zoo.Source, row: int, error: zoo.ZooError, id: str | int = ""
     return zoo.Example(id=id, photo=source.photo(), question="", row=row, problem=str(error))
 
 
+def first_cell(record: Record, names: Sequence[str]) -> Any:
+    for name in names:
+        if (cell := record.get(name)) is not None and not (isinstance(cell, str) and not cell):
+            return cell
+    return None
+
+
 def column_names(rows: Sequence[Row]) -> list[Any]:
     return list(dict.fromkeys(name for _, record in rows for name in record))
 

@@ -12,6 +12,7 @@ from zoo_plugins.formats.cells import Row, column_names
 USUAL = {
     "image": "decodedimage image imagename imagepath imagefile imagefilename img imgname imgpath filename filepath "
     "photo picture file path images figurepath imagelocalname | imageid imgid imageurl",
+    "images": "",  # `image`, for a column whose cells hold any number of photos
     "question": "question | questions questiontext query prompt text sent",
     "answer": "answers answer multiplechoiceanswer labels label directanswers correctanswer correctoption "
     "correctchoice rightanswer answerlabel answerkey answeridx gtanswer groundtruth gt response correct",
@@ -37,7 +38,8 @@ _ANSWER_LIKE, _CORRECTED = (
     re.compile(r".*(?:answer|gold|truth|target|reference|expected)"),
     re.compile("correct.*answer"),
 )
-_NUMBERED_IMAGE = re.compile(r"(?:image|img)[0-9]")
+_NUMBERED_IMAGE = re.compile(r"(?:image|img)[0-9]{1,2}")
+_PHOTO_LABELS = USUAL["image"].partition("|")[2].split()
 _CHOICE = re.compile(r"(choice|option|opt|answer|ans)([0-9]+|[a-z])")
 
 
@@ -50,10 +52,13 @@ class Columns:
 
     def __init__(self, chosen: Mapping[str, str], needed: Iterable[str] = ("image", "question")) -> None:
         if unknown := [role for role in chosen if role not in USUAL]:
-            roles = ", ".join([*USUAL, "group", "split"])
+            roles = ", ".join([*USUAL, "group", "split", "history"])
             raise zoo.ZooError(f"There is no role {unknown[0]!r} for a column. The roles are: {roles}.")
-        self.chosen = dict(chosen)
-        self._needed = list(dict.fromkeys([*needed, *(role for role, name in chosen.items() if name)]))
+        if {"image", "images"} <= chosen.keys():
+            raise zoo.ZooError("Give image= or images=, not both. Join several columns with +, as in images=a+b.")
+        self.chosen = {"image" if role == "images" else role: name for role, name in chosen.items()}
+        needed = (role for role in needed if role != "image" or self.chosen.get(role) != "")
+        self._needed = list(dict.fromkeys([*needed, *(role for role, name in self.chosen.items() if name)]))
         self._nearest: list[str] = []
 
     def roles(self, names: Iterable[object]) -> Roles:
@@ -82,7 +87,12 @@ class Columns:
             found["more_questions"] = [free[word][0] for word in free if re.fullmatch(r"question[0-9]", word)]
             found["numbered"] = [free[word][0] for word in filter(_NUMBERED_ANSWER.fullmatch, free)]
         if "image" not in self.chosen:
-            found["more_images"] = [free[word][0] for word in filter(_NUMBERED_IMAGE.fullmatch, free)]
+            words = sorted(filter(_NUMBERED_IMAGE.fullmatch, free), key=lambda word: (len(word), word))
+            found["more_images"] = [free[word][0] for word in words]
+            if words:  # an id or a URL beside them is no further photo
+                found["image"] = [name for name in found["image"] if folded(name) not in _PHOTO_LABELS]
+        elif found["image"][1:]:
+            found["more_images"] = found.pop("image")
         if "choices" in self.chosen and found["choices"][1:]:
             found["series"] = found.pop("choices")
         elif "choices" not in self.chosen and not found["choices"]:
@@ -127,6 +137,7 @@ class Columns:
             f"There is no column {wanted} in {source}, which has: {present}. "
             f"Name yours with --columns {','.join(f'{role}=NAME' for role in missing)}, "
             "where NAME may also be a number from 1, or a path such as data.question."
+            + (" If its questions have no photos, leave that NAME empty." if missing == ["image"] else "")
             + (" If it holds only the answers, give it as --annotations." if answers_alone else "")
         )
 

@@ -1,13 +1,14 @@
 """Chat records: LLaVA's and ShareGPT's conversations, OpenAI's messages, query and response, the_cauldron's turns."""
 
 from collections.abc import Iterator, Mapping
-from itertools import groupby, pairwise
+from hashlib import sha256
 from typing import Any
 
 import zoo
 from zoo_plugins.formats.cells import Record, as_text, faulty, first_record, id_of
 from zoo_plugins.formats.identity import numbered_if_need_be
-from zoo_plugins.formats.photos import photo_of, photos_in, tagged_photos, without_markers
+from zoo_plugins.formats.photos import File, files_in
+from zoo_plugins.formats.turns import exchanges, joined
 
 _TALKS = ("conversations", "conversation", "messages", "texts")
 _MARKS = {*_TALKS, "query"}
@@ -15,40 +16,30 @@ _PHOTOS = ("image", "images", "image_path", "img")
 _IDS = ("question_id", "id")
 _PAIRS = (("user", "assistant"), ("human", "assistant"), ("query", "response"), ("question", "answer"))
 _OWN = {*_TALKS, *_PHOTOS, *_IDS, "query", "response", "history"}
-_ASKS = ("human", "user")
-_ANSWERS = ("gpt", "assistant", "model", "bot")
-Turn = tuple[str, Any]  # the speaker, and a text or a list of typed parts
 
 
 class Llava(zoo.Format):
-    """Each exchange is a question of its own, without the turns before it."""
+    """Reads each exchange as an example, with the turns before it and the photos shown so far."""
 
     def recognises(self, source: zoo.Source) -> bool:
         first = _lone_record(source) or first_record(source)
-        if {"query", "response"} <= first.keys():  # with any of these it is a plain table
+        if {"query", "response"} <= first.keys():  # with other fields or columns, and no history, it is a plain table
+            if isinstance(first.get("history"), list) and source.columns.keys() <= {"image", "images", "id"}:
+                return True
             return not (source.columns or first.keys() - _OWN - {"system"})
         return "conversations" in first or (_talk(first) is not None and "question" not in first)
 
     def read(self, source: zoo.Source) -> list[zoo.Example]:
         if source.annotations:
             raise zoo.ZooError(f"The conversations in {source} hold their own answers. Leave --annotations out.")
-        examples, photoless = [], 0
+        examples = []
         lone = _lone_record(source)
         for row, record in [(1, lone)] if lone else source.rows(lambda names: not _MARKS.isdisjoint(names)) or ():
             try:
-                turns = _joined(_turns(record))
-                photos = _photos(record, turns, source)
-                if len(photos) != 1:
-                    photoless += not photos
-                    raise zoo.ZooError(f"The conversation has {len(photos)} photos, and a question is about one.")
-                examples += _examples(record, turns, photos[0], row, source)
+                examples += _examples(record, row, source)
             except zoo.ZooError as error:
                 examples.append(faulty(source, row, error, _id(record, source)))
-        if examples and photoless == len(examples):
-            raise zoo.ZooError(
-                f"No conversation in {source} has a photo. The first has the fields "
-                f"{', '.join(map(str, first_record(source)))}. Name the photo's with --columns image=NAME."
-            )
+        _require_photos(examples, source)
         return numbered_if_need_be(examples)
 
 
@@ -65,7 +56,8 @@ def _talk(record: Record) -> list[Any] | None:
     return next((talk for talk in talks if isinstance(talk, list) and talk and isinstance(talk[0], Mapping)), None)
 
 
-def _turns(record: Record) -> Iterator[Turn]:
+def _messages(record: Record) -> Iterator[tuple[str, Any]]:
+    """Yield each speaker, with a text or a list of typed parts."""
     for question, answer in (pair for pair in record.get("history") or () if len(pair) == 2):
         yield from (("user", question), ("assistant", answer))
     for turn in _talk(record) or [record]:
@@ -80,55 +72,49 @@ def _turns(record: Record) -> Iterator[Turn]:
             )
 
 
-def _joined(turns: Iterator[Turn]) -> list[Turn]:
-    """Make one turn of several messages in a row from one speaker, such as a question and then its photo."""
-    runs = groupby(turns, key=lambda turn: turn[0])
-    return [(speaker, [part for _, content in run for part in _parts(content)]) for speaker, run in runs]
-
-
 def _id(record: Record, source: zoo.Source) -> str | int:
     columns = [source.columns["id"]] if "id" in source.columns else _IDS
     return id_of(next((record[column] for column in columns if column in record), None))
 
 
-def _parts(content: Any) -> list[Mapping[str, Any]]:
-    parts = content if isinstance(content, list) else [content]
-    return [part if isinstance(part, Mapping) else {"text": part} for part in parts]
+def _beside(record: Record, source: zoo.Source) -> list[File]:
+    """Return the photos that the record names outside its turns."""
+    chosen = source.columns.get("images", source.columns.get("image", ""))
+    cells = [source.cell(record, name) for name in ([chosen] if chosen in record else chosen.split("+")) if name]
+    candidates = [cells, *([record.get(column)] for column in _PHOTOS)]
+    return next(filter(None, (files_in(each, source, listed="images" in source.columns) for each in candidates)), [])
 
 
-def _words(content: Any) -> str:
-    return "\n".join(filter(None, (as_text(part.get("text")) for part in _parts(content))))
-
-
-def _photos(record: Record, turns: list[Turn], source: zoo.Source) -> list[zoo.Photo]:
-    """Those beside the conversation, or else those in its typed parts and tags. Each counts once."""
-    columns = [source.columns["image"]] if source.columns.get("image") in record else _PHOTOS
-    cells = next(filter(None, (photos_in([record.get(column)]) for column in columns)), [])
-    for _, content in () if cells else turns:
-        cells += tagged_photos(_words(content))
-        cells += photos_in(part.get(key) for part in _parts(content) for key in ("image", "image_url", "url", "path"))
-    return list({photo.key: photo for photo in (photo_of(cell, source) for cell in cells)}.values())
-
-
-def _examples(record: Record, turns: list[Turn], photo: zoo.Photo, row: int, source: zoo.Source) -> list[zoo.Example]:
+def _examples(record: Record, row: int, source: zoo.Source) -> list[zoo.Example]:
     """A conversation's id is its question's; with several questions they are id-1, id-2 and so on."""
-    id = _id(record, source)
-    exchanges = [
-        (without_markers(_words(content)), _words(reply) if next_speaker in _ANSWERS else "")
-        for (speaker, content), (next_speaker, reply) in pairwise([*turns, ("", "")])
-        if speaker in _ASKS
-    ]
-    if not exchanges:
-        raise zoo.ZooError("No turn of the conversation is from the user or human.")
+    id, found = _id(record, source), exchanges(joined(_messages(record)), _beside(record, source), source)
+    pairs = [(each.question, each.answer) for each in found]
+    # Named by its content, since a row's number or id would be another conversation's in another file.
+    content = ascii([pairs, [photo.key for photo in found[-1].photos]]) if found[1:] else ""
     fields = {name: cell for name, cell in record.items() if name not in _OWN}
     return [
         zoo.Example(
-            id=f"{id}-{number}" if exchanges[1:] and id != "" else id,
-            photo=photo,
+            id=f"{id}-{place + 1}" if found[1:] and id != "" else id,
+            photos=photos,
             question=question,
+            history=tuple(pairs[:place]),
             answers=(answer,) if answer else (),
             fields=fields,
             row=row,
+            group=f"conversation {sha256(content.encode()).hexdigest()[:16]}" if content else None,
         )
-        for number, (question, answer) in enumerate(exchanges, 1)
+        for place, (question, answer, photos) in enumerate(found)
     ]
+
+
+def _require_photos(examples: list[zoo.Example], source: zoo.Source) -> None:
+    """Refuse a file without one photo if it has a field that could hold them, unless the user says that none does."""
+    if not examples or any(each.photos for each in examples if not each.problem):
+        return
+    first = _lone_record(source) or first_record(source)
+    if first.keys() - _OWN - {"system"} and first.keys().isdisjoint(_PHOTOS) and source.columns.get("image") != "":
+        faults = "".join(f" In row {each.row}: {each.problem}" for each in examples[:1] if each.problem)
+        raise zoo.ZooError(
+            f"No conversation in {source} has a photo. The first has the fields {', '.join(map(str, first))}. "
+            f"Name the photo's with --columns image=NAME, or leave NAME empty if they are text alone.{faults}"
+        )

@@ -1,4 +1,4 @@
-"""The many forms that a photo takes in a record: a name, pixels, base64, or a tag in the question."""
+"""The many forms that a photo takes in a record: a name, a list of names, pixels or base64."""
 
 import base64
 import re
@@ -11,21 +11,47 @@ import zoo
 from zoo_plugins.formats.cells import as_text, spells_list, unpacked
 
 MAX_BASE64 = 50_000_000
-# A data URL, or how JPEG, PNG, GIF, WebP, BMP, TIFF and AVIF or HEIC begin in base64.
+# A data URL, or how JPEG, PNG, GIF, WebP, BMP, TIFF, PDF and AVIF or HEIC begin in base64.
 _BASE64 = re.compile(
     r"data:[\w/+.-]*;base64,"
-    r"|(?=(?:/9j/|iVBORw0K|R0lGOD|UklGR|Qk[0-3]|SUkq|TU0A|AAAA..Z0eXA)[A-Za-z0-9+/\s]{32}[A-Za-z0-9+/=\s]*+$)"
+    r"|(?=(?:/9j/|iVBORw0K|R0lGOD|UklGR|Qk[0-3]|SUkq|TU0A|JVBERi0|AAAA..Z0eXA)[A-Za-z0-9+/\s]{32}[A-Za-z0-9+/=\s]*+$)"
 )
-_TAG = re.compile(r"(?:Picture \d+: ?)?<img>([^<>]*)</img>", re.IGNORECASE)
 _LABEL_STUDIO = re.compile(r"/data/(?:upload/\d+/[0-9a-f]{8}-|local-files/\?d=)")
-_NUMBERED_MARKER = re.compile(r"<\|?image[ _]?(\d+)\|?>", re.IGNORECASE)
-_MARKER = re.compile(
-    r"(?:<Img><ImageHere></Img>|(?:Picture \d+: ?)?<img>[^<>]*</img>"
-    r"|<\|?(?:image(?:_pad|_placeholder|here)?|vision_start|vision_end|start_of_image)\|?>)+",
-    re.IGNORECASE,
-)
-# A marker is a word of the sentence if a word comes just before it, or punctuation just after.
-_WORD_BEFORE, _RUNS_ON = re.compile(r"\w $"), re.compile(r"[?.,;']")
+_SUFFIX = r"\.(?:jpe?g|png|webp|bmp|gif|tiff?|avif|hei[cf]|dcm|pdf(?:#page=\d+)?)"
+_AFTER_NAME = re.compile(rf"({_SUFFIX})[\s,;|]+", re.IGNORECASE)
+_IS_NAME = re.compile(rf"{_SUFFIX}$", re.IGNORECASE)
+
+File = tuple[zoo.Photo, ...]
+"""One photo, or a PDF's pages."""
+
+
+def files_in(cells: Iterable[Any], source: zoo.Source, *, id: str = "", listed: bool = False) -> list[File]:
+    """Find all that these cells name or hold. `id` is for a lone photo without a name.
+
+    In a column that is known to be `listed`, names need no suffix to be told apart.
+    """
+    items = [item for cell in photos_in(cells) for item in _names(cell, source, listed)]
+    return [source.pages(photo_of(item, source, id if id and len(items) == 1 else None)) for item in items]
+
+
+def _names(cell: Any, source: zoo.Source, listed: bool) -> list[Any]:
+    """Divide a text such as `a.jpg; b.jpg` or `[a.jpg, b.jpg]`, unless it is one file's name."""
+    if not isinstance(cell, str) or is_base64(cell):
+        return [cell]
+    if bracketed := (text := cell.strip())[0] + text[-1] == "[]":
+        text = text[1:-1]
+    marked = _AFTER_NAME.sub("\\1\0", text)
+    names = [name.strip() for name in re.split("[\0\n,;|]" if listed or bracketed else "\0", marked) if name.strip()]
+    if not names or names == [cell]:
+        return names
+    if not (listed or bracketed or ("\0" in marked and _IS_NAME.search(names[-1]))):
+        return [cell]
+    found = [photo_of(name, source).exists() for name in names]
+    # Under --images, the whole text may lead to the last of its files, by dropping what look like folders.
+    if all(found) and re.search(r"[/\\]", "".join(names[1:])):
+        return names
+    whole = photo_of(cell, source)
+    return [cell] if whole.exists() and PureWindowsPath(names[0]).name in str(whole) else names
 
 
 def photos_in(cells: Iterable[Any]) -> list[Any]:
@@ -55,34 +81,12 @@ def photo_of(cell: Any, source: zoo.Source, id: str | None = None) -> zoo.Photo:
 
 
 def is_base64(cell: Any) -> bool:
-    return isinstance(cell, str) and bool(_BASE64.match(cell[:200]))
+    """Say whether a cell spells a photo in base64, or a list of such."""
+    return isinstance(cell, str) and bool(_BASE64.match(re.split("['\"]", cell[:200].lstrip("['\" "))[0]))
 
 
 def stem_of(name: Any) -> str:
     return PureWindowsPath(name).stem if isinstance(name, str) else ""
-
-
-def tagged_photos(text: str) -> list[str]:
-    """The names in Qwen-VL's `<img>a.jpg</img>`."""
-    return _TAG.findall(text)
-
-
-def without_markers(text: str) -> str:
-    """Drop the placeholders, such as `<image>`, that stand around a question. One within it becomes `<image 1>`."""
-    if "<" not in text:
-        return text
-
-    def placed(marker: re.Match[str]) -> str:
-        before, after = text[: marker.start()], text[marker.end() :]
-        return "<image 1>" if _WORD_BEFORE.search(before) or _RUNS_ON.match(after) else "\0"
-
-    def numbered(marker: re.Match[str]) -> str:
-        subject = re.match(r" [a-z]", text[marker.end() :]) or marker[0] == text.strip()
-        return "<image 1>" if subject else placed(marker)
-
-    text = _MARKER.sub(placed, text)
-    text = _NUMBERED_MARKER.sub(numbered if set(_NUMBERED_MARKER.findall(text)) == {"1"} else r"<image \1>", text)
-    return re.sub(r"[ \n]?\0", "", text).strip()
 
 
 def _decoded(text: str) -> bytes:

@@ -7,10 +7,9 @@ from itertools import combinations
 from typing import Any
 
 import zoo
-from zoo_plugins.formats.cells import Row
+from zoo_plugins.formats.cells import Row, first_cell
 from zoo_plugins.formats.columns import Roles
-from zoo_plugins.formats.photos import photo_of, photos_in
-from zoo_plugins.formats.rows import first_cell
+from zoo_plugins.formats.photos import files_in
 
 _PHOTOS_TRIED = 50
 
@@ -24,10 +23,12 @@ def settled(source: zoo.Source, roles: Roles, rows: Sequence[Row]) -> Roles:
             _require_agreement(source, role, cells, numbers)
     if not roles.get("image", ())[1:]:
         return roles
-    photos = {name: [_photo(source, record.get(name)) for _, record in rows[:_PHOTOS_TRIED]] for name in roles["image"]}
+    photos = {
+        name: [_photos(source, record.get(name)) for _, record in rows[:_PHOTOS_TRIED]] for name in roles["image"]
+    }
     found = {name: each for name, each in photos.items() if any(each)}
-    if not any(photo and isinstance(photo.source, bytes) for each in found.values() for photo in each):
-        files = {name: [photo and photo.key for photo in each] for name, each in found.items()}
+    if not any(own and isinstance(own[0].source, bytes) for each in found.values() for own in each):
+        files = {name: [[photo.key for photo in own] for own in each] for name, each in found.items()}
         _require_agreement(source, "image", files, numbers)
     return {**roles, "image": list(found) or roles["image"]}
 
@@ -48,10 +49,10 @@ def agreed_answers(source: zoo.Source, readings: dict[str, list[zoo.Example]]) -
     ]
 
 
-def _photo(source: zoo.Source, cell: Any) -> zoo.Photo | None:
-    with suppress(zoo.ZooError, IndexError):
-        return photo if (photo := photo_of(photos_in([cell])[0], source)).exists() else None
-    return None
+def _photos(source: zoo.Source, cell: Any) -> list[zoo.Photo]:
+    with suppress(zoo.ZooError):
+        return [photo for file in files_in([cell], source) for photo in file if photo.exists()]
+    return []
 
 
 def _require_agreement(

@@ -6,10 +6,21 @@ from dataclasses import replace
 from typing import Any
 
 import zoo
-from zoo_plugins.formats.cells import Record, Row, answers_of, as_text, column_names, faulty, id_of, spells_list, warn
+from zoo_plugins.formats.cells import (
+    Record,
+    Row,
+    answers_of,
+    as_text,
+    column_names,
+    faulty,
+    first_cell,
+    id_of,
+    spells_list,
+    warn,
+)
 from zoo_plugins.formats.choices import READINGS, choices_of, without_labels
 from zoo_plugins.formats.columns import KEYS, Roles, folded
-from zoo_plugins.formats.photos import is_base64, photo_of, photos_in, stem_of, without_markers
+from zoo_plugins.formats.row_photos import RowPhotos
 
 _SWALLOWED = re.compile(r"(?im)\n(?:[\w-]+[,;\t])?[^\s,;]+\.(?:jpe?g|png|webp|tiff?|dcm)[,;\t]\S")
 _NAMED_FOR_LISTS = ("answers", "labels", "directanswers")
@@ -21,15 +32,8 @@ def read_rows(source: zoo.Source, roles: Roles, rows: Sequence[Row]) -> list[zoo
     examples = without_labels([reader.example(row, record) for row, record in rows])
     if (key := next((role for role in KEYS if role in roles), None)) is None:
         return examples
-    cells = (as_text(first_cell(record, roles[key])) for _, record in rows)
+    cells = (reader.as_choice(row, as_text(first_cell(record, roles[key]))) for row, record in rows)
     return [_keyed(example, key, cell) for example, cell in zip(examples, cells, strict=True)]
-
-
-def first_cell(record: Record, names: Sequence[str]) -> Any:
-    for name in names:
-        if (cell := record.get(name)) is not None and not (isinstance(cell, str) and not cell):
-            return cell
-    return None
 
 
 def _keyed(example: zoo.Example, role: str, key: str) -> zoo.Example:
@@ -50,13 +54,14 @@ class _RowReader:
         answers = [*roles.get("answer", ()), *roles.get("numbered", ())]
         self._listed = {name: self._holds_lists(name, rows) for name in answers}
         self._listed |= dict.fromkeys(roles.get("answers", ()), True)
-        self._photo_ids = [name for name in names if folded(name) == "imageid"]
-        self._photo_paths = [name for name in names if folded(name) == "imagepath"]
         used = {name for role, columns in roles.items() if role != "hint" for name in columns}
         self._others = [name for name in names if name and name not in used]
-        # VLMEvalKit writes a photo once, and gives that row's index in the rows that repeat it.
-        cells = ((record.get("index"), self._cell(record, "image")) for _, record in rows if "index" in names)
-        self._embedded = {id_of(index): cell for index, cell in cells if is_base64(cell)}
+        self._photos = RowPhotos(source, roles, rows)
+        self._renumbered: dict[tuple[int, str], str] = {}
+
+    def as_choice(self, row: int, answer: str) -> str:
+        """Return an answer that repeats a choice's text with its markers numbered as that choice's are."""
+        return self._renumbered.get((row, answer), answer)
 
     def example(self, row: int, record: Record) -> zoo.Example:
         id: str | int = ""
@@ -68,12 +73,18 @@ class _RowReader:
             if any(isinstance(cell, str) and "\n" in cell and _SWALLOWED.search(cell) for cell in record.values()):
                 raise zoo.ZooError("A cell holds what look like other rows. Is a quotation mark left open?")
             series, listed = self.roles.get("series"), self._listed.items()
+            answers = sum((answers_of(record.get(name), listed=lists) for name, lists in listed), ())
+            typed = choices_of([*map(record.get, series)] if series else [self._cell(record, "choices")])
+            photos, (question, *choices) = self._photos.read(record, [self._question(record), *typed])
+            if tuple(choices) != typed:
+                self._renumbered |= {(row, old): new for old, new in zip(typed, choices, strict=True)}
+                answers = tuple(self.as_choice(row, answer) for answer in answers)
             return zoo.Example(
                 id=id,
-                photo=self._photo(record),
-                question=self._question(record),
-                answers=sum((answers_of(record.get(name), listed=lists) for name, lists in listed), ()),
-                choices=choices_of([*map(record.get, series)] if series else [self._cell(record, "choices")]),
+                photos=photos,
+                question=question,
+                answers=answers,
+                choices=tuple(choices),
                 answer_type=as_text(self._cell(record, "answer_type")) or None,
                 question_type=as_text(self._cell(record, "question_type")) or None,
                 fields=fields,
@@ -98,17 +109,7 @@ class _RowReader:
         question = as_text(self._cell(record, "question"))
         if question and (hint := as_text(self._cell(record, "hint"))):
             question = f"{hint}\n{question}"  # as MMBench and ScienceQA are asked
-        return without_markers(question.replace("\N{NO-BREAK SPACE}", " "))
-
-    def _photo(self, record: Record) -> zoo.Photo:
-        cells = [self._cell(record, "image"), *map(record.get, self.roles.get("more_images", ()))]
-        cell, *others = photos_in(cells) or [None]
-        if others:
-            raise zoo.ZooError(f"The row has {len(others) + 1} photos, and a question is about one.")
-        if self._embedded and isinstance(cell, str | int) and not is_base64(cell):
-            cell = self._embedded.get(id_of(cell), cell)
-        id = as_text(first_cell(record, self._photo_ids)) or stem_of(first_cell(record, self._photo_paths))
-        return photo_of(cell, self.source, id or None)
+        return question.replace("\N{NO-BREAK SPACE}", " ")
 
     def _cell(self, record: Record, role: str) -> Any:
         return first_cell(record, self.roles[role]) if role in self.roles else None

@@ -102,7 +102,7 @@ def _without_header(source: zoo.Source, columns: Columns) -> list[Row] | None:
 
 def _one_question_each(rows: list[Row], roles: Roles) -> Iterator[Row]:
     """A photo's row may list its questions, with their answers and ids in lists of the same length."""
-    column, photos = roles["question"][0], roles.get("image", ())
+    column, photos = roles["question"][0], [*roles.get("image", ()), *roles.get("more_images", ())]
     for row, record in rows:
         questions = record.get(column)
         if not (isinstance(questions, list) and questions):

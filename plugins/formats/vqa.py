@@ -11,7 +11,7 @@ from typing import Any
 import zoo
 from zoo_plugins.formats.choices import choices_of
 from zoo_plugins.formats.joining import answers_in, notes_by_id
-from zoo_plugins.formats.photos import without_markers
+from zoo_plugins.formats.markers import without_markers
 
 _NOT_OF_THE_PAIR = re.compile(r"(OpenEnded|MultipleChoice)_|\.gz(ip)?$", re.IGNORECASE)
 _QUESTION_KEYS = {"question_id", "image_id", "question"}

@@ -62,11 +62,11 @@ def test_a_cut_off_annotations_file_is_named(vqa):
         zoo.read(vqa[0])
 
 
-def test_each_llava_turn_is_a_question_and_text_alone_is_a_problem():
+def test_each_llava_turn_is_a_question_and_a_marker_without_a_photo_is_a_problem():
     turns = [("human", "<image>\nWhat is it?"), ("gpt", "A cat."), ("human", "Colour?"), ("gpt", "Grey.")]
     talk = [{"from": speaker, "value": words} for speaker, words in turns]
     *data, photoless = zoo.read([{"image": "a.jpg", "conversations": talk}, {"conversations": talk}])
-    assert photoless.row == 2 and "0 photos" in photoless.problem
+    assert photoless.row == 2 and "and the photos 0" in photoless.problem
     assert [(e.question, e.answer) for e in data] == [("What is it?", "A cat."), ("Colour?", "Grey.")]
 
 
@@ -106,7 +106,7 @@ def test_a_record_without_a_needed_field_names_it():
         ("scoring/textvqa/val_questions.json", 5_000, 3_166, 10),
         ("formats/gqa_questions.json", 1_063, 330, 1),
         ("formats/vizwiz_test.json", 8_000, 8_000, 0),
-        ("formats/llava_conversations.json", 3, 2, 1),
+        ("formats/llava_conversations.json", 5, 2, 1),
     ],
 )
 def test_real_files_read_as_they_are(shared, file, questions, photos, references):

@@ -62,19 +62,11 @@ def test_a_conversations_id_is_kept_unless_ids_repeat():
         assert [each.id for each in zoo.read([sharegpt("q", image="a.jpg", id=5)] * 2)] == [1, 2]
 
 
-def test_a_conversation_about_several_photos_is_reported():
-    records = [sharegpt("q", images=["a.jpg"]), messages({"image": "a.jpg"}, {"image": "b.jpg"})]
-    assert "has 2 photos" in zoo.read(records)[1].problem
+def test_conversations_whose_photos_lie_in_an_unknown_field_are_refused():
     with pytest.raises(zoo.ZooError, match=r"has a photo.*conversations, scan.*image=NAME"):
         zoo.read([sharegpt("q", scan="a.jpg")])
     assert zoo.read([sharegpt("q", scan="a.jpg")], columns="image=scan")[0].photo.id == "a"
-
-
-@pytest.mark.parametrize(
-    "photos", [{"images": ["a.jpg", "b.jpg"]}, {"image": "['a.jpg', 'b.jpg']"}, {"image_1": "a", "image_2": "b"}]
-)
-def test_a_row_with_several_photos_is_a_problem(photos):
-    assert "has 2 photos" in zoo.read([{**photos, "question": "q"}])[0].problem
+    assert zoo.read([sharegpt("q", source="forum")], columns="image=")[0].photos == ()
 
 
 def test_one_of_mmmus_numbered_photos_is_the_photo():

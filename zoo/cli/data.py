@@ -44,6 +44,12 @@ def data(
 
 def _show_counts(found: dict[str, Any]) -> None:
     show(f"{found['questions']:,} questions about {found['images']:,} photos.")
+    if found["several_images"]:
+        show(f"{found['several_images']:,} are about several photos or pages, at most {found['most_images']:,}.")
+    if found["no_image"]:
+        show(f"{found['no_image']:,} have no photo.")
+    if found["follow_ups"]:
+        show(f"{found['follow_ups']:,} follow earlier turns of a conversation.")
     if found["multiple_choice"]:
         show(f"{found['multiple_choice']:,} are multiple choice.")
     if found["splits"]:

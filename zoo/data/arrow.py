@@ -42,8 +42,9 @@ def _records(batches: Iterable[Any], features: dict[str, Any]) -> list[dict[str,
             for column, value in record.items():
                 if column in labels:
                     record[column] = labels[column].get(value)
-                elif isinstance(value, dict) and isinstance(value.get("bytes"), bytes):
-                    # The hub's layout repeats a photo for each of its questions. One copy is enough.
-                    value["bytes"] = photos.setdefault(value["bytes"], value["bytes"])
+                for each in value if isinstance(value, list) else [value]:
+                    if isinstance(each, dict) and isinstance(each.get("bytes"), bytes):
+                        # The hub's layout repeats a photo for each of its questions. One copy is enough.
+                        each["bytes"] = photos.setdefault(each["bytes"], each["bytes"])
             records.append(record)
     return records

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from zoo.data.examples import MAX_CHARACTERS, MAX_CHOICES, Dataset, Example
-from zoo.data.markers import conversation_faults
+from zoo.data.markers import conversation_faults, without_history
 from zoo.errors import ZooError, ZooWarning
 from zoo.parts.photo import Photo
 from zoo.progress import progress_bar
@@ -15,6 +15,7 @@ from zoo.progress import progress_bar
 PhotoCheck = Callable[[Photo], None]
 ExampleCheck = Callable[[Example], object]
 _LISTED = 50
+_WITHOUT_HISTORY = "To read each exchange without the turns before it, add --columns history="
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 
 
@@ -38,11 +39,9 @@ def problems(
     found = []
     for index, example in enumerate(data):
         messages = [example.problem] if example.problem else list(_faults(example, need_answers))
-        if check_example and not messages:
-            try:
-                check_example(example)
-            except ZooError as error:
-                messages.append(str(error))
+        if check_example and not messages and (refusal := _refusal(check_example, example)):
+            mends = example.history and not _refusal(check_example, without_history(example))
+            messages.append(f"{refusal} {_WITHOUT_HISTORY}" if mends else refusal)
         if bad_photos and not example.problem:
             messages += [bad_photos[photo.key] for photo in example.photos if photo.key in bad_photos]
         first = first_use.setdefault(str(example.id), index)
@@ -92,6 +91,14 @@ def usable(
 def has_answers(data: Dataset) -> bool:
     """Say whether any question has a reference answer. In a test split none has."""
     return any(example.answers for example in data)
+
+
+def _refusal(check_example: ExampleCheck, example: Example) -> str | None:
+    try:
+        check_example(example)
+    except ZooError as error:
+        return str(error)
+    return None
 
 
 def _faults(example: Example, need_answers: bool) -> Iterator[str]:

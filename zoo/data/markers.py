@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from zoo.data.examples import MAX_CHARACTERS, Example
 from zoo.parts.photo import MAX_PHOTOS
 
 MARKER = re.compile(r"<image (\d{1,6})>", re.IGNORECASE)
 MAX_EXCHANGES = 200
+_BESIDE = re.compile(r"^<image 1>(?:\n| ?(?=[A-Z]))|(?<=[\n?.!])\s?<image 1>$")
 
 
 def conversation_faults(example: Example) -> Iterator[str]:
@@ -24,3 +26,11 @@ def conversation_faults(example: Example) -> Iterator[str]:
             if number > count or (number == 0 and count != 1):
                 yield f"<image {number}> names no photo: the question has {count}, and they are counted from 1."
                 return
+
+
+def without_history(example: Example) -> Example:
+    """Return the exchange as a first question, in which a lone photo needs no marker beside the words."""
+    if not example.history:
+        return example
+    question = _BESIDE.sub("", example.question).strip() if len(example.photos) == 1 else example.question
+    return replace(example, question=question, history=())

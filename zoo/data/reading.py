@@ -8,9 +8,10 @@ from typing import Any
 
 from zoo.catalog.lookup import entries, find, plugin_of
 from zoo.catalog.plugins import DISTRIBUTION
-from zoo.data.examples import Dataset, Example
+from zoo.data.examples import Dataset, Example, photos_of
 from zoo.data.finding import tell_namesakes_apart
 from zoo.data.format import Format
+from zoo.data.markers import without_history
 from zoo.data.parsing import collector_paused
 from zoo.data.shards import find_shards
 from zoo.data.source import Source
@@ -35,9 +36,16 @@ def read(
     `images` is the photos' folder, where they are not beside the file. `columns` names a table's own columns,
     as `{"image": "photo"}` or `"image=photo,answer=a"`, by name, number or dotted path. Its role `group` names a
     column, such as a patient's id, whose rows are not independent. `format` chooses one instead of recognising it.
+    `columns="history="` reads each exchange of a conversation without the turns before it.
     `annotations` is a separate file with the answers.
     No photo is opened, and faulty rows are kept: training and evaluation list them before they start.
     """
+    roles = _column_map(columns)
+    if "history" in roles:
+        if roles.pop("history"):
+            raise ZooError("Earlier turns come from chat records, not a column. To leave them out, write history=.")
+        whole = read(data, images=images, columns=roles, encoding=encoding, format=format, annotations=annotations)
+        return whole.subset(map(without_history, whole))
     if isinstance(data, Dataset):
         return data
     if images is not None and not os.path.isdir(as_path(images)):  # noqa: PTH112 (Path's raises on an overlong name)
@@ -52,7 +60,6 @@ def read(
             content = find_shards(content)
             if images is None and len({path.parent for path in content.paths}) > 1:
                 raise ZooError(f"The files of {content.name} lie in several folders. Name the photos' with --images.")
-        roles = _column_map(columns)
         group, split = roles.pop("group", ""), roles.pop("split", None)
         source = Source(content, images=images, columns=roles, encoding=encoding, annotations=annotations)
         layout: Format = find("format", format).load()() if format else _recognise(source)
@@ -63,7 +70,8 @@ def read(
     if group:
         examples = _grouped(examples, group, source)
     dataset = Dataset(examples, source=name, result_keys=layout.result_keys, metric=layout.metric, notes=notes)
-    tell_namesakes_apart(source._photos.values())
+    used = photos_of(dataset.with_rotations())  # a format also looks up names that turn out to be no photo's
+    tell_namesakes_apart(photo for key, photo in source._photos.items() if key in used)
     return divided(dataset, split, source._part)
 
 
@@ -73,7 +81,7 @@ def _grouped(examples: list[Example], column: str, source: Source) -> list[Examp
     groups = [source.as_text(source.cell(example.fields, column)) or None for example in examples]
     if not any(groups):
         raise ZooError(f"{source} has no column {column!r} to group by. {suggest(column, names)}")
-    return [replace(example, group=group) for example, group in zip(examples, groups, strict=True)]
+    return [replace(each, group=group or each.group) for each, group in zip(examples, groups, strict=True)]
 
 
 def _all_are(content: Any, kind: Any) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 from zoo.data.answers import answer_type, plain_form
 from zoo.data.checks import PhotoCheck, has_answers, problems
-from zoo.data.examples import Dataset
+from zoo.data.examples import Dataset, Example
 from zoo.data.groups import shared_photos
 from zoo.data.splits import split_sizes
 
@@ -19,7 +19,11 @@ def describe(data: Dataset, *, check_photo: PhotoCheck | None, top: int, other: 
     found = problems(data, check_photo=check_photo, need_answers=has_answers(data))
     description = {
         "questions": len(data),
-        "images": len(data.photos()),
+        "images": sum(bool(photo.key) for photo in data.photos()),  # a faulty row has a nameless stand-in
+        "several_images": sum(len(example.photos) > 1 for example in data),
+        "most_images": max((len(example.photos) for example in data), default=0),
+        "no_image": sum(not example.photos for example in data),
+        "follow_ups": sum(bool(example.history) for example in data),
         "answered": len(answered),
         "multiple_choice": sum(bool(example.choices) for example in data),
         "metric": data.metric,
@@ -50,11 +54,15 @@ def _lengths(texts: Iterable[str]) -> dict[str, float] | None:
     return {"mean": fmean(words), "median": median(words), "max": max(words)} if words else None
 
 
+def _asked(example: Example) -> tuple[object, ...]:
+    return *(photo.id or photo.key for photo in example.photos), example.history, example.question.lower()
+
+
 def _overlap(data: Dataset, other: Dataset) -> dict[str, int]:
-    asked = {(example.photo_id or example.photo_key, example.question.lower()) for example in other}
+    asked = set(map(_asked, other))
     known = {plain_form(answer) for example in other for answer in example.answers}
     return {
         "images": shared_photos(data, other),
-        "questions": sum((e.photo_id or e.photo_key, e.question.lower()) in asked for e in data),
+        "questions": sum(_asked(example) in asked for example in data),
         "unseen_answers": sum(plain_form(e.answer) not in known for e in data if e.answers),
     }

@@ -144,6 +144,7 @@ def answer_check(model: Model, settings: Settings) -> ExampleCheck:
     encode, room_after = cache(model.head.tokenizer.encode_answer), model.head.tokenizer.answer_room
 
     def check(example: Example) -> None:
+        model.check_question(example)
         for row in with_targets(model.pose([example]), settings):
             answers = row.answers if settings.target == "random" else [row.answer]
             room = room_after(len(model.text.tokenizer.encode_question(row.question.strip()).ids)) or 0
