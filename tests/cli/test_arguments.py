@@ -34,8 +34,8 @@ def test_a_question_may_start_with_a_minus_sign(cli, tmp_path):
     _, out, _ = cli("ask", model.save(tmp_path / "model"), photo, "-5 or 5?", "--json")
     assert json.loads(out)[0]["question"] == "-5 or 5?"
     assert "no option --tpo" in cli("ask", tmp_path / "model", photo, "Why?", "--tpo")[2]
-    with pytest.raises(zoo.ZooError, match="`ask` has no option 'temperature'"):
-        model.ask(photo, "Why?", temperature=1)
+    with pytest.raises(zoo.ZooError, match="`ask` has no option 'warmth'"):
+        model.ask(photo, "Why?", warmth=1)
     with pytest.raises(TypeError, match=r"^fit\(\).*'candidates'"):
         zoo.fit("a.csv", out=tmp_path, candidates=[])
 

@@ -114,10 +114,38 @@ def test_the_command_draws_every_question_in_one_picture(run, photos, cli, tmp_p
         assert three.height == pytest.approx(3 * one.height, rel=0.05)
 
 
+def test_the_command_takes_several_photos_or_none(run, photos, cli):
+    for names in (["red", "blue"], []):
+        shown, questions = [photos[name] for name in names], [QUESTION, "is it in red.png"]
+        records = json.loads(cli("ask", run.folder, *shown, *questions, "--json")[1])
+        expected = [pytest.approx(answer.confidence, abs=1e-4) for answer in run.model.ask(shown, questions)]
+        assert [record["confidence"] for record in records] == expected
+    assert cli("ask", run.folder, "hue")[1].startswith("hue\n  ")
+
+
+@pytest.mark.parametrize("run", NAMES[1:], indirect=True)
+def test_the_command_samples_by_its_seed_and_prints_before_the_answer_is_whole(run, photos, cli, monkeypatch):
+    options = {"temperature": 50, "top_p": 0.99, "max_tokens": 8}
+    flags = [word for name, value in options.items() for word in (f"--{name.replace('_', '-')}", value)]
+    answers = {seed: run.model.ask(photos["red"], QUESTION, seed=seed, **options).text for seed in range(20)}
+    seed = max(answers, key=lambda seed: len(answers[seed].split()))
+    pieces = []
+    monkeypatch.setattr("zoo.cli.ask.show_piece", pieces.append)
+    cli("ask", run.folder, photos["red"], QUESTION, *flags, "--seed", seed)
+    assert len(pieces) > 2 and "".join(pieces[:-1]) == f"{QUESTION}\n  {answers[seed]}"
+
+
 def test_the_commands_mistakes_are_one_message(run, photos, cli):
     for arguments, message in [
         (["gone.jpg", QUESTION], "Cannot open the photo gone.jpg"),
+        ([photos["red"], "gone b.jpg", QUESTION], "Cannot open the photo gone b.jpg"),
         ([photos["red"], " "], "The question is empty"),
+        ([photos["red"], QUESTION, " "], "The question is empty"),
+        ([photos["red"]], "There is no question"),
+        ([photos["red"], photos["blue"]], "There is no question"),
+        ([QUESTION, photos["red"]], "Put the photos first"),
+        ([photos["red"], QUESTION, "--top-p", 0.5], "Add --temperature"),
+        ([QUESTION, "--attention", "out.png"], "none is given"),
         ([photos["red"], QUESTION, "--choices", ""], "choices must be"),
         ([photos["red"], QUESTION, "--attention", "out.txt"], ".png or .jpg"),
         ([photos["red"], QUESTION, "--attention", photos["red"]], "would overwrite the photo"),

@@ -13,11 +13,13 @@ import typer
 from typer import Argument, Option
 
 from zoo.cli.options import Device, Json, MaxTokens, Precision
-from zoo.cli.output import show, show_json
+from zoo.cli.output import show, show_json, show_piece
+from zoo.cli.photo_words import photos_and_questions
 from zoo.errors import ZooError
 from zoo.files import as_path, replacing
 
 if TYPE_CHECKING:
+    from zoo.data.examples import Example
     from zoo.inference.answer import Answer
     from zoo.model.model import Model
 
@@ -28,8 +30,12 @@ _LISTED = 10
 @app.command(context_settings={"ignore_unknown_options": True})  # a question may start with a minus sign
 def ask(
     model: Annotated[str, Argument(help="A saved model, a run, a hub id or a trained recipe.")],
-    photo: Annotated[Path, Argument(help="An image file; or, with --out, a folder of them.")],
-    questions: Annotated[list[str], Argument(metavar="QUESTION...", help="The photo is encoded once for all.")],
+    photo: Annotated[
+        str, Argument(metavar="[PHOTO]...", help="Image files, PDFs or FILE.pdf#page=N; or, with --out, a folder.")
+    ],
+    questions: Annotated[
+        list[str] | None, Argument(metavar="QUESTION...", help="Each is about all the photos, which are encoded once.")
+    ] = None,
     choices: Annotated[str | None, Option(metavar="A,B", help='Rank these answers; "quote" one with a comma.')] = None,
     attention: Annotated[Path | None, Option(metavar="PNG", help="Draw where the model looked, in this file.")] = None,
     out: Annotated[
@@ -37,6 +43,11 @@ def ask(
     ] = None,
     top: Annotated[int, Option(min=1, help="How many answers to show.")] = 3,
     beams: Annotated[int, Option(min=1, help="1 is greedy.")] = 1,
+    temperature: Annotated[float, Option(metavar="T", min=0, help="Above 0, a written answer is sampled.")] = 0.0,
+    top_p: Annotated[
+        float, Option(metavar="P", min=0, max=1, help="Sample among the likeliest tokens that add up to this.")
+    ] = 1.0,
+    seed: Annotated[int | None, Option(metavar="N", help="Makes a sampled answer repeatable.")] = None,
     prompt: Annotated[
         str | None, Option(metavar="TEXT", help='Put around each question, as in "{question} Answer briefly."')
     ] = None,
@@ -48,32 +59,76 @@ def ask(
     device: Device = "auto",
     json: Json = False,
 ) -> None:
-    """Ask questions about a photo, or about every photo in a folder."""
-    if unknown := [word for word in (model, str(photo), *questions) if re.fullmatch(r"--?[a-z][\w-]*(=.*)?", word)]:
+    """Ask questions about some photos, a PDF or none, or about every photo in a folder."""
+    words = [photo, *(questions or ())]
+    if unknown := [word for word in (model, *words) if re.fullmatch(r"--?[a-z][\w-]*(=.*)?", word)]:
         raise ZooError(f"There is no option {unknown[0]}. `zoo ask --help` lists them.")
     candidates = None if choices is None else _split(choices)
     options = {"choices": candidates, "beams": beams, "prompt": prompt, "min_confidence": min_confidence}
     options |= {"max_tokens": max_tokens, "precision": precision}
-    photo, attention, out = as_path(photo), attention and as_path(attention), out and as_path(out)
-    if out is not None or os.path.isdir(photo):  # noqa: PTH112 (Path.is_dir raises on an overlong name)
+    if temperature:
+        options |= {"temperature": temperature, "top_p": top_p, "seed": seed}
+    elif top_p < 1:
+        raise ZooError("--top-p narrows sampling, which is off. Add --temperature, as in --temperature 0.7.")
+    photos, questions = photos_and_questions(words, needs_photo=out is not None)
+    attention, out = attention and as_path(attention), out and as_path(out)
+    if out is not None or any(map(os.path.isdir, photos)):
+        if photos[1:]:
+            raise ZooError("A table of answers is about one folder or one PDF. Give it alone, with --out.")
         if attention is not None:
             raise ZooError("--attention draws one photo, so it goes with neither a folder nor --out.")
-        _ask_folder(model, photo, questions, out, options, device, json)
+        _ask_folder(model, photos[0], questions, out, options, device, json)
         return
     if attention is not None:
-        _check_picture_name(attention, photo)
+        _check_picture_name(attention, photos)
     with _running(model, device) as loaded:
-        answers = loaded.ask(photo, questions, top=top, attention=attention is not None, **options)
+        options |= {"top": top, "attention": attention is not None}
+        answers = loaded.ask(photos, questions, **options) if json else _ask_aloud(loaded, photos, questions, options)
     if json:
         show_json([_record(answer) for answer in answers])
-    else:
-        for answer in answers:
-            show(_described(answer))
     if attention is not None:
         from zoo.inference.drawing import stack
 
         with replacing(attention) as draft:
             stack([answer.draw() for answer in answers]).save(draft)
+
+
+def _ask_aloud(model: "Model", photos: list[Path], questions: list[str], options: Any) -> list["Answer"]:
+    """Print each answer. Those that the model writes are asked in turn, so that they can be read as they grow."""
+    from zoo.inference.request import as_examples
+    from zoo.inputs.fingerprint import is_fixed
+    from zoo.parts.head import GenerativeHead
+
+    writes = isinstance(model.head, GenerativeHead) and not options["choices"]
+    # A trainable encoder's features are not cached, so questions asked in turn would each encode the photos.
+    if not writes or (questions[1:] and photos and not is_fixed(model.image)):
+        answers = model.ask(photos, questions, **options)
+        for answer in answers:
+            show(_described(answer))
+        return answers
+    examples = as_examples(model, [(photos, question) for question in questions])  # any mistake comes before an answer
+    return [_stream(model, example, options) for example in examples]
+
+
+def _stream(model: "Model", example: "Example", options: Any) -> "Answer":
+    pieces: list[str] = []
+
+    def write(piece: str) -> None:
+        show_piece(piece if pieces else f"{example.question}\n  {piece}")
+        pieces.append(piece)
+
+    try:
+        [answer] = model.ask_many([example], on_text=write, **options)
+    except BaseException:
+        show_piece("\n" * bool(pieces))  # the error gets a line of its own
+        raise
+    if not pieces:
+        show(_described(answer))
+    else:
+        reply, sent = _reply(answer), "".join(pieces)
+        rest = reply.removeprefix(sent) if reply.startswith(sent) else f"\n  {reply}"
+        show_piece(f"{rest}{' [the question was too long: its end was not read]' * answer.question_cut}\n")
+    return answer
 
 
 def _ask_folder(
@@ -117,21 +172,25 @@ def _split(choices: str) -> list[str]:
         raise ZooError(f"Cannot read --choices: {error}.") from error
 
 
-def _check_picture_name(picture: Path, photo: Path) -> None:
+def _check_picture_name(picture: Path, photos: list[Path]) -> None:
     if picture.suffix.lower() not in (".png", ".jpg", ".jpeg"):
         raise ZooError(f"--attention takes the name of a .png or .jpg file, not {str(picture)!r}.")
-    if picture.resolve() == photo.resolve():
-        raise ZooError(f"--attention would overwrite the photo {photo}. Give it another name.")
+    if not photos:
+        raise ZooError("--attention draws on the photos, and none is given.")
+    if any(picture.resolve() == photo.resolve() for photo in photos):
+        raise ZooError(f"--attention would overwrite the photo {picture}. Give it another name.")
 
 
 def _described(answer: "Answer") -> str:
+    return f"{answer.question}{' [too long: its end was not read]' * answer.question_cut}\n  {_reply(answer)}"
+
+
+def _reply(answer: "Answer") -> str:
     sure = f"{answer.confidence:.0%}" + ("" if answer.calibrated is None else f"; calibrated {answer.calibrated:.0%}")
     others = ", ".join(f"{other.text} ({other.confidence:.0%})" for other in answer.alternatives)
     if answer.abstained:
-        reply = f"No answer ({sure}). Likeliest: {others}"
-    else:
-        reply = f"{answer.text}{' [cut]' * answer.cut} ({sure})" + f"    or {others}" * bool(others)
-    return f"{answer.question}{' [too long: its end was not read]' * answer.question_cut}\n  {reply}"
+        return f"No answer ({sure}). Likeliest: {others}"
+    return f"{answer.text}{' [cut]' * answer.cut} ({sure})" + f"    or {others}" * bool(others)
 
 
 def _record(answer: "Answer") -> dict[str, Any]:

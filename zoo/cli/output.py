@@ -19,6 +19,11 @@ def show(text: str = "") -> None:
     _console().print(printable(text), soft_wrap=True)
 
 
+def show_piece(text: str) -> None:
+    """Print part of a line at once."""
+    print(printable(text), end="", flush=True)
+
+
 def show_json(result: Any) -> None:
     print(json.dumps(result, indent=2, allow_nan=False))
 
