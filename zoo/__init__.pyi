@@ -6,6 +6,7 @@ from .data.examples import Dataset as Dataset, Example as Example
 from .data.format import Format as Format
 from .data.mixing import mix as mix
 from .data.reading import read as read
+from .data.replies import final_answer as final_answer
 from .data.source import Source as Source
 from .errors import AmbiguityError as AmbiguityError, ZooError as ZooError, ZooWarning as ZooWarning
 from .evaluation.comparing import compare as compare

@@ -1,103 +1,163 @@
-"""Finding the final answer in a free reply, and the choice that it names. Nothing here guesses."""
+"""Finding where a free reply states its answer. `naming.py` goes on from there to a choice. Neither guesses."""
 
+import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import reduce
+from typing import NamedTuple
 
 import regex
 
-from zoo.data.answers import plain_form
-from zoo.data.letters import LETTERS
+# Without one of these a reply is a plain answer, as nearly all are.
+_MARKED = re.compile(r"answer|答案|boxed|[<\[◁]/?(?:think|conclusion|\|)")
+_THINKING = re.compile(r"[<\[◁](/?)think(?:ing)?[>\]▷]", re.IGNORECASE)
+_CONTROL_TOKEN = re.compile(r"<\|\w+\|>")
+# Braces nest only so deep, so that a reply which opens them for ever is read in linear time.
+_BALANCED = reduce(lambda inner, _: rf"(?:[^{{}}]++|\{{{inner}\}})*+", range(8), "")
+_STYLED = re.compile(rf"\\(?:text\w*|math\w+)\s*\{{({_BALANCED})\}}")
+_ENCLOSED = regex.compile(
+    rf"\\boxed\s*\{{(?P<said>{_BALANCED})\}}"
+    r"|<(?P<tag>(?:final_?)?answer|conclusion)>(?P<said>(?:(?!</?(?P=tag)>).)*+)"
+    r"|<\|begin_of_box\|>(?P<said>(?:(?!<\|).)*+)"
+    r"""|(?P<key>["'])(?:\w+[ _])?answer(?P=key)\s*:\s*"""
+    r"""(?:(?P<quoted>"(?:[^"\\]|\\.)*+")|'(?P<said>[^']*+)'|(?P<said>\[[^\[\]]*+\]|[^,}\n]*+))""",
+    regex.IGNORECASE | regex.DOTALL,
+)
+_LABEL = (
+    r"(?<![a-z])answer(?:\s?\(\w+\))?[*_ ]*+(?:[:：]|(?<= )[=–—-] )|答案[*_ ]*+(?:[是为][:：]?|[:：])"
+    r"|^[#*_ ]*+(?:final )?answer[*_ \r]*+(?=\n)"  # a heading
+)
+# "The answer to this question is", but not "I cannot answer, as it is" or "the answer is based on".
+_PHRASE = (
+    r"(?:^|(?<=[.,*] ?)|\b(?:the|my|our|final|correct) (?:[\w-]+ ){0,3})answer[*_]*+"
+    r"""(?: (?:to|for|from|of|in|among|based|that|here)\b(?:"[^"\n]*+"|[^.:\n"]){0,80}?)?"""
+    r" (?:is|(?:would|should|must|will|seems to|appears to) be)\b(?! not\b| \w+ed (?:on|by|from|to|in|using)\b)"
+    r"[*_]*+(?:,? (?:therefore|thus|then|most likely|likely|probably|clearly)\b,?)? ?:?"
+)
+_LEAD = regex.compile(rf"(?P<label>{_LABEL})|{_PHRASE}", regex.IGNORECASE | regex.MULTILINE)
+_ALTERNATIVE = re.compile(r"(?:\\[()]|[\s$])*+(,|or|and)(?:\\[()]|[\s$])*+")
+_BLANK = re.compile(r"(?:\s|[*_]++(?=\s|$)|```\w*+)*+")
+_DISPLAYED = re.compile(r"\\\[.*?\\\]|\$\$.*?\$\$", re.DOTALL)
+_WRAPPED = re.compile(r"""(\*{1,3}|__|`+|\$\$?|")((?:(?!\1).)+)\1|\\\(((?:(?!\\\)).)+)\\\)|\\\[(.+)\\\]""", re.DOTALL)
+_EMPHASISED = re.compile(r"\*\*([^*]+)\*\*(?![^.]*\*\*)")
+_LEFT_OPEN = re.compile(r"(?<=\S)\*\*(?!\w)|\s*\\\]$")
+# An initial, or a capitalised word without a vowel, is an abbreviation: J. M. W. Turner, St. Louis.
+SENTENCE_END = regex.compile(
+    r"(?<!\b\p{Lu}[b-df-hj-np-tv-xz]{0,2})[.!?](?=[*_]*+\s++[*(]*\p{Lu})|\.(?= (?:I|It|The|This) )|。"
+)
+_REASON = re.compile(r",? because\b|, (?:since|as|which)\b")
+CONCLUDING = re.compile(
+    r"\b(?:therefore|thus|hence|so|overall|conclusion|summary|final|wait|actually)\b", re.IGNORECASE
+)
+_LONGEST = 1000
+_MOST_STATEMENTS = 20
 
-_STATEMENT = regex.compile(
-    r"\\boxed\s*(?P<braced>\{(?P<said>(?:[^{}]++|(?&braced))*+)\})|<answer>(?P<said>[^<]*+)</answer>"
-    r"|\banswer[*_]*+(?:\s++is\b[*_]*+\s*+:?|\s*+[:：])[*_\s]*+(?=(?P<said>[^\n]{1,1000}))",
-    regex.IGNORECASE,
-)
-_STYLED = re.compile(r"\\(?:text\w*|math\w+)\s*\{([^{}]*)\}")
-_MARKUP = re.compile(r"\\[()\[\]]|[*$`]")
-_LEAD = re.compile(r"(?:the )?(?:correct |right |best |final )?(?:option|choice)(?: is)?\b:?\s*", re.IGNORECASE)
-# B, (b), B. dog, B because. Not "A dog" or "I see", where it is a word, nor "a.m.".
-_LETTER = re.compile(
-    r"(?:[(\[](?P<bracketed>[A-Za-z])[)\]][.:,]?|(?P<marked>[A-Za-z])(?:[).:,]+(?=\s|$)|\s*(?=\n|$))"
-    r"|(?P<bare>[B-HJ-Z](?=\s)|[AI](?=\s+[(\-–—])|[A-Z](?=[):])))\s*(?P<rest>.*)",
-    re.DOTALL,
-)
-_ANOTHER_LETTER = re.compile(r"(?:(?:,|/|&|and|or)\s*)*[(\[]?[A-Z][)\]]?(?:\s*(?:$|[,/&]|\.$|and\b|or\b))")
-_LAST_LETTER = re.compile(r"(?<![\w°'])[A-Z](?=[.)!]*$)")
-_MENTION = re.compile(r"(?<!\w)\(([A-Z])\)|\b(?i:option|choice) ([A-Z])\b")
-_DENIAL = re.compile(r" (?:not|no|never|neither|nor|\w+n't)(?: an?)?$")
+
+class Statement(NamedTuple):
+    """One place at which a reply states an answer."""
+
+    start: int
+    said: str
+    enclosed: bool
+    """Whether the reply marks where the answer ends. Otherwise `said` runs to the end of the line."""
+    firm: bool
+    """Whether it can be nothing but an answer, as a box or a line "Answer:" can. A turn of phrase may be chance."""
+    concludes: bool = False
+    """Whether it is introduced as a conclusion or a correction."""
 
 
 def final_answer(reply: str) -> str:
-    """Return a reply's answer: what is in `\\boxed{}` or after "Answer:", or else all that follows its thinking."""
-    reply = _after_thinking(reply)
-    return _last_statement(reply) or reply
+    """Return the text of a free reply's final answer, or the reply itself if it is a plain answer.
 
-
-def by_text(reply: str, choices: Sequence[str]) -> str | None:
-    """Return the choice that the reply spells, or else the only one that it equals once normalised."""
-    if reply in choices:
-        return reply
-    normal = plain_form(reply)
-    alike = {
-        choice
-        for place, choice in enumerate(choices)
-        if normal in (plain_form(choice), plain_form(choice.removeprefix(f"{LETTERS[place : place + 1]}. ")))
-    }
-    return alike.pop() if len(alike) == 1 else None
-
-
-def by_letter(reply: str, choices: Sequence[str]) -> str | None:
-    """Return the choice whose letter opens the reply, unless it goes on to name another."""
-    reply = _MARKUP.sub("", reply).strip()
-    found = _LETTER.match(reply, lead.end() if (lead := _LEAD.match(reply)) else 0)
-    if not found:
-        return None
-    place, rest = LETTERS.index((found["bracketed"] or found["marked"] or found["bare"]).upper()), found["rest"]
-    if place >= len(choices):
-        return None
-    if spelt := by_text(rest, choices):
-        return spelt if spelt == choices[place] else None
-    last = _LAST_LETTER.search(rest)
-    wavers = last and last[0] in LETTERS[: len(choices)].replace(LETTERS[place], "")
-    return None if wavers or _ANOTHER_LETTER.match(rest) else choices[place]
-
-
-def choice_named(reply: str, choices: Sequence[str], *, letters_first: bool = False) -> str | None:
-    """Return the one choice that a reply settles on, or None.
-
-    Its last statement of an answer counts first, then its opening, and then the only choice that it mentions.
-    `letters_first` is for a reply such as `A` that is one choice's letter and another's text.
+    Thinking, up to `</think>`, is dropped. Of the rest, the last stated answer counts: in `\\boxed{}`, `<answer>` or
+    JSON, or after "Answer:" or "the answer is". The result is empty if the reply stops before it answers.
     """
-    first, second = (by_letter, by_text) if letters_first else (by_text, by_letter)
-    reply = _after_thinking(reply)
-    if reply in choices and len(reply) > len("(A)"):
+    if not _MARKED.search(reply.lower()):
         return reply
-    if reply in choices or not (said := _last_statement(reply)):
-        return first(reply, choices) or second(reply, choices) or _only_mention(reply, choices)
-    choice = first(said, choices) or second(said, choices) or _only_mention(said, choices)
-    return choice or (None if _LETTER.match(said) else by_letter(reply, choices))
+    text = after_thinking(reply)
+    if not (found := statements(text)):
+        return reply if (text := _CONTROL_TOKEN.sub("", text).strip()) == reply.strip() else text
+    # "The answer is clear from its whiskers" does not displace "Answer: cat".
+    for statement in sorted(found, key=lambda each: (each.firm or each.concludes, each.start), reverse=True):
+        if said := _unwrapped(statement.said if statement.enclosed else _first_sentence(statement.said)):
+            return final_answer(said) if len(said) < min(len(text), _LONGEST // 4) else said
+    return ""
 
 
-def _after_thinking(reply: str) -> str:
-    return reply.rpartition("</think>")[2].partition("<think>")[0].strip()
+def after_thinking(reply: str) -> str:
+    """Return what follows a reply's thinking, which is nothing if that never ends."""
+    start, end = 0, None
+    for tag in _THINKING.finditer(reply):
+        start, end = (tag.end(), None) if tag[1] else (start, tag.start() if end is None else end)
+    return reply[start:end].strip()
 
 
-def _last_statement(reply: str) -> str:
-    found = (statement["said"].strip("*_ \t\r") for statement in _STATEMENT.finditer(_STYLED.sub(r"\1", reply)))
-    said = [*filter(None, found)][-1:]
-    return said[0].rpartition("nswer:")[2].strip() if said else ""  # as in \boxed{Answer: B}
+def statements(text: str) -> list[Statement]:
+    """List a text's statements of an answer, in order. Of two that nest, the inner one comes last."""
+    return sorted([*_enclosed(text), *_led(text)])[-_MOST_STATEMENTS:] if _MARKED.search(text.lower()) else []
 
 
-def _only_mention(reply: str, choices: Sequence[str]) -> str | None:
-    if _LETTER.match(reply):  # which has been read, and names none or several
-        return None
-    places = {LETTERS.index(a or b) for a, b in _MENTION.findall(reply) if LETTERS.index(a or b) < len(choices)}
-    if places:
-        return choices[places.pop()] if len(places) == 1 else None
-    text, named = f" {plain_form(reply)} ", {}
-    for choice in sorted(choices, key=len, reverse=True):  # so that `dark red` is no mention of `red`
-        before, found, _ = text.partition(phrase := f" {plain_form(choice)} ")
-        if found:
-            named[choice], text = not _DENIAL.search(before), text.replace(phrase, " | ")
-    return next(iter(named)) if list(named.values()) == [True] else None
+def unstyled(text: str) -> str:
+    """Drop LaTeX's changes of font, and a chat template's control tokens."""
+    return _CONTROL_TOKEN.sub("", _STYLED.sub(r"\1", _STYLED.sub(r"\1", text)))
+
+
+def _enclosed(text: str, offset: int = 0) -> Iterator[Statement]:
+    end, before = 0, ""
+    for found in _ENCLOSED.finditer(text):
+        said = (_decoded(found["quoted"]) if found["quoted"] else found["said"]).strip()
+        if found["key"] and not found["quoted"] and said == "null":
+            said = ""
+        if before and said != before and (joint := _ALTERNATIVE.fullmatch(text, end, found.start())):
+            # To take the last of `\boxed{A} or \boxed{B}` would be a guess.
+            said = f"{before}{' ' * joint[1].isalpha()}{joint[1]} {said}"[:_LONGEST]
+        end, before = found.end(), said
+        yield Statement(offset + found.start(), unstyled(said)[:_LONGEST], enclosed=True, firm=True)
+        if found["tag"]:
+            yield from _enclosed(found["said"].replace("<", " "), offset + found.start("said"))
+
+
+def _led(text: str) -> Iterator[Statement]:
+    for lead in [*_LEAD.finditer(text)][-_MOST_STATEMENTS:]:
+        # An answer that opens on a line of its own has the paragraph.
+        rest = text[lead.end() : lead.end() + _LONGEST].replace("\r", "")
+        blank = _BLANK.match(rest)[0]  # type: ignore[index]
+        rest = rest[len(blank) :]
+        said = shown[0] if (shown := _DISPLAYED.match(rest)) else rest.partition("\n\n" if "\n" in blank else "\n")[0]
+        opening = text[max(0, lead.start() - 40) : lead.start()].rpartition("\n")[2].rpartition(". ")[2]
+        firm = bool(lead["label"]) and len(re.findall(r"[^\W\d]+", opening)) <= 2
+        said, concludes = unstyled(_until_closed(said, opening)).strip(), CONCLUDING.search(opening + lead[0])
+        yield Statement(lead.start(), said, enclosed=False, firm=firm, concludes=bool(concludes))
+
+
+def _until_closed(said: str, opening: str) -> str:
+    """Cut a statement where the braces, tag or string that it stands in close, as in `\\text{Answer: } B`."""
+    said, depth = re.split(r"</\w+>|```", said)[0], 0
+    if opening.count('"') % 2:
+        said = said.partition('"')[0]
+    for brace in re.finditer(r"[{}]", said):
+        if (depth := depth + (1 if brace[0] == "{" else -1)) < 0:
+            return said[: brace.start()].strip() or _until_closed(said[brace.end() :].lstrip("} "), "")
+    return said
+
+
+def _decoded(quoted: str) -> str:
+    with suppress(ValueError):
+        return str(json.loads(quoted))
+    return quoted[1:-1]
+
+
+def _first_sentence(said: str) -> str:
+    if emphasised := _EMPHASISED.match(said):
+        return emphasised[1]
+    said = _REASON.split(SENTENCE_END.split(said, maxsplit=1)[0])[0].strip()
+    if not said.startswith("\\[") and said.count("**") < 2:
+        said = _LEFT_OPEN.split(said)[0]
+    return said if re.search(r"\.[^\W\d]?\.$", said) else said.removesuffix(".")
+
+
+def _unwrapped(said: str) -> str:
+    while wrapped := _WRAPPED.fullmatch(said := said.strip()):
+        said = wrapped[2] or wrapped[3] or wrapped[4]
+    return said

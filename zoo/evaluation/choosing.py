@@ -1,7 +1,7 @@
-"""Multiple choice in a report: which choice a prediction names, the chance level, and rotation."""
+"""What each reply is scored as; and for multiple choice, the chance level and rotation."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from statistics import fmean
 from typing import Any
@@ -9,44 +9,73 @@ from typing import Any
 import numpy as np
 
 from zoo.data.examples import Example
-from zoo.data.replies import by_letter, by_text, choice_named, final_answer
+from zoo.data.naming import by_letter, by_text, choice_named
+from zoo.data.replies import after_thinking, final_answer
 from zoo.evaluation.measuring import figures_of, metrics_named
 from zoo.evaluation.metric import Metric
-from zoo.evaluation.report import Prediction
+from zoo.evaluation.report import Prediction, nested
+
+_LONGEST_ANSWER = 20
+"""In words. A longer reference is prose."""
 
 
-def as_answers(replies: Sequence[str], examples: Sequence[Example]) -> tuple[list[str], list[str]]:
-    """Return each reply, as a choice's text where it names one; and a note if some could name two.
+def with_answers(predictions: Sequence[Prediction]) -> tuple[list[Prediction], list[str]]:
+    """Return the predictions with what each reply is read as, and a note if some could name two choices.
 
     `A` is both a letter and a text where the choices are labels in a diagram. The other replies settle which.
     """
-    texts = list(replies)
-    readings: dict[int, list[str | None]] = {}
-    for place, (reply, example) in enumerate(zip(replies, examples, strict=True)):
-        if example.choices:
-            readings[place] = [choice_named(reply, example.choices, letters_first=first) for first in (False, True)]
-    said = ((final_answer(replies[place]), examples[place].choices) for place in readings)
-    letters_lead = sum(bool(by_letter(*each)) - bool(by_text(*each)) for each in said) > 0
-    for place, both in readings.items():
-        texts[place] = both[letters_lead] or replies[place]
-    twofold = sum(first != second for first, second in readings.values())
-    taken = "letters, as most others are" if letters_lead else "texts"
-    note = f"{twofold:,} predictions are one choice's letter and another's text. They were read as {taken}."
-    return texts, [note] if twofold else []
+    asked = [*predictions, *(rotation for each in predictions for rotation in each.rotations)]
+    chosen = {place: (each.text, each.example.choices) for place, each in enumerate(asked) if each.example.choices}
+    # A large split repeats a few plain answers, so each distinct reply is looked at once.
+    stated = {text: answer for text in {each.text for each in asked} if (answer := final_answer(text)) != text}
+    answers = {
+        place: _open_answer(each, stated[each.text])
+        for place, each in enumerate(asked if stated else ())
+        if each.text in stated and place not in chosen
+    }
+    texts = {place: choice_named(*each) or "" for place, each in chosen.items()}
+    letters = {
+        place: choice_named(reply, choices, letters_first=True) or ""
+        for place, (reply, choices) in chosen.items()
+        if any(by_letter(choice, choices) for choice in choices)
+    }
+    notes = []
+    if twofold := sum(texts[place] != choice for place, choice in letters.items()):
+        said = ((stated.get(reply, reply), choices) for reply, choices in chosen.values())
+        letters_lead = sum(bool(by_letter(*each)) - bool(by_text(*each)) for each in said) > 0
+        texts |= letters if letters_lead else {}
+        taken = "letters, as most others are" if letters_lead else "texts"
+        notes = [f"{twofold:,} predictions are one choice's letter and another's text. They were read as {taken}."]
+    for place, answer in (answers | texts).items():
+        if answer != asked[place].text:
+            asked[place] = replace(asked[place], read_as=answer)
+    return nested(asked, len(predictions)), notes
 
 
-def choice_notes(texts: Sequence[str], examples: Sequence[Example]) -> list[str]:
-    asked = [(text, example) for text, example in zip(texts, examples, strict=True) if example.choices]
-    if not asked:
-        return []
-    notes = [f"{len(asked):,} questions are multiple choice. A prediction stands for the choice that it names."]
-    if strays := [(text, example) for text, example in asked if text not in example.choices]:
-        text, example = strays[0]
-        notes.append(
-            f"{len(strays):,} predictions name no choice, by text or by letter. The first is {text[:40]!r}, "
-            f"for question {example.id}. To score open-ended answers, add --columns choices=."
+def _open_answer(prediction: Prediction, stated: str) -> str:
+    """Keep a reply whole where the reference is a whole reply too, such as a description or a worked solution."""
+    if any(len(each.split()) > _LONGEST_ANSWER or final_answer(each) != each for each in prediction.example.answers):
+        return prediction.text if prediction.text in prediction.example.answers else after_thinking(prediction.text)
+    return stated
+
+
+def reading_notes(predictions: Sequence[Prediction], unanswered: Sequence[Prediction]) -> Iterator[str]:
+    """Yield notes on how the replies were read, and on those that give no answer."""
+    if chosen := sum(1 for each in predictions if each.example.choices):
+        yield f"{chosen:,} questions are multiple choice. A prediction stands for the choice that it names."
+    if cut := sum(not each.example.choices for each in predictions if each.read_as):
+        yield f"{cut:,} replies to open questions hold more than their final answer, which alone was scored."
+    if unanswered:
+        first = unanswered[0]
+        yield (
+            f"{len(unanswered):,} of {len(predictions):,} replies are unanswered, and count as wrong. "
+            f"The first is {first.text[:40]!r}, for question {first.id}."
         )
-    return notes
+    if strays := sum(bool(each.example.choices) for each in unanswered):
+        yield (
+            f"{strays:,} predictions name no choice, by text or by letter. "
+            "To score open-ended answers, add --columns choices=."
+        )
 
 
 def chance_level(examples: Sequence[Example]) -> dict[str, Any]:
@@ -81,7 +110,7 @@ class Circular(Metric):
         [accuracy] = metrics_named("accuracy").values()
         self._worst = {}
         for each in predictions:
-            texts, examples = zip(*((one.text, one.example) for one in (each, *each.rotations)), strict=True)
+            texts, examples = zip(*((one.answer, one.example) for one in (each, *each.rotations)), strict=True)
             self._worst[each.id] = float(np.min(accuracy.score_examples(texts, examples)["accuracy"]))
 
     def score_examples(self, predictions: Sequence[str], examples: Sequence[Example]) -> dict[str, list[float]]:

@@ -6,13 +6,14 @@ from typing import Any
 
 from zoo.data.answers import plain_form
 from zoo.data.examples import Example
-from zoo.data.replies import by_letter, by_text
+from zoo.data.naming import by_letter, by_text
 from zoo.errors import AmbiguityError, ZooError
 
 Columns = Mapping[str, Sequence[Any]]
 
 _PREDICTION = re.compile(r"pred(?:ict(?:ions?|ed)?)?(?:answer|ans|text|label|choice|option)?")
 _REPLY = re.compile(r"(?:model|generated|raw)?(?:responses?|outputs?|text|generation|completion|reply|content)")
+_GENERATED = re.compile(r"(?:model|generated|raw)?(?:responses?|outputs?|generation|completion|reply)")
 _ID = re.compile(r".*ids?|index|idx|image|key")
 _ENDS_IN_ID = re.compile(r"(?i:(?<![a-z])(?:q?id|uuid|index|idx)s?)$|[a-z]I[dD]$")
 _ID_VALUE = re.compile(r"\S*\d\S*|\S{16,}")
@@ -44,6 +45,10 @@ def prediction_column(columns: Columns, examples: Sequence[Example], key: str, n
     step = -(-len(examples) // _SAMPLE)
     examples, texts = examples[::step], {column: [*map(text_of, cells[::step])] for column, cells in columns.items()}
     own = [column for column, cells in texts.items() if not _is_copied(column, cells, examples)]
+    answered = sum(bool(each.references) for each in examples)
+    if all(sum(map(_is_right, texts[column], examples)) == answered for column in own if _is_named(column, key)):
+        # One file may hold the questions and the replies, which then look like a copy of the data.
+        own += [column for column in texts if column not in own and _GENERATED.fullmatch(folded(column))]
     sure = [
         column for column in own if _PREDICTION.fullmatch(folded(column)) or folded(column) == folded(key) != "answer"
     ]
@@ -72,6 +77,10 @@ def prediction_column(columns: Columns, examples: Sequence[Example], key: str, n
         else f"No column of {name} is named for predictions. Beside any ids, it has: {listed}.",
         ((f"If they are in {column!r}", "--prediction", column) for column in (found or true)[:8]),
     )
+
+
+def _is_named(column: str, key: str) -> bool:
+    return names_a_reply(column) or folded(column).endswith("answer") or folded(column) == folded(key)
 
 
 def text_of(cell: Any) -> str:
@@ -123,9 +132,9 @@ def _is_copied(column: str, texts: Sequence[str], examples: Sequence[Example]) -
         names = (text.replace("\\", "/").rpartition("/")[2].rpartition(".")[0] for text in texts)
         if all(name and name == each.photo_id for name, each in zip(names, examples, strict=True)):
             return True
-    return all(text in (own if len(column) == 1 else own[:5]) for text, own in zip(texts, known, strict=True)) and any(
-        texts
-    )
+    return all(
+        text in (own if len(folded(column)) == 1 else own[:5]) for text, own in zip(texts, known, strict=True)
+    ) and any(texts)
 
 
 def _could_answer(column: str, texts: Sequence[str], examples: Sequence[Example], words_only: bool) -> bool:

@@ -14,7 +14,7 @@ from zoo.data.identity import describe_data, file_digests
 from zoo.data.reading import read
 from zoo.data.splits import one_split
 from zoo.errors import ZooError, ZooWarning, noted
-from zoo.evaluation.choosing import with_rotations
+from zoo.evaluation.choosing import with_answers, with_rotations
 from zoo.evaluation.measuring import MetricNames
 from zoo.evaluation.predicting import Journal, predict
 from zoo.evaluation.report import Report
@@ -94,7 +94,7 @@ def evaluate(
             options["journal"] = Journal(job.journal, by_name=not predictor.reads_pixels)
         predictor.cache_photos(data.photos()[processes.rank :: processes.count])
         options |= {"batch_size": batch_size, "processes": processes}
-        predictions = predict(predictor, data, **options)
+        predictions, doubts = with_answers(predict(predictor, data, **options))
         misled = predict(predictor, misleading, label="On shuffled photos", **options) if misleading else []
         for doubt in answer_notes(predictions):
             warnings.warn(doubt, ZooWarning, stacklevel=2)
@@ -105,8 +105,8 @@ def evaluate(
             model=predictor.name,
             run=run,
             prompt=used,
-            shuffled=[each.text for each in misled],
-            notes=[*_prompt_notes(used, prompt or predictor.prompt), *notes],
+            shuffled=[each.answer for each in with_answers(misled)[0]],
+            notes=[*_prompt_notes(used, prompt or predictor.prompt), *notes, *doubts],
             columns=columns,
             out_of=len(whole),
             seen=predictor.seen,

@@ -40,7 +40,7 @@ class Metric(ABC):  # noqa: B024 (either method will do)
     def score_examples(
         self, predictions: Sequence[str], examples: Sequence[Example]
     ) -> Mapping[str, float | Sequence[float]]:
-        """Score against whole examples. A prediction that names a choice arrives as that choice's text."""
+        """Score against whole examples. A free reply arrives as its final answer, or as the text of its choice."""
         return self.score(predictions, [example.references for example in examples])
 
     def describe(self, references: Sequence[Sequence[str]]) -> str:

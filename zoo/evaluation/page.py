@@ -96,7 +96,7 @@ def _coverage(points: list[Mapping[str, float]], axes: Axes) -> None:
 
 
 def _commonest(predictions: list[Prediction], axes: Axes) -> None:
-    top = Counter(prediction.text.lower() for prediction in predictions).most_common(_BARS)
+    top = Counter(prediction.answer.lower() for prediction in predictions).most_common(_BARS)
     shares = [100 * count / len(predictions) for _, count in top]
     bars(axes, [label(text) or "(nothing)" for text, _ in top], shares, [])
     axes.set(xlabel="% of predictions")
@@ -104,7 +104,7 @@ def _commonest(predictions: list[Prediction], axes: Axes) -> None:
 
 def _lengths(predictions: list[Prediction], axes: Axes) -> None:
     words = np.arange(_MOST_WORDS + 1)
-    axes.bar(words - 0.2, _length_shares(p.text for p in predictions), 0.4, color=ACCENT, label="predictions")
+    axes.bar(words - 0.2, _length_shares(p.answer for p in predictions), 0.4, color=ACCENT, label="predictions")
     if references := [answer for prediction in predictions for answer in prediction.example.answers]:
         axes.bar(words + 0.2, _length_shares(references), 0.4, color=MUTED, label="references")
     axes.set_xticks(words, [*map(str, words[:-1]), f"{_MOST_WORDS}+"])

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from zoo.catalog.lookup import as_meant
 from zoo.data.examples import Dataset
 from zoo.errors import ZooError
-from zoo.evaluation.choosing import Circular
+from zoo.evaluation.choosing import Circular, with_answers
 from zoo.evaluation.measuring import ACCURACIES, metrics_named
 from zoo.evaluation.metric import Metric
 from zoo.evaluation.report import Prediction
@@ -24,11 +24,15 @@ class Ranking:
         ((self.name, self._metric),) = metrics.items()
         self.percent, self.lower_is_better = self._metric.percent, self._metric.lower_is_better
 
-    def scoresheet(self, predictions: Sequence[Prediction], others: Mapping[str, Metric] | None = None) -> Scoresheet:
-        """Score predictions by this metric, and by `others` or else the accuracies."""
+    def scoresheet(self, predictions: Sequence[Prediction]) -> Scoresheet:
+        """Read the replies, and score them by this metric and the accuracies."""
+        return self.score_answers(with_answers(predictions)[0], metrics_named(ACCURACIES))
+
+    def score_answers(self, predictions: Sequence[Prediction], others: Mapping[str, Metric]) -> Scoresheet:
+        """Score predictions that `with_answers` has read, by this metric and `others`."""
         metric = Circular(predictions) if self.name == CIRCULAR else self._metric
-        texts, examples = [each.text for each in predictions], [each.example for each in predictions]
-        return Scoresheet(texts, examples, {**(others or metrics_named(ACCURACIES)), self.name: metric})
+        texts, examples = [each.answer for each in predictions], [each.example for each in predictions]
+        return Scoresheet(texts, examples, {**others, self.name: metric})
 
     def figure(self, data: Dataset) -> str:
         """Return the name of the figure that ranks."""

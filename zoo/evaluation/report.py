@@ -26,6 +26,13 @@ class Prediction:
     question_cut: bool = False
     rotations: "tuple[Prediction, ...]" = ()
     """The answers with the choices in other orders."""
+    read_as: str | None = None
+    """What scoring read in `text`, where that differs: a final answer, a choice's text, or "" for no answer."""
+
+    @property
+    def answer(self) -> str:
+        """Return what is scored. `text` is the whole reply."""
+        return self.text if self.read_as is None else self.read_as
 
     @property
     def id(self) -> str | int:
@@ -78,6 +85,8 @@ class Report:
 
     metric_of: dict[str, str] = field(default_factory=dict, repr=False)
     """For each figure, the metric that gives it."""
+    unanswered: int = 0
+    """How many replies are blank, stop before they answer, or name no single choice. They count as wrong."""
 
     @property
     def count(self) -> int:
@@ -96,6 +105,7 @@ class Report:
     def questions_sheet(self) -> Sheet:
         """Return each question with its prediction and its scores."""
         header = ["id", "photo", "question", "prediction", "confidence", "calibrated", "references", *self.scores]
+        read = any(each.read_as is not None for each in self.predictions)
         rows = (
             [
                 p.id,
@@ -106,10 +116,11 @@ class Report:
                 p.calibrated,
                 " | ".join(p.example.references),
                 *scores,
+                *[p.answer] * read,
             ]
             for p, *scores in zip(self.predictions, *self.scores.values(), strict=True)
         )
-        return Sheet(header, list(map(plain, rows)))
+        return Sheet(header + ["read_as"] * read, list(map(plain, rows)))
 
     def figures_sheet(self) -> Sheet:
         """Return each figure with its interval, the headline first, and the baselines under the accuracy."""
@@ -132,6 +143,7 @@ class Report:
     def blocks(self) -> list[Sheet | str]:
         """Return what a terminal or a notebook shows."""
         title = f"{self.model}{f' ({self.run})' if self.run else ''} on {self.data}: {self.count:,} questions"
+        title += f", {self.unanswered:,} unanswered" if self.unanswered else ""
         groups = {"answer type": self.by_type, **self.by_column}
         sheets = [self.figures_sheet(), *starmap(self.breakdown_sheet, groups.items())] if self.metrics else []
         return [title, *sheets, *([calibration_note(self.calibration)] if self.calibration else ()), *self.notes]

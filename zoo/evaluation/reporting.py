@@ -9,7 +9,7 @@ from typing import Any
 from zoo.data.checks import has_answers
 from zoo.data.examples import Dataset
 from zoo.data.summary import TrainingSummary
-from zoo.evaluation.choosing import chance_level, choice_notes
+from zoo.evaluation.choosing import chance_level, reading_notes
 from zoo.evaluation.metric import Metric
 from zoo.evaluation.ranking import Ranking, own_metric
 from zoo.evaluation.reliability import reliability
@@ -40,19 +40,21 @@ def report_on(
     closed_list: Collection[str] | None = None,
     shuffled: Sequence[str] | None = None,
 ) -> Report:
-    """Score the predictions, and build their report with its baselines and notes.
+    """Score predictions that `with_answers` has read, and build their report with its baselines and notes.
 
     `shuffled` holds the model's answers about the wrong photos; `out_of` is the whole split's size.
     """
     covered = [f"This covers {len(data):,} of the split's {out_of:,} questions."] if len(data) < out_of else []
-    texts = [prediction.text for prediction in predictions]
-    notes = [*covered, *data.notes, *notes, *choice_notes(texts, data)]
+    texts = [prediction.answer for prediction in predictions]
+    unanswered = [each for each, text in zip(predictions, texts, strict=True) if not text.strip()]
+    notes = [*covered, *data.notes, *notes, *reading_notes(predictions, unanswered)]
     bare = Report(model=model, run=run, prompt=prompt, data=Path(data.source).name or "data", predictions=predictions)
+    bare = replace(bare, unanswered=len(unanswered))
     if not has_answers(data):
         return replace(bare, notes=[*notes, "The split has no answers, so there are predictions and no scores."])
 
     ranking = Ranking(own_metric(data))
-    sheet = ranking.scoresheet(predictions, metrics)
+    sheet = ranking.score_answers(predictions, metrics)
     lead, overall, scores = sheet.first_figure(ranking.name), sheet.overall(ranking.name), sheet.scores()
     if lead != "accuracy":
         notes.insert(0, f"The headline figure is {lead}.")
@@ -83,7 +85,7 @@ def answer_notes(predictions: Sequence[Prediction]) -> Iterator[str]:
     if cut := sum(map(attrgetter("cut"), predictions)):
         yield f"{cut:,} of {total:,} answers reached the model's `max_tokens` before their end."
     if written := [each for each in predictions if each.example.answers and not each.example.choices]:
-        given = len(" ".join([each.text for each in written]).split()) / len(written)
+        given = len(" ".join([each.answer for each in written]).split()) / len(written)
         wanted = len(" ".join([each.example.answers[0] for each in written]).split()) / len(written)
         if given > 2 * wanted + 1:
             yield (

@@ -14,7 +14,7 @@ from zoo.data.reading import read
 from zoo.data.splits import longest_answers, one_split, training_splits
 from zoo.data.summary import TrainingSummary
 from zoo.errors import ZooError, ZooWarning, noted
-from zoo.evaluation.choosing import as_answers
+from zoo.evaluation.choosing import with_answers
 from zoo.evaluation.measuring import ACCURACIES, MetricNames, metrics_named
 from zoo.evaluation.metric import Metric
 from zoo.evaluation.report import Prediction, Report, nested
@@ -44,7 +44,7 @@ def score(
 
     `results` is a leaderboard's file, its records, a mapping from question id to answer, or the answers in
     order. `prediction` names their column, by name, number or dotted path. `pair_by` names the column of ids, or is
-    "order" for rows in the data's order. A choice may be given by its text or its letter.
+    "order" for rows in the data's order. A free reply is scored by its final answer or its choice.
     `train`, the training split, adds the question-prior baseline. The other options are `evaluate`'s.
     """
     job = evaluation_job(out)
@@ -55,10 +55,9 @@ def score(
         with noted() as notes:
             given = read_results(results, data, whole, prediction, pair_by)
         asked = data.with_rotations()
-        texts, doubts = as_answers([given[str(example.id)] for example in asked], asked)
-        predictions = nested(
-            [Prediction(example=each, text=text) for each, text in zip(asked, texts, strict=True)], len(data)
-        )
+        texts = [given[str(example.id)] for example in asked]
+        replies = [Prediction(example=each, text=text) for each, text in zip(asked, texts, strict=True)]
+        predictions, doubts = with_answers(nested(replies, len(data)))
         report = report_on(
             predictions,
             data,

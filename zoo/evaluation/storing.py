@@ -51,9 +51,9 @@ def store(report: Report, data: Dataset, job: Job) -> None:
     )
     id_key, text_key = data.result_keys
     answered = [each for prediction in report.predictions for each in (prediction, *prediction.rotations)]
-    results: Any = [{id_key: each.id, text_key: each.text} for each in answered]
+    results: Any = [{id_key: each.id, text_key: each.answer} for each in answered]
     texts = {
-        RESULTS: json.dumps(results if id_key else {each.id: {text_key: each.text} for each in answered}) + "\n",
+        RESULTS: json.dumps(results if id_key else {each.id: {text_key: each.answer} for each in answered}) + "\n",
         QUESTIONS: "".join(json.dumps(row, default=str, skipkeys=True) + "\n" for row in rows),
         "report.html": report_page(report),
     }
@@ -95,6 +95,7 @@ def _row(prediction: Prediction, group: int) -> dict[str, Any]:
     return {
         **{"id": example.id, "photo": example.photo_id, "photo_number": group, "question": example.question},
         **{"prediction": prediction.text, "confidence": plain(prediction.confidence), "references": example.references},
+        **({} if prediction.read_as is None else {"read_as": prediction.read_as}),
         **{name: value for name, value in optional.items() if value},
     }
 
