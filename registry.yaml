@@ -684,3 +684,8 @@ metric:
   length:
     target: zoo_plugins.metrics.length:Length
     summary: Mean words in the predictions and in the references
+
+predictor:
+  openai:
+    target: zoo_plugins.predictors.openai_api:OpenAi
+    summary: A model on any server with OpenAI's chat API, as openai(url=...,model=...)

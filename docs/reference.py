@@ -20,6 +20,7 @@ _TITLES = {
     "recipe": "Recipes",
     "format": "Data formats",
     "metric": "Metrics",
+    "predictor": "Predictors",
 }
 _BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
 

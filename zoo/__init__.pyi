@@ -12,6 +12,7 @@ from .errors import AmbiguityError as AmbiguityError, ZooError as ZooError, ZooW
 from .evaluation.comparing import compare as compare
 from .evaluation.evaluating import evaluate as evaluate
 from .evaluation.metric import Metric as Metric
+from .evaluation.remote import RemotePredictor as RemotePredictor
 from .evaluation.report import Report as Report
 from .evaluation.scoring import score as score
 from .fitting.fitting import fit as fit

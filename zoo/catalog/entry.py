@@ -7,14 +7,14 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from zoo.errors import ZooError
 
-Kind = Literal["image", "text", "fusion", "head", "recipe", "format", "metric"]
+Kind = Literal["image", "text", "fusion", "head", "recipe", "format", "metric", "predictor"]
 KINDS: tuple[str, ...] = get_args(Kind)
 SLOTS = KINDS[:4]
 WORD = r"[a-z0-9][a-z0-9_.-]*"
 
 
 class Entry(BaseModel):
-    """What a plugin says about a part, format, metric or recipe."""
+    """What a plugin says about a part, format, metric, predictor or recipe."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 

@@ -81,7 +81,7 @@ def register(name: Class, /) -> Class: ...
 @overload
 def register(name: str | None = None, **fields: Any) -> Callable[[Class], Class]: ...
 def register(name: Any = None, **fields: Any) -> Any:
-    """Add a part, format or metric in this process, without packaging it.
+    """Add a part, format, metric or predictor in this process, without packaging it.
 
     Bare, `@zoo.register` uses the class's name in lower case; `@zoo.register("word")` chooses another.
     Registering a name again replaces it, so a notebook's cell can be run twice.

@@ -1,10 +1,11 @@
 """`zoo ask`."""
 
 import csv
+import math
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -99,7 +100,7 @@ def _ask_aloud(model: "Model", photos: list[Path], questions: list[str], options
     from zoo.inputs.fingerprint import is_fixed
     from zoo.parts.head import GenerativeHead
 
-    writes = isinstance(model.head, GenerativeHead) and not options["choices"]
+    writes = isinstance(getattr(model, "head", None), GenerativeHead) and not options["choices"]
     # A trainable encoder's features are not cached, so questions asked in turn would each encode the photos.
     if not writes or (questions[1:] and photos and not is_fixed(model.image)):
         answers = model.ask(photos, questions, **options)
@@ -155,11 +156,11 @@ def _ask_folder(
 
 @contextmanager
 def _running(source: str, device: str) -> Iterator["Model"]:
-    from zoo.model.loading import load_or_build
+    from zoo.model.loading import load_to_ask
     from zoo.training.cpu_tuning import fast_matmul
 
-    model = load_or_build(source, device=device)
-    with fast_matmul(model.device):
+    model = load_to_ask(source, device=device)
+    with fast_matmul(model.device) if hasattr(model, "device") else nullcontext():
         yield model
 
 
@@ -190,7 +191,10 @@ def _reply(answer: "Answer") -> str:
     others = ", ".join(f"{other.text} ({other.confidence:.0%})" for other in answer.alternatives)
     if answer.abstained:
         return f"No answer ({sure}). Likeliest: {others}"
-    return f"{answer.text}{' [cut]' * answer.cut} ({sure})" + f"    or {others}" * bool(others)
+    return (
+        f"{answer.text}{' [cut]' * answer.cut}{f' ({sure})' * math.isfinite(answer.confidence)}"
+        + f"    or {others}" * bool(others)
+    )
 
 
 def _record(answer: "Answer") -> dict[str, Any]:

@@ -25,7 +25,8 @@ def show_piece(text: str) -> None:
 
 
 def show_json(result: Any) -> None:
-    print(json.dumps(result, indent=2, allow_nan=False))
+    # JSON has no NaN, which stands for what is not known, such as the confidence of a server's answer.
+    print(json.dumps(json.loads(json.dumps(result), parse_constant=lambda name: None), indent=2))
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

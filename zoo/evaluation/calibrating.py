@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from zoo.catalog.predictors import refuse_predictor
 from zoo.data.checks import usable
 from zoo.data.examples import Dataset
 from zoo.data.groups import groups_of
@@ -37,6 +38,7 @@ def calibrate(
 
     It is stored in the model's own folder, or with a copy of the model in `out`.
     """
+    refuse_predictor(source)
     (job := Job(KIND, _own_folder(source) if out is None else as_path(out))).check()
     model, data = load(source, device=device), choose_questions(one_split(data), None, limit)
     data = usable(data, check_photo=model.check_photo, need_answers=True, skip_bad=skip_bad)

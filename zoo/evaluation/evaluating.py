@@ -17,6 +17,7 @@ from zoo.errors import ZooError, ZooWarning, noted
 from zoo.evaluation.choosing import with_answers, with_rotations
 from zoo.evaluation.measuring import MetricNames
 from zoo.evaluation.predicting import Journal, predict
+from zoo.evaluation.receipts import Receipts
 from zoo.evaluation.report import Report
 from zoo.evaluation.reporting import answer_notes, report_on
 from zoo.evaluation.scoring import choose_columns, choose_metrics, choose_questions
@@ -93,7 +94,7 @@ def evaluate(
             stack.enter_context(processes.led(job.claim(predictor.identity() | options | asked)))
             options["journal"] = Journal(job.journal, by_name=not predictor.reads_pixels)
         predictor.cache_photos(data.photos()[processes.rank :: processes.count])
-        options |= {"batch_size": batch_size, "processes": processes}
+        options |= {"batch_size": batch_size, "processes": processes, "receipts": stack.enter_context(Receipts())}
         predictions, doubts = with_answers(predict(predictor, data, **options))
         misled = predict(predictor, misleading, label="On shuffled photos", **options) if misleading else []
         for doubt in answer_notes(predictions):

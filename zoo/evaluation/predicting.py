@@ -4,22 +4,24 @@ import json
 import math
 import warnings
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from zoo.data.examples import Example, photos_of
 from zoo.data.groups import content_hash
 from zoo.errors import CutWarning
+from zoo.evaluation.receipts import KEPT, Receipts
 from zoo.evaluation.report import Prediction, nested
 from zoo.files import writing
 from zoo.inference.predictor import Predictor
 from zoo.processes import Processes
 from zoo.progress import progress_bar
 
-_KEPT = ("text", "confidence", "calibrated", "abstained", "cut", "question_cut")
-"""Of each answer. Attention maps for a whole split would fill the memory."""
+_PAID_STEP = 4096
+"""A paid answer is kept as it arrives, so its steps can be long, and few of them wait for a last slow request."""
 Key = tuple[str, str]
 
 
@@ -62,6 +64,7 @@ def predict(
     processes: Processes = Processes(),  # noqa: B008 - it is frozen
     step: int | None = None,
     label: str = "Answering",
+    receipts: Receipts | None = None,
     **options: Any,
 ) -> list[Prediction]:
     """Answer the questions, and any rotations of their choices. Each process answers about its share of the photos.
@@ -69,6 +72,7 @@ def predict(
     Args:
         journal: Supplies the answers that it has, and gets the new ones after each step.
         step: How many questions go to the predictor at once. More let it group them, and see each photo once.
+        receipts: Keeps a paid predictor's answers beyond this call, for a caller that has more to do.
         options: Those of `Model.ask_many`.
     """
     asked = [*examples, *(rotation for example in examples for rotation in example.rotations)]
@@ -78,22 +82,40 @@ def predict(
     kinds: dict[bool, dict[Any, Example]] = {}
     for key, example in zip(keys, asked, strict=True):
         kinds.setdefault(bool(example.choices or options.get("choices")), {}).setdefault(key, example)
-    size = processes.count * (step or batch_size * predictor.batches_a_step)
+    size = processes.count * (_PAID_STEP if predictor.paid else step or batch_size * predictor.batches_a_step)
     total = sum(key not in found for kind in kinds.values() for key in kind)
-    with progress_bar(label, total, show=processes.rank == 0) as advance, warnings.catch_warnings():
+
+    def arrived(own: Sequence[Any], place: int, answer: Any) -> None:
+        if journal and processes.rank == 0:
+            journal.append([(own[place], _kept(answer))])
+        found[own[place]] = _kept(answer)
+        advance(1)
+
+    with (
+        nullcontext(receipts) if receipts else Receipts() as paid,
+        progress_bar(label, total, show=processes.rank == 0) as advance,
+        warnings.catch_warnings(),
+    ):
         warnings.simplefilter("ignore", CutWarning)
         for choices, kind in kinds.items():
             pairs, posing = list(kind.items()), predictor.prompt_for(choices=choices, given=prompt)
+            asking = {"batch_size": batch_size, "prompt": posing, **options}
+            if predictor.paid:  # including those that the journal has, or they would outlast the job
+                paid.claim(predictor, kind.values(), asking)
             for start in range(0, len(pairs), size):
                 waiting = [pair for pair in pairs[start : start + size] if pair[0] not in found]
                 own = {key: _unanswered(each) for key, each in waiting if owners[_subject(each)] == processes.rank}
-                answers = own and predictor.ask_many([*own.values()], batch_size=batch_size, prompt=posing, **options)
+                if predictor.paid:
+                    answers: Any = paid.ask(predictor, [*own.values()], partial(arrived, list(own)), **asking)
+                else:
+                    answers = own and predictor.ask_many([*own.values()], **asking)
                 new = processes.gather(list(zip(own, map(_kept, answers), strict=True)))
+                new = [pair for pair in new if pair[0] not in found]
                 if journal and new and processes.rank == 0:
                     journal.append(new)
                 found.update(new)
-                advance(len(waiting))
-    kept = (dict(zip(_KEPT, found[key], strict=False)) for key in keys)
+                advance(len(new))
+    kept = (dict(zip(KEPT, found[key], strict=False)) for key in keys)
     return nested([Prediction(example=each, **own) for each, own in zip(asked, kept, strict=True)], len(examples))
 
 
@@ -108,5 +130,5 @@ def _unanswered(example: Example) -> Example:
 def _kept(answer: Any) -> list[Any]:
     if isinstance(answer, str):
         return [answer]
-    text, confidence, *rest = (getattr(answer, name) for name in _KEPT)
+    text, confidence, *rest = (getattr(answer, name) for name in KEPT)
     return [text, None if confidence is None or math.isnan(confidence) else float(confidence), *rest]

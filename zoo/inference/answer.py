@@ -54,7 +54,8 @@ class Answer:
     def _repr_html_(self) -> str:
         from zoo.inference import drawing
 
-        lines = [escape(self.question), f"<b>{escape(self.text)}</b> ({self.confidence:.0%})"]
+        sure = "" if math.isnan(self.confidence) else f" ({self.confidence:.0%})"
+        lines = [escape(self.question), f"<b>{escape(self.text)}</b>{sure}"]
         if self.alternatives:
             others = ", ".join(f"{escape(text)} ({confidence:.0%})" for text, confidence in self.alternatives)
             lines.append(f"<small>or {others}</small>")

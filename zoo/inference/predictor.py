@@ -5,15 +5,21 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
+
+from pydantic import BaseModel, ConfigDict
 
 from zoo.data.examples import Example
 from zoo.data.summary import TrainingSummary
 from zoo.errors import ZooError
 from zoo.inference.answer import Answer
+from zoo.inference.request import as_examples
 from zoo.inputs.prompts import BRIEF, posed
 from zoo.network.network import Network
 from zoo.parts.photo import Photo
+
+_NEUTRAL = {"beams": 1, "min_confidence": 0, "precision": "auto", "attention": False, "temperature": 0, "top_p": 1}
+"""Values of `Model.ask_many`'s options that ask for nothing, and so suit a predictor that lacks the option."""
 
 
 class Predictor:
@@ -21,8 +27,13 @@ class Predictor:
 
     It needs a `name`, and `ask_many(examples)`, which returns a text or an `Answer` for each `Example`, in order.
     Any object with those two will do, whether or not it derives from this class: the other members have defaults.
-    Every `Model` is a predictor.
+    Every `Model` is a predictor. A registered subclass opens by name in `zoo.load`, with its `Spec`'s options.
     """
+
+    kind: ClassVar[str] = "predictor"
+
+    class Spec(BaseModel):
+        model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, protected_namespaces=())
 
     name: str
     ask_many: Any
@@ -39,6 +50,27 @@ class Predictor:
     """What it was trained on, for a report's question prior and overlap."""
     batches_a_step: Any = 1
     """How many batches it is given at once. A killed job loses only the answers of the step under way."""
+    paid: bool = False
+    """Whether no answer may be asked for twice. `ask_many` then takes `on_answer`, and calls it with each answer's
+    place and the answer as that arrives, one call at a time."""
+
+    def __init__(self, spec: Any = None) -> None:
+        self.spec = spec
+
+    def ask(self, photo: Any, question: Any, **options: Any) -> Any:
+        """Answer a question about a photo, a list of photos or None; or each of a list of questions.
+
+        It takes `history`, `prompt`, `choices` and the options of `ask_many`.
+        """
+        several = isinstance(question, list | tuple)
+        pairs = [(photo, each) for each in (question if several else [question])]
+        examples = as_examples(None, pairs, options.pop("history", None) or ())
+        options["prompt"] = options.get("prompt") or self.prompt
+        answers = [
+            replace(Answer(text=each) if isinstance(each, str) else each, question=example.question)
+            for example, each in zip(examples, as_predictor(self).ask_many(examples, **options), strict=True)
+        ]
+        return answers if several else answers[0]
 
     def identity(self) -> dict[str, Any]:
         """Return a dict of JSON values with all that the answers depend on beyond `name`.
@@ -81,7 +113,7 @@ def as_predictor(candidate: Any) -> Predictor:
         raise ZooError(
             f"A predictor has a `name` and a method `ask_many`, and this {type(candidate).__name__} does not."
         )
-    return _Completed(candidate)
+    return candidate if isinstance(candidate, _Completed) else _Completed(candidate)
 
 
 class _Completed(Predictor):
@@ -100,11 +132,15 @@ class _Completed(Predictor):
             return own
         return {"model": self.name, "its identity": json.loads(json.dumps(own, default=str))}
 
-    def ask_many(self, examples: Sequence[Example], *, batch_size: int, **options: Any) -> Any:
+    def ask_many(self, examples: Sequence[Example], *, batch_size: int = 32, **options: Any) -> Any:
         """Pass on the options that it takes. A prompt or choices that it does not take go into the examples."""
         takes = inspect.signature(self._inner.ask_many).parameters
         takes_any = any(each.kind is each.VAR_KEYWORD for each in takes.values())
         options = {name: value for name, value in options.items() if value is not None}
+        options = {name: value for name, value in options.items() if name in takes or value != _NEUTRAL.get(name)}
+        if "top" not in takes:  # it asks for alternatives only where there are any
+            options.pop("top", None)
+        on_text = None if "on_text" in takes else options.pop("on_text", None)
         if "choices" not in takes and (choices := options.pop("choices", None)):
             examples = [replace(example, choices=tuple(choices)) for example in examples]
         if "prompt" not in takes:
@@ -123,4 +159,6 @@ class _Completed(Predictor):
                 raise ZooError(f"{self.name} answered {answer!r:.80}, which is neither a text nor a zoo.Answer of one.")
             if isinstance(answer, Answer) and abs((answer.confidence or 0) - 0.5) > 0.501:
                 raise ZooError(f"{self.name} gave a confidence of {answer.confidence}, which is not from 0 to 1.")
+            if on_text:
+                on_text(str(answer))
         return answers

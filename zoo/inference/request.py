@@ -60,10 +60,12 @@ class Request:
             raise ZooError("Sampling draws one answer, so temperature and beams do not go together.")
 
 
-def as_examples(network: Network, items: Iterable[tuple[Any, str] | Example], history: Any = ()) -> list[Example]:
+def as_examples(
+    network: Network | None, items: Iterable[tuple[Any, str] | Example], history: Any = ()
+) -> list[Example]:
     """Return the items as sound examples. Those without a history of their own follow `history`."""
     photos: dict[int, tuple[Any, tuple[Photo, ...]]] = {}  # one object asked about many times is hashed once
-    examples, may_be_empty = [], network.blueprint.head.traits.question_loss
+    examples, may_be_empty = [], network is not None and network.blueprint.head.traits.question_loss
     for number, item in enumerate(items):
         if isinstance(item, Example):
             example = replace(item, history=history) if history and not item.history else item

@@ -15,7 +15,7 @@ from zoo.files import PathLike, as_path
 from zoo.inference.predictor import Predictor, as_predictor
 from zoo.inputs.prompts import PLAIN
 from zoo.labelling.cells import answer_cell, image_cell, question_cell
-from zoo.model.loading import load_or_build
+from zoo.model.loading import load_to_ask
 from zoo.model.model import Model
 from zoo.parts.image_files import is_image
 from zoo.parts.pdf import is_pdf, page_suffix
@@ -63,7 +63,7 @@ def ask_folder(
         raise ZooError("A question is empty.")
     job, (paths, unreadable) = Job.beside(out), _find_photos(folder, out)
     job.check()
-    model = load_or_build(model, device=device) if isinstance(model, str | os.PathLike) else model
+    model = load_to_ask(model, device=device) if isinstance(model, str | os.PathLike) else model
     predictor = as_predictor(model)
     for question in questions:
         predictor.check_question(Example(id=0, photo=Photo(), question=question))

@@ -5,14 +5,17 @@ import os
 import re
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import torch
 from huggingface_hub import hf_hub_download
 
 from zoo.catalog import lookup
 from zoo.catalog.grammar import Term
+from zoo.catalog.predictors import open_predictor, predictor_entry
 from zoo.errors import ZooError, suggest
 from zoo.files import PathLike, as_path
+from zoo.inference.predictor import as_predictor
 from zoo.migrations import displaced
 from zoo.model.building import build
 from zoo.model.model import Model
@@ -29,12 +32,14 @@ _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*(?:@[\w./-]+)?")
 _CONFIG = "config.json"
 
 
-def load(source: PathLike, *, device: str | torch.device = "auto") -> Model:
+def load(source: PathLike, *, device: str | torch.device = "auto") -> Model | Any:
     """Load a model from a saved model's folder, a run's folder (its best epoch), a hub id or a trained recipe.
 
     A folder or a hub id may also hold a model in transformers' layout, or a PEFT adapter. An id may end
-    in `@revision`.
+    in `@revision`. A predictor's name, such as "openai(url=...,model=...)", gives that `Predictor` instead.
     """
+    if (predictor := open_predictor(source)) is not None:
+        return predictor
     path, text = as_path(source), str(source)
     target = pick_device(device)
     if name := recipe_for(text):
@@ -91,6 +96,11 @@ def _is_hub_id(text: str) -> bool:
 def load_or_build(source: PathLike, *, device: str | torch.device = "auto") -> Model:
     """For commands, where one argument may be a stored model or a name."""
     return build(str(source), device=device) if is_name(source) else load(source, device=device)
+
+
+def load_to_ask(source: PathLike, *, device: str | torch.device = "auto") -> Model | Any:
+    """Do as `load_or_build` does, for a command that only asks questions, and so takes a predictor too."""
+    return as_predictor(load(source)) if predictor_entry(source) else load_or_build(source, device=device)
 
 
 def is_name(source: PathLike) -> bool:

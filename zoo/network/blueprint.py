@@ -8,6 +8,7 @@ from typing import Any
 from zoo.catalog import lookup
 from zoo.catalog.entry import SLOTS, Entry
 from zoo.catalog.grammar import Term, parse
+from zoo.catalog.predictors import refuse_predictor
 from zoo.errors import ZooError, suggest
 from zoo.network.choice import Choice, part_class_of, validate
 
@@ -24,6 +25,7 @@ class Blueprint:
 
     @classmethod
     def of(cls, name: str) -> "Blueprint":
+        refuse_predictor(name)
         terms, recipe = parse(name), None
         if len(terms) == 1:
             recipe, terms = _recipe(terms[0])

@@ -20,6 +20,7 @@ from zoo.data.reading import read
 from zoo.data.splits import hold_out, one_split, training_splits
 from zoo.errors import ZooError, ZooWarning
 from zoo.files import PathLike, as_path
+from zoo.inference.predictor import Predictor
 from zoo.model.building import build
 from zoo.model.loading import is_name, load
 from zoo.model.model import Model
@@ -58,6 +59,8 @@ def train(
         device: Where to train; a model that is already built stays where it is unless you say.
         settings: Any of the training settings, such as `epochs`, `seed` and `lr`. They override a recipe's.
     """
+    if isinstance(model, Predictor) and not isinstance(model, Model):
+        raise ZooError(f"{model.name} is a predictor: it answers questions, and has no weights to train.")
     if not isinstance(model, Model) and not is_name(model):
         model = load(model, device=device)
     blueprint = model.blueprint if isinstance(model, Model) else Blueprint.of(str(model))

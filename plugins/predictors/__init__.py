@@ -1,0 +1,1 @@
+"""Predictors, which answer without being models of the zoo."""
