@@ -20,6 +20,8 @@ from PIL import ExifTags, Image, ImageColor, ImageOps
 
 import zoo
 from zoo.catalog import lookup
+from zoo.cli.arguments import command_for
+from zoo.errors import Reading
 from zoo.web.server import LOOPBACK, listen, serving
 
 pytestmark = pytest.mark.filterwarnings("ignore::zoo.ZooWarning")
@@ -151,7 +153,7 @@ def test_replies_outlast_a_change_of_data_and_a_failed_ask_but_not_of_prompt(moc
     name, rows = mock.name(",concurrency=1"), zoo.read(data)
     mock.script = lambda number, attempt: (400, {}) if number in (4, 9) else None
     with pytest.raises(zoo.ZooError, match=r"did not answer 'Colour\?' about .*green\.png"):
-        zoo.evaluate(name, rows, out=tmp_path / "out")
+        zoo.evaluate(name, rows, out=tmp_path / "out", metrics=())
     zoo.evaluate(name, rows[:2], prompt="Say: {question}")
     assert "earlier attempt" in str(zoo.evaluate(name, rows.subset([*rows[:3], rows[4]])).notes)
     assert len(mock.paid) == 3 + 2 + 1
@@ -192,6 +194,11 @@ def test_the_key_is_sent_and_never_shown_or_stored(mock, data, tmp_path, monkeyp
 def test_a_bad_name_is_refused_without_repeating_a_secret(mock, data, cli, name, message):
     status, out, err = cli("eval", name.replace("HOST", f"{LOOPBACK}:{mock.server_port}"), "--data", data)
     assert status == 2 and message in err and "SECRET" not in out + err and not mock.requests
+
+
+def test_a_suggested_command_repeats_no_password():
+    arguments = ["eval", f"openai(url=http://me:SECRET@{LOOPBACK}/v1,model=m)"]
+    assert "SECRET" not in command_for(Reading("", "--columns", "answer=a"), arguments)
 
 
 def test_photos_turns_and_choices_are_sent_as_a_local_model_gets_them(mock, tmp_path):

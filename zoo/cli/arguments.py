@@ -42,7 +42,7 @@ def command_for(reading: Reading, arguments: Sequence[str]) -> str:
         place = words.index(option) + 1
         roles = dict(pair.partition("=")[::2] for pair in f"{words[place]},{value}".split(",") if pair)
         words[place] = ",".join(map("=".join, roles.items())) if option == "--columns" else value
-    return shlex.join(["zoo", *words])
+    return re.sub(r"://[^/\s]*@", "://", shlex.join(["zoo", *words]))  # without a URL's password
 
 
 def continuing_command(

@@ -101,9 +101,9 @@ class RemotePredictor(Predictor, ABC):
                     f"{f' about {example.photo}' * bool(example.photo)}. {error} "
                     "The replies so far are kept: repeat the command to go on."
                 ) from None
-            text = (choices and choice_named(answer.text, choices, letters_first=self.chat)) or answer.text
+            named = choice_named(answer.text, choices, letters_first=self.chat) if choices else None
             with lock:
-                answers[place] = replace(answer, question=example.question, text=text)
+                answers[place] = replace(answer, question=example.question, text=named or answer.text)
                 on_answer(place, answers[place])
 
         _run_each(ask, len(examples), self.spec.concurrency)
