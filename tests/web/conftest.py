@@ -1,4 +1,5 @@
 import threading
+import time
 from contextlib import contextmanager
 from types import SimpleNamespace
 
@@ -43,13 +44,15 @@ def hold(monkeypatch):
 
     @contextmanager
     def hold(model):
-        held, release, ask_many = SimpleNamespace(busy=threading.Event(), batches=[]), threading.Event(), model.ask_many
+        held = SimpleNamespace(busy=threading.Event(), batches=[], examples=[])
+        release, ask_many = threading.Event(), model.ask_many
 
-        def slowly(pairs, **options):
-            held.batches.append([question for _, question in pairs])
+        def slowly(examples, **options):
+            held.examples += examples
+            held.batches.append([getattr(each, "question", None) for each in examples])
             held.busy.set()
             assert release.wait(60)
-            return ask_many(pairs, **options)
+            return ask_many(examples, **options)
 
         monkeypatch.setattr(model, "ask_many", slowly)
         try:
@@ -58,3 +61,34 @@ def hold(monkeypatch):
             release.set()
 
     return hold
+
+
+@pytest.fixture
+def dictate(monkeypatch):
+    """Makes a model write a text, calling `after[n]` once it has n tokens. Returns the tokens as they are written."""
+
+    def dictate(model, text, after=None, pause=0):
+        head, written, place = model.head, [], None
+        ids, start, step = head.tokenizer.encode_answer(text), head.start, head.step
+
+        def forced(result, at):
+            nonlocal place
+            place = at
+            (after or {}).get(at, lambda: time.sleep(pause))()
+            written.append(ids[at])
+            result.logits[:, ids[at]] += 1e4
+            return result
+
+        def starting(context):
+            nonlocal place
+            place = None  # a head may start by taking a step
+            return forced(start(context), 0)
+
+        def stepping(*given):
+            return step(*given) if place is None else forced(step(*given), place + 1)
+
+        monkeypatch.setattr(head, "start", starting)
+        monkeypatch.setattr(head, "step", stepping)
+        return written
+
+    return dictate

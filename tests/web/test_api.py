@@ -120,9 +120,10 @@ def test_a_completion_stops_abstains_and_says_what_it_ignored(server, monkeypatc
     unsure = chat(server, extra_body={"min_confidence": 1}).choices[0].message
     assert unsure.content == "" and "min_confidence" in unsure.refusal
     messages = [{"role": "system", "content": "Be brief"}, turn()]
-    reply = chat(server, messages=messages, temperature=0.7, user="me")
+    reply = chat(server, messages=messages, presence_penalty=0.7, user="me")
     assert reply.choices[0].message.content == whole
-    assert ["temperature" in reply.warnings[0], "system message" in reply.warnings[1]] == [True, True]
+    assert ["presence_penalty" in reply.warnings[0], "system message" in reply.warnings[1]] == [True, True]
+    assert "temperature" in chat(server, model="picks", temperature=1).warnings[0]
     monkeypatch.setattr(type(server.models["picks"]), "chat", True)
     expected = server.library["picks"].ask(RED, "Be brief\nWhich hue?").confidence
     assert chat(server, model="picks", messages=messages).choices[0].confidence == pytest.approx(expected, rel=1e-5)
@@ -137,8 +138,10 @@ def test_a_completion_stops_abstains_and_says_what_it_ignored(server, monkeypatc
         ({"response_format": {"type": "json_object"}}, 400, "response_format"),
         ({"tools": [{"type": "function", "function": {"name": "f"}}]}, 400, "tools"),
         ({"max_tokens": 0}, 400, "max_tokens"),
-        ({"messages": [{"role": "user", "content": "Which hue?"}]}, 400, "messages"),
-        ({"messages": [turn("Which?", url(RED), url(RED))]}, 400, "messages"),
+        ({"temperature": -1}, 400, "temperature"),
+        ({"messages": []}, 400, "messages"),
+        ({"messages": [turn(), {"role": "tool", "content": "red"}, turn()]}, 400, "messages"),
+        ({"messages": [turn(), turn() | {"role": "assistant"}, turn()]}, 400, "messages"),
         ({"messages": [turn(" ")]}, 400, "messages"),
         ({"messages": [turn(), {"role": "assistant", "content": "red"}]}, 400, "messages"),
     ],

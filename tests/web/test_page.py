@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import socket
+import threading
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -34,7 +35,8 @@ def site(build, folder):
         Image.new("RGB", (60, 40), (20 * number, 99, 0)).save(folder / f"{number}.png")
     rows = [f"{number}.png,{MARKUP} {number},red" for number in range(11)]
     (folder / "samples.csv").write_text("\n".join(["image,question,answer", *rows, "large.jpg,Is it large?,yes"]))
-    models = {label: build("vit+gru(limit=128)+coattn+genhead") for label in ("first", "second", "third")}
+    models = {label: build("vit+gru(limit=128)+coattn+genhead") for label in ("first", "second")}
+    models["single"] = build("resnet18+lxmert(limit=128)+none+classifier")
     models["blind"] = build("none+gru+none+classifier")
     for model in models.values():
         model.max_tokens = 2
@@ -76,8 +78,8 @@ def page(browser, site):
     assert not elsewhere
 
 
-def upload(page, path):
-    page.locator("#photo input[type=file]").set_input_files(path)
+def upload(page, *paths):
+    page.locator("#photo input[type=file]").set_input_files(paths)
 
 
 def ask(page, question):
@@ -89,7 +91,7 @@ def is_shown(image):
     expect(image).not_to_have_js_property("naturalWidth", 0)
 
 
-def test_questions_queue_stay_text_and_outlast_a_reload(page, site, hold):
+def test_questions_queue_stay_text_outlast_a_reload_and_follow_up_on_two_photos(page, site, folder, hold, dictate):
     upload(page, CAT)
     is_shown(page.locator("#photo img"))
     questions = ["What is it?", MARKUP, "Why?"]
@@ -111,15 +113,36 @@ def test_questions_queue_stay_text_and_outlast_a_reload(page, site, hold):
     expect(blind).to_contain_text("does not show where it looks")
     assert "zoo-turn" not in call(site, None, "Another visitor")
 
+    first, newest, seen = site.models["first"], page.locator(".zoo-turn").first, threading.Event()
+    upload(page, folder / "red.png", folder / "blue.png")
+    expect(page.locator("#photo img")).to_have_count(2)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(first, "max_tokens", 3)
+        dictate(first, "dark red yes", {2: lambda: seen.wait(60)})
+        ask(page, "Which is red?")
+        expect(newest.locator(".zoo-writing").first).to_have_text("dark")
+        # It waits for the answers that it follows.
+        page.get_by_label("Follow-up").check()
+        ask(page, "Why?")
+        expect(newest).to_contain_text("Follow-up to “Which is red?”")
+        with hold(first) as held, hold(site.models["blind"]) as other:
+            seen.set()
+        expect(page.locator(".zoo-answer")).to_have_count(18)
+    assert [photo.id for photo in held.examples[0].photos] == ["red", "blue"]
+    assert held.examples[0].history == (("Which is red?", "dark red yes"),)
+    assert other.examples[-1].history[0][1] in site.models["blind"].answers
+    expect(newest.locator(".zoo-problem")).to_contain_text("takes exactly one photo, not 2")
+    expect(newest.locator("header img")).to_have_count(2)
+
 
 def test_samples_answers_and_maps_are_visible_and_the_chosen_sample_is_answered(page, site, monkeypatch):
     model, asked = site.models["first"], []
     ask_many = model.ask_many
 
-    def garden_path(pairs, **options):
-        asked.extend((photo.id, question) for photo, question in pairs)
+    def garden_path(examples, **options):
+        asked.extend((each.photo_id, each.question) for each in examples)
         likelier = (Alternative(MARKUP, 0.23),)
-        return [replace(each, confidence=0.07, alternatives=likelier) for each in ask_many(pairs, **options)]
+        return [replace(each, confidence=0.07, alternatives=likelier) for each in ask_many(examples, **options)]
 
     monkeypatch.setattr(model, "ask_many", garden_path)
     samples = page.locator("#samples img")
@@ -179,9 +202,15 @@ def test_mistakes_are_explained_a_tiff_has_a_preview_and_the_reference_loads_fro
     assert not page.locator(".errors-wrapper").count()
 
 
-def call(site, photo, question="Which hue?"):
+def start(site, photo, question, mode="New conversation", visitor=None):
+    data = [photo and [{"image": photo}], question, mode]
+    headers = {"Cookie": f"zoo_visitor={visitor}"} if visitor else {}
+    return site.http.post("/gradio_api/call/ask", json={"data": data}, headers=headers)
+
+
+def call(site, photo, question="Which hue?", *more):
     """As a program calls the page: what it then shows, or the status of a refusal."""
-    reply = site.http.post("/gradio_api/call/ask", json={"data": [photo, question]})
+    reply = start(site, photo, question, *more)
     return (
         site.http.get(f"/gradio_api/call/ask/{reply.json()['event_id']}").text
         if reply.is_success
@@ -221,3 +250,46 @@ def test_a_model_that_fails_says_so_in_its_card_and_the_others_answer(site, monk
     monkeypatch.setattr(site.models["first"], "ask_many", lambda *pairs, **options: 1 / 0)
     shown = call(site, {"url": "data:;base64," + base64.b64encode(CAT.read_bytes()).decode()}).rpartition("event:")[2]
     assert shown.count("zoo-answer") == 3 and "The server failed" in shown
+
+
+def test_a_follow_up_adds_its_new_photos_and_a_new_conversation_forgets(site, folder, hold):
+    red, blue = (
+        {"url": "data:;base64," + base64.b64encode((folder / f"{each}.png").read_bytes()).decode()}
+        for each in ("red", "blue")
+    )
+    with hold(site.models["blind"]) as held:
+        pass
+    call(site, red, "Which?", "New conversation", "me")
+    shown = call(site, None, "Why?", "Follow-up", "me")
+    assert "takes no earlier turns" in shown and "To ask without the earlier turns" in shown
+    call(site, blue, "And?", "Follow-up", "me")
+    call(site, blue, "Which?", "New conversation", "me")
+    assert [(len(each.photos), len(each.history), each.question) for each in held.examples] == [
+        (1, 0, "Which?"),
+        (1, 1, "Why?"),
+        (2, 2, "<image 2> And?"),
+        (1, 0, "Which?"),
+    ]
+
+
+def test_no_event_ends_by_showing_a_later_question_as_unanswered(site, monkeypatch):
+    """The browser shows whichever event's last value comes last."""
+    photo, model = {"url": "data:;base64," + base64.b64encode(CAT.read_bytes()).decode()}, site.models["first"]
+    ask_many, turn_of = model.ask_many, {"One?": threading.Event(), "Two?": threading.Event()}
+
+    def in_turn(examples, **options):
+        assert turn_of[examples[0].question].wait(60)
+        return ask_many(examples, **options)
+
+    monkeypatch.setattr(model, "ask_many", in_turn)
+    event = start(site, photo, "One?", visitor="you").json()["event_id"]
+    with site.http.stream("GET", f"/gradio_api/call/ask/{event}") as reply:
+        values = (line for line in reply.iter_lines() if line.startswith("data: ["))
+        next(values)
+        start(site, photo, "Two?", visitor="you")
+        for last in values:
+            if "Two?" in last:
+                turn_of["One?"].set()
+            if "zoo-answer" in last:
+                turn_of["Two?"].set()
+    assert last.count("zoo-answer") == 8 and "Answering" not in last

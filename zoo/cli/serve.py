@@ -37,7 +37,7 @@ def serve(
     ] = None,
     max_tokens: MaxTokens = None,
     precision: Precision = "auto",
-    upload_mb: Annotated[int, Option(min=1, metavar="N", help="The largest photo, in megabytes.")] = 20,
+    upload_mb: Annotated[int, Option(min=1, metavar="N", help="The most megabytes of photos in a request.")] = 20,
     queue: Annotated[int, Option(min=1, metavar="N", help="Requests that may wait for a model; more get 429.")] = 64,
     cache_mb: Annotated[int, Option(min=1, metavar="N", help="Each model's memory for photos' features.")] = 512,
     device: Device = "auto",

@@ -1,4 +1,4 @@
-"""`POST /v1/ask`: a photo and questions, as JSON or as a form."""
+"""`POST /v1/ask`: photos and questions, as JSON or as a form."""
 
 from pathlib import PurePath
 from typing import Annotated, Any
@@ -8,20 +8,23 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
-from zoo.data.examples import MAX_CHARACTERS, MAX_CHOICES
+from zoo.data.examples import MAX_CHARACTERS, MAX_CHOICES, Example
 from zoo.inference.answer import Answer
+from zoo.parts.photo import MAX_PHOTOS
 from zoo.web.errors import Refusal
-from zoo.web.service import MAX_TOKENS, MinConfidence, ModelName, Service, request_body
+from zoo.web.service import MAX_TOKENS, MinConfidence, ModelName, Service, request_body, while_connected
 
 _Text = Annotated[str, StringConstraints(max_length=MAX_CHARACTERS)]
-_LISTS = ("questions", "choices")
+_Id = Annotated[str, StringConstraints(max_length=255)]
+_LISTS = ("photo", "photo_id", "questions", "choices")
 
 
 class AskRequest(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    photo: str | bytes = Field(description="An image file in base64, or a `data:` URL.")
+    photo: str | list[str | bytes] = Field(description="An image file in base64 or a `data:` URL; or a list of them.")
     questions: list[_Text] = Field(min_length=1, max_length=64)
+    history: tuple[tuple[_Text, _Text], ...] = Field(default=(), description="Earlier questions, with their answers.")
     model: ModelName = None
     choices: tuple[_Text, ...] | None = Field(
         default=None, min_length=1, max_length=MAX_CHOICES, description="Rank these answers instead of searching."
@@ -31,7 +34,9 @@ class AskRequest(BaseModel):
     max_tokens: int | None = Field(default=None, ge=1, le=MAX_TOKENS, description="Where a written answer is cut.")
     prompt: _Text | None = Field(default=None, description="Text around `{question}`. By default, --prompt.")
     min_confidence: MinConfidence = None
-    photo_id: str = Field(default="", max_length=255, description="What precomputed features are looked up by.")
+    photo_id: _Id | list[_Id] = Field(
+        default="", description="What each photo's precomputed features are looked up by."
+    )
 
 
 class AlternativeReply(BaseModel):
@@ -64,24 +69,29 @@ def ask_routes(service: Service) -> APIRouter:
 
     @router.post("/v1/ask", openapi_extra=_described())
     async def ask(request: Request) -> AskReply:
-        """Answer questions about one photo, in their order."""
+        """Answer questions about the same photos, each after the same history, in their order."""
         if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
             body = AskRequest.model_validate(await _form(request, service.upload_mb))
         else:
             body = AskRequest.model_validate_json(await request.body(), strict=True)
         name, worker = service.find(body.model)
-        photo = await service.photo(body.photo, body.photo_id)
-        options = body.model_dump(exclude={"photo", "photo_id", "questions", "model"})
+        sent = [body.photo] if isinstance(body.photo, str) else body.photo
+        ids = [body.photo_id] if body.photo_id and isinstance(body.photo_id, str) else list(body.photo_id)
+        if ids and len(ids) != len(sent):
+            raise Refusal(400, f"Give a `photo_id` for each of the {len(sent):,} photos, or none.", param="photo_id")
+        photos = tuple(await service.photos(sent, ids))
+        examples = [Example(id=0, photos=photos, question=each, history=body.history) for each in body.questions]
+        options = body.model_dump(exclude={"photo", "photo_id", "questions", "history", "model"})
         if not (body.prompt or body.choices or worker.defaults.prompt):
             options["prompt"] = worker.model.prompt_for(choices=False)  # as an evaluation would ask
-        answers = await worker.ask(photo, body.questions, **options)
+        answers = await while_connected(request, worker.ask(examples, **options))
         return AskReply(model=name, answers=[AnswerReply.of(answer) for answer in answers])
 
     return router
 
 
 async def _form(request: Request, upload_mb: int) -> dict[str, Any]:
-    parser = MultiPartParser(request.headers, request.stream(), max_files=1, max_fields=2 * MAX_CHOICES)
+    parser = MultiPartParser(request.headers, request.stream(), max_files=MAX_PHOTOS, max_fields=2 * MAX_CHOICES)
     parser.spool_max_size = parser.max_part_size = 2 * upload_mb * 2**20  # past any body, so no file goes to disk
     try:
         form = await parser.parse()
@@ -91,16 +101,18 @@ async def _form(request: Request, upload_mb: int) -> dict[str, Any]:
     fields: dict[str, Any] = {
         key: form.getlist(key) if key in _LISTS else value for key, value in form.items() if value
     }
-    if isinstance(file := fields.get("photo"), UploadFile):
-        fields["photo"] = await file.read()
-        fields.setdefault("photo_id", PurePath(file.filename or "").stem)
+    if sent := fields.get("photo"):
+        names = [each.filename if isinstance(each, UploadFile) else None for each in sent]
+        fields.setdefault("photo_id", [PurePath(name or "").stem for name in names])
+        fields["photo"] = [await each.read() if isinstance(each, UploadFile) else each for each in sent]
     await form.close()
     return fields
 
 
 def _described() -> dict[str, Any]:
     schema = AskRequest.model_json_schema()
-    file = {"type": "string", "format": "binary", "description": "An image file."}
-    form = schema | {"properties": schema["properties"] | {"photo": file}}
+    files = {"type": "array", "items": {"type": "string", "format": "binary"}, "description": "Image files."}
+    fields = {name: each for name, each in schema["properties"].items() if name != "history"}
+    form = schema | {"properties": fields | {"photo": files, "photo_id": {"type": "string"}}}
     example = {"photo": "data:image/jpeg;base64,...", "questions": ["What color is the cat?"], "top": 3}
     return request_body({"application/json": schema | {"example": example}, "multipart/form-data": form})

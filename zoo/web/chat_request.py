@@ -1,11 +1,15 @@
-"""A request for a chat completion in OpenAI's form, and how much of it one question about one photo can honour."""
+"""A request for a chat completion in OpenAI's form, and how much of it the server can honour."""
 
+from itertools import groupby
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from zoo.model.model import Model
+from zoo.parts.head import GenerativeHead
 from zoo.web.errors import Refusal
-from zoo.web.service import MinConfidence, ModelName
+from zoo.web.messages import Exchange, Said, words_of
+from zoo.web.service import MAX_TOKENS, MinConfidence, ModelName
 
 # Each field that would change the reply, with the values that ask for nothing. Null always does.
 _NEUTRAL: dict[str, tuple[Any, ...]] = {
@@ -24,7 +28,8 @@ _NEUTRAL: dict[str, tuple[Any, ...]] = {
     "store": (False,),
 }
 # Many clients send these whatever the task, so they earn a warning and no refusal.
-_SAMPLING = {"temperature": 0, "frequency_penalty": 0, "presence_penalty": 0, "repetition_penalty": 1}
+_PENALTIES = {"frequency_penalty": 0, "presence_penalty": 0, "repetition_penalty": 1}
+_SYSTEM = ("system", "developer")
 
 
 class ImageUrl(BaseModel):
@@ -55,10 +60,13 @@ class ChatRequest(BaseModel):
     model_config = ConfigDict(extra="allow")
 
     model: ModelName = None
-    messages: list[ChatMessage] = Field(description="One user turn with one photo, after any system message.")
+    messages: list[ChatMessage] = Field(description="The conversation, which ends with the user's turn.")
     max_tokens: int | None = Field(default=None, ge=1)
     max_completion_tokens: int | None = Field(default=None, ge=1)
     stop: list[str] = Field(default=[], max_length=16)
+    temperature: float | None = Field(default=None, ge=0, allow_inf_nan=False, description="Above 0, sample.")
+    top_p: float | None = Field(default=None, ge=0, le=1)
+    seed: int | None = None
     stream: bool | None = None
     stream_options: StreamOptions | None = None
     min_confidence: MinConfidence = None
@@ -73,20 +81,62 @@ class ChatRequest(BaseModel):
             if getattr(self, name, None) not in (None, *neutral):
                 message = f"`{name}` is not supported. The server gives one answer in plain text, and stores nothing."
                 raise Refusal(400, message, param=name, code="unsupported_parameter")
-        if any(message.role not in ("system", "developer", "user") for message in self.messages):
-            raise Refusal(400, "A model here sees no earlier turns. Send only the user's turn.", param="messages")
-        if not self.text("user"):
-            raise Refusal(400, "The user's message needs a question in text.", param="messages")
+        for each in self.messages:
+            if each.role not in (*_SYSTEM, "user", "assistant"):
+                raise _bad(f"A message's role is system, developer, user or assistant, not {each.role!r:.40}.")
+            if each.role != "user" and any(part.image_url for part in each.content):
+                raise _bad("Only the user's messages may hold photos.")
+        if self._roles()[-1:] != ["user"]:
+            raise _bad("The conversation must end with the user's message.")
 
-    def text(self, *roles: str) -> str:
-        parts = [part for message in self.messages if message.role in roles for part in message.content]
+    def conversation(self, *, with_system: bool) -> tuple[list[str], list[Exchange], Said]:
+        """Return the photos' URLs, the earlier exchanges and the last turn. A run of one role's messages is a turn."""
+        urls: list[str] = []
+        turns: list[list[str | int]] = []
+        for role, messages in groupby((each for each in self.messages if each.role not in _SYSTEM), lambda m: m.role):
+            if role == "user" or turns:
+                turns.append([])
+                for part in (part for message in messages for part in message.content):
+                    if part.image_url:
+                        turns[-1].append(len(urls))
+                        urls.append(part.image_url.url)
+                    if part.text.strip():
+                        turns[-1].append(part.text)
+        first, last = turns[0], turns[-1]
+        if not (words_of(last) if last is first else last):  # a photo alone can follow up
+            raise _bad("The user's message needs a question in text.")
+        if with_system and (system := self._system()):
+            first.insert(next((place for place, part in enumerate(first) if isinstance(part, str)), len(first)), system)
+        answers = ["\n".join(map(str.strip, words_of(turn))) for turn in turns[1::2]]
+        return urls, list(zip(turns[:-1:2], answers, strict=True)), last
+
+    def options(self) -> dict[str, Any]:
+        """Return the keywords for `Worker.ask`. Greedy requests share a batch whatever their `top_p` and `seed`."""
+        limit = self.max_completion_tokens or self.max_tokens
+        options = {"max_tokens": limit and min(limit, MAX_TOKENS), "min_confidence": self.min_confidence}
+        if self.temperature and self.top_p != 0:
+            options |= {"temperature": self.temperature, "top_p": self.top_p, "seed": self.seed}
+        return options
+
+    def warnings(self, model: Model) -> list[str]:
+        """List what the request holds that has no effect on this model."""
+        penalties = [name for name, neutral in _PENALTIES.items() if getattr(self, name, None) not in (None, neutral)]
+        warnings = [f"`{name}` was ignored: the server applies no penalties." for name in penalties]
+        if self.temperature and not isinstance(model.head, GenerativeHead):
+            warnings.append("`temperature` was ignored: this model picks the likeliest of a list of answers.")
+        if self._system() and not model.chat:
+            warnings.append("The system message was ignored: this model follows no instructions.")
+        if self._roles()[0] == "assistant":
+            warnings.append("The assistant's greeting was ignored: a conversation starts with the user's turn.")
+        return warnings
+
+    def _roles(self) -> list[str]:
+        return [message.role for message in self.messages if message.role not in _SYSTEM]
+
+    def _system(self) -> str:
+        parts = [part for message in self.messages if message.role in _SYSTEM for part in message.content]
         return "\n".join(filter(None, (part.text.strip() for part in parts)))
 
-    def photo(self) -> str:
-        urls = [part.image_url.url for message in self.messages for part in message.content if part.image_url]
-        if len(urls) != 1:
-            raise Refusal(400, f"Send exactly one `image_url` part, not {len(urls):,}.", param="messages")
-        return urls[0]
 
-    def ignored(self) -> list[str]:
-        return [name for name, neutral in _SAMPLING.items() if getattr(self, name, None) not in (None, neutral)]
+def _bad(message: str) -> Refusal:
+    return Refusal(400, message, param="messages")

@@ -1,6 +1,8 @@
 """Refusals, all in the form of OpenAI's API."""
 
+import traceback
 from collections.abc import Mapping
+from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse, Response
@@ -37,10 +39,13 @@ class Refusal(HTTPException):
         super().__init__(status, message, headers)
         self.param, self.code = param, code
 
-    def response(self) -> Response:
+    def body(self) -> dict[str, Any]:
         kind = _KINDS.get(self.status_code, "invalid_request_error")
         detail = ErrorDetail(message=self.detail, type=kind, param=self.param, code=self.code)
-        return JSONResponse(ErrorReply(error=detail).model_dump(), self.status_code, self.headers)
+        return ErrorReply(error=detail).model_dump()
+
+    def response(self) -> Response:
+        return JSONResponse(self.body(), self.status_code, self.headers)
 
 
 def as_refusal(error: Exception) -> Refusal:
@@ -61,6 +66,13 @@ def as_refusal(error: Exception) -> Refusal:
             return Refusal(400, "The body ended early.")
     # uvicorn logs the error and then drops the connection, so the client must not reuse it.
     return Refusal(500, "The server failed. Its log has more.", headers={"Connection": "close"})
+
+
+def logged_refusal(error: Exception) -> Refusal:
+    """Return the refusal for an error that uvicorn will not see, and log it if it is the server's own."""
+    if (refusal := as_refusal(error)).status_code == 500:
+        traceback.print_exception(error)
+    return refusal
 
 
 def answer_errors(app: FastAPI) -> None:

@@ -84,7 +84,7 @@ class LimitBody:
     upload_mb: int
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        limit = self.upload_mb * 2**20 * 4 // 3 + 2**16  # the largest photo in base64, and its questions
+        limit = self.upload_mb * 2**20 * 4 // 3 + 2**16  # the photos in base64, and the words
         received = 0
 
         async def counting() -> Message:  # a chunked body declares no length
@@ -102,7 +102,8 @@ class LimitBody:
 
 
 def too_large(upload_mb: int) -> Refusal:
-    return Refusal(413, f"The request is too large: a photo may have {upload_mb} MB (--upload-mb).", code="too_large")
+    message = f"The request is too large: its photos may have {upload_mb} MB in all (--upload-mb)."
+    return Refusal(413, message, code="too_large")
 
 
 async def _refuse(refusal: Refusal, receive: Receive, send: Send) -> None:

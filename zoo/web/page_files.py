@@ -1,7 +1,9 @@
 """The only files that the page knows: uploads, and previews of the samples, in one temporary folder."""
 
+import hashlib
 import io
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +11,7 @@ from zoo.errors import ZooError
 from zoo.parts.photo import Photo
 from zoo.web.errors import Refusal
 from zoo.web.sampling import PREVIEW, Sample, thumbnail
-from zoo.web.uploads import read_photo
+from zoo.web.uploads import check_limits, from_base64, read_photos
 
 
 class PageFiles:
@@ -25,13 +27,23 @@ class PageFiles:
             return Path(name)
         raise Refusal(403, "Upload the photo itself. The server fetches no URL and opens no path.")
 
-    def photo(self, value: dict[str, Any] | None) -> Photo:
-        """From the value of Gradio's image control."""
-        if not value:
-            raise ZooError("Upload a photo or pick a sample first.")
-        if (url := value.get("url") or "").startswith("data:"):
-            return read_photo(url, self.upload_mb)
-        path = self.own(value.get("path"))
+    def path(self, item: Any) -> Path:
+        """Return the file of one item of Gradio's gallery. A program's `data:` URL becomes an upload."""
+        match item:
+            case {"image": {"path": str(name)}}:
+                return self.own(name)
+            case {"image": {"url": str(url)}} if url.startswith("data:"):
+                content = from_base64(url)
+                if not (path := self.folder / hashlib.sha256(content).hexdigest()).exists():
+                    path.write_bytes(content)
+                return path
+        raise ZooError("Upload a photo or pick a sample first.")
+
+    def check_limits(self, paths: Sequence[Path]) -> None:
+        with _still_there():
+            check_limits([0 if path in self.samples else path.stat().st_size for path in paths], self.upload_mb)
+
+    def photo(self, path: Path) -> Photo:
         return self.samples[path].photo if path in self.samples else self._read(path)
 
     def preview(self, name: str) -> bytes:
@@ -41,8 +53,14 @@ class PageFiles:
         return stream.getvalue()
 
     def _read(self, path: Path) -> Photo:
-        try:
+        with _still_there():
             content = path.read_bytes()
-        except (OSError, ValueError) as error:
-            raise ZooError("The server no longer has that photo. Upload it again.") from error
-        return read_photo(content, self.upload_mb, path.stem)
+        return read_photos([content], self.upload_mb, [path.stem])[0]
+
+
+@contextmanager
+def _still_there() -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        raise ZooError("The server no longer has that photo. Upload it again.") from error

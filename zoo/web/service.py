@@ -1,19 +1,23 @@
 """What the routes and the page share: the models' workers, and the limits on a request."""
 
-from collections.abc import Mapping
+import asyncio
+from collections.abc import Coroutine, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
+from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
+from starlette.requests import ClientDisconnect
 
 from zoo.errors import suggest
 from zoo.parts.photo import Photo
 from zoo.web.batching import Worker
 from zoo.web.errors import Refusal
-from zoo.web.uploads import read_photo
+from zoo.web.uploads import read_photos
 
 MAX_TOKENS = 2048
+_T = TypeVar("_T")
 
 ModelName = Annotated[
     str | None, Field(max_length=1000, description="An id from /v1/models. It may be left out if there is only one.")
@@ -38,8 +42,21 @@ class Service:
             raise Refusal(404, message, param="model", code="model_not_found")
         return name, self.workers[name]
 
-    async def photo(self, sent: str | bytes, id: str = "") -> Photo:
-        return await run_in_threadpool(read_photo, sent, self.upload_mb, id)
+    async def photos(self, sent: Sequence[str | bytes], ids: Sequence[str] = ()) -> list[Photo]:
+        return await run_in_threadpool(read_photos, sent, self.upload_mb, ids)
+
+
+async def while_connected(request: Request, work: Coroutine[Any, Any, _T]) -> _T:
+    """Await `work`, and cancel it if the client leaves first. The request's body must have been read."""
+    working, leaving = asyncio.create_task(work), asyncio.ensure_future(request.receive())
+    try:
+        await asyncio.wait([working, leaving], return_when=asyncio.FIRST_COMPLETED)
+        if not working.done():
+            raise ClientDisconnect
+        return working.result()
+    finally:
+        working.cancel()
+        leaving.cancel()
 
 
 def request_body(schemas: Mapping[str, dict[str, Any]]) -> dict[str, Any]:

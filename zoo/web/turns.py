@@ -1,9 +1,7 @@
 """One question put to every model, as HTML in which users' and models' text stays text."""
 
 import asyncio
-import traceback
-from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,77 +14,109 @@ from zoo.inference import drawing
 from zoo.inference.answer import Answer
 from zoo.parts.photo import Photo
 from zoo.web.batching import Worker
-from zoo.web.errors import Refusal, as_refusal
+from zoo.web.errors import logged_refusal
+from zoo.web.messages import Exchange, Said, as_example
+from zoo.web.page_files import PageFiles
 from zoo.web.sampling import PREVIEW, thumbnail
 
-MOST_TURNS = 10
-MOST_VISITORS = 100
 _TOP = 4
 _TEMPLATES = Path(__file__).parent
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class _Card:
-    """What one model said, or why it could not."""
+    """What one model has written so far, and then what it said or why it could not."""
 
     label: str
     trained: bool
+    written: str = ""
     answer: Answer | None = None
     picture: str = ""
     problem: str = ""
+    exchanges: Sequence[Exchange] = ()
+    """This model's own conversation, without the turns that it could not answer."""
+
+    def write(self, piece: str) -> None:
+        self.written += piece
 
 
-class Question:
-    def __init__(self, photo: Photo, text: str) -> None:
+class Turn:
+    """A question that every model starts to answer at once, or as soon as the turn that it follows has ended.
+
+    A follow-up keeps that turn's photos, and adds those of `paths` that are new.
+    """
+
+    def __init__(
+        self, text: str, paths: Sequence[Path], follows: "Turn | None", files: PageFiles, workers: Mapping[str, Worker]
+    ) -> None:
+        known = follows.paths if follows else []
+        self.paths: list[Path] = [*known, *(path for path in paths if path not in known)]
+        if not self.paths:
+            raise ZooError("Upload a photo or pick a sample first.")
         if not text.strip():
             raise ZooError("Type a question first.")
         if len(text) > MAX_CHARACTERS:
             raise ZooError(f"A question may have {MAX_CHARACTERS:,} characters.")
-        self.photo, self.text = photo, text
-        self.preview = Photo(thumbnail(photo, PREVIEW))  # drawn on, so that a large photo is decoded once
-        self.icon = drawing.as_data_uri(thumbnail(self.preview, 96))
+        files.check_limits(self.paths)
+        self.text, self.follows = text, follows.text if follows else None
+        self._said: Said = [*range(len(known), len(self.paths)), text]
+        self._icons: list[str] = []
+        self._shown: tuple[object, str] = None, ""
+        self._cards = {label: _Card(label=label, trained=worker.model.trained) for label, worker in workers.items()}
+        self.answering: asyncio.Task[str] = asyncio.create_task(self._answer(follows, files, workers))
 
-    def html(self, cards: list[_Card] | None = None) -> str:
-        return render(_TEMPLATES / "turn.jinja", photo=self.icon, question=self.text, cards=cards)
+    def html(self) -> str:
+        if self.answering.done():
+            return self.answering.result()
+        # Every open event asks several times a second, and most turns are only waiting.
+        progress = [len(self._icons), *(card.problem or card.written for card in self._cards.values())]
+        if progress != self._shown[0]:
+            self._shown = progress, self._render(done=False)
+        return self._shown[1]
 
-    async def answered(self, workers: Mapping[str, Worker]) -> str:
-        narrow = len(workers) > 1
-        return self.html(await asyncio.gather(*(self._card(*each, narrow=narrow) for each in workers.items())))
+    def _render(self, *, done: bool) -> str:
+        values = {"icons": self._icons, "question": self.text, "follows": self.follows, "done": done}
+        return render(_TEMPLATES / "turn.jinja", cards=list(self._cards.values()), **values)
 
-    async def _card(self, label: str, worker: Worker, *, narrow: bool) -> _Card:
-        card = _Card(label=label, trained=worker.model.trained)
-        # The browser shrinks the picture to its card, and the words under smaller panels stay legible.
-        layout = {"columns": 3, "side": 220} if narrow else {}
+    async def _answer(self, follows: "Turn | None", files: PageFiles, workers: Mapping[str, Worker]) -> str:
+        if follows:
+            await asyncio.wait([follows.answering])
+            for label, card in self._cards.items():
+                card.exchanges = follows._cards[label].exchanges
         try:
-            [answer] = await worker.ask(self.photo, [self.text], top=_TOP, attention=True)
-            if answer.attention is None:
-                return replace(card, answer=answer)
-            sheet = await run_in_threadpool(drawing.panels, replace(answer.attention, photos=(self.preview,)), **layout)
+            photos, previews = await run_in_threadpool(self._open, files)
+        except Exception as error:
+            problem = logged_refusal(error).detail
+            for card in self._cards.values():
+                card.problem = problem
+        else:
+            await asyncio.gather(*(self._fill(self._cards[name], workers[name], photos, previews) for name in workers))
+        html = self._render(done=True)
+        for card in self._cards.values():  # a kept turn holds no photos, and its pictures once
+            card.answer, card.picture = None, ""
+        return html
+
+    def _open(self, files: PageFiles) -> tuple[list[Photo], list[Photo]]:
+        """Return the photos, and small copies to draw on, so that a large photo is decoded once for all the cards."""
+        photos = list(map(files.photo, self.paths))
+        previews = [Photo(thumbnail(photo, PREVIEW)) for photo in photos]
+        self._icons = [drawing.as_data_uri(thumbnail(preview, 96)) for preview in previews]
+        return photos, previews
+
+    async def _fill(self, card: _Card, worker: Worker, photos: list[Photo], previews: list[Photo]) -> None:
+        # The browser shrinks the picture to its card, and the words under smaller panels stay legible.
+        layout = {"columns": 3, "side": 220} if len(self._cards) > 1 else {}
+        try:
+            example = as_example(photos, card.exchanges, self._said, placing=worker.model.places_photos)
+            [answer] = await worker.ask([example], on_text=card.write, top=_TOP, attention=True)
+            card.written = answer.text
+            if answer.attention is not None:
+                attention = replace(answer.attention, photos=tuple(previews))
+                card.picture = await run_in_threadpool(lambda: drawing.as_data_uri(drawing.panels(attention, **layout)))
         except Exception as error:  # the other models may still answer
-            if not isinstance(error, ZooError | Refusal):
-                traceback.print_exc()
-            return replace(card, problem=as_refusal(error).detail)
-        return replace(card, answer=answer, picture=drawing.as_data_uri(sheet))
-
-
-class History:
-    """The last turns of the last visitors, newest first. A turn is answered even if its visitor reloads the page."""
-
-    def __init__(self) -> None:
-        self._turns: OrderedDict[str, list[tuple[str, asyncio.Task[str]]]] = OrderedDict()
-
-    def add(self, visitor: str, question: Question, workers: Mapping[str, Worker]) -> asyncio.Task[str]:
-        answering = asyncio.create_task(question.answered(workers))
-        self._turns[visitor] = [(question.html(), answering), *self._turns.pop(visitor, ())][:MOST_TURNS]
-        if len(self._turns) > MOST_VISITORS:
-            self._turns.popitem(last=False)
-        return answering
-
-    def html(self, visitor: str) -> str:
-        return "".join(task.result() if task.done() else waiting for waiting, task in self._turns.get(visitor, ()))
-
-    def unanswered(self, visitor: str) -> list[asyncio.Task[str]]:
-        return [task for _, task in reversed(self._turns.get(visitor, ())) if not task.done()]
+            card.problem = logged_refusal(error).detail
+        else:
+            card.answer, card.exchanges = answer, [*card.exchanges, (self._said, answer.text)]
 
 
 def notice(message: str, *, problem: bool = True) -> str:

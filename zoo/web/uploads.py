@@ -2,23 +2,35 @@
 
 import base64
 import io
+from collections.abc import Sequence
 from contextlib import suppress
 
 from PIL import Image
 
 from zoo.errors import ZooError
-from zoo.parts.photo import Photo
+from zoo.parts.photo import MAX_PHOTOS, Photo
 from zoo.web.middleware import too_large
 
 # Pillow knows many more, and reads one of them, EPS, by writing it to disk and running Ghostscript on it.
 _FORMATS = ("JPEG", "MPO", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "JPEG2000", "PPM")
 
 
-def read_photo(sent: str | bytes, upload_mb: int, id: str = "") -> Photo:
-    """`sent` is an image file's content: as bytes, in base64, or as a `data:` URL."""
-    content = sent if isinstance(sent, bytes) else _from_base64(sent)
-    if len(content) > upload_mb * 2**20:
+def read_photos(sent: Sequence[str | bytes], upload_mb: int, ids: Sequence[str] = ()) -> list[Photo]:
+    """Read a request's photos, each an image file's content: as bytes, in base64, or as a `data:` URL."""
+    contents = [each if isinstance(each, bytes) else from_base64(each) for each in sent]
+    check_limits(list(map(len, contents)), upload_mb)
+    return [_photo(content, id) for content, id in zip(contents, ids or [""] * len(sent), strict=True)]
+
+
+def check_limits(sizes: Sequence[int], upload_mb: int) -> None:
+    """Refuse too many photos, or too many bytes of them, before any is opened."""
+    if len(sizes) > MAX_PHOTOS:
+        raise ZooError(f"There are {len(sizes):,} photos; the limit is {MAX_PHOTOS}.")
+    if sum(sizes) > upload_mb * 2**20:
         raise too_large(upload_mb)
+
+
+def _photo(content: bytes, id: str) -> Photo:
     if (kind := _format(content)) not in (*_FORMATS, None):
         raise ZooError(f"The server reads no {kind} files. Send a JPEG or a PNG.")
     photo = Photo(content, id=id)
@@ -29,7 +41,7 @@ def read_photo(sent: str | bytes, upload_mb: int, id: str = "") -> Photo:
     return photo
 
 
-def _from_base64(text: str) -> bytes:
+def from_base64(text: str) -> bytes:
     encoded = text.partition(";base64,")[2] if text.startswith("data:") else text
     try:
         return base64.b64decode("".join(encoded.split()), validate=True)
