@@ -50,7 +50,7 @@ def helpful_calibration(sure: np.ndarray, right: np.ndarray, groups: np.ndarray)
     """
     numbers, folds = np.unique(groups, return_inverse=True)
     if len(sure) < FEWEST_QUESTIONS or len(numbers) < FEWEST_GROUPS:
-        return None, calibration_error(sure, right)
+        return None, calibration_error(sure, right) if len(sure) else np.nan
     calibrated = np.empty_like(sure)
     for held in (folds % _FOLDS == fold for fold in range(_FOLDS)):
         calibrated[held] = list(map(Calibration.fit(sure[~held], right[~held]), sure[held]))
