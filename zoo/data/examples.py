@@ -116,6 +116,8 @@ class Dataset(Sequence[Example]):
         source: str = "",
         result_keys: tuple[str, str] = VQA_RESULT_KEYS,
         metric: str = "accuracy",
+        prompt: str | None = None,
+        max_tokens: int | None = None,
         notes: Iterable[str] = (),
         split_column: str | None = None,
     ) -> None:
@@ -124,6 +126,10 @@ class Dataset(Sequence[Example]):
         self.result_keys = result_keys
         self.metric = metric
         """The benchmark's headline metric."""
+        self.prompt = prompt
+        """The benchmark's template for open questions, in which `zoo.evaluate` asks a chat model."""
+        self.max_tokens = max_tokens
+        """Where the benchmark cuts a chat model's answer off."""
         self.notes = tuple(notes)
         """What was merged or left out on the way here. Reports repeat it."""
         self.split_column = split_column
