@@ -633,6 +633,17 @@ format:
     target: zoo_plugins.formats.benchmarks:Pope
     summary: A table of yes/no questions scored by F1, as POPE is
     source: Li et al. 2023
+  benchmark-table:
+    target: zoo_plugins.formats.published:Published
+    summary: A table whose rows are never merged, with lettered choices and scores by category
+  mathvista-table:
+    target: zoo_plugins.formats.published:MathVista
+    summary: MathVista's table, with each question's unit and type of answer added to it
+    source: Lu et al. 2024
+  mme-table:
+    target: zoo_plugins.formats.published:Mme
+    summary: MME's table, or one category's text file, with its questions in pairs
+    source: Fu et al. 2023
   table:
     target: zoo_plugins.formats.table:Table
     summary: Rows of image, question, answer and any choices, as CSV, TSV, xlsx, JSON, JSON Lines or Parquet
@@ -675,6 +686,25 @@ metric:
     target: zoo_plugins.metrics.pope:Pope
     summary: F1, precision, recall, accuracy and the share of yes, over yes/no questions
     source: Li et al. 2023
+  mmmu:
+    target: zoo_plugins.metrics.typed:Mmmu
+    summary: MMMU's accuracy, in which an open answer must hold the reference's number or text
+    source: Yue et al. 2024
+  mathvista:
+    target: zoo_plugins.metrics.typed:MathVista
+    summary: MathVista's accuracy over choices, integers, rounded decimals and lists, without a judge
+    source: Lu et al. 2024
+  ocrbench:
+    target: zoo_plugins.metrics.typed:OcrBench
+    summary: The share and the number of replies that contain a reference
+    source: Liu et al. 2024
+  mme:
+    target: zoo_plugins.metrics.categories:Mme
+    summary: Accuracy plus the share of pairs that are both right, summed over categories
+    source: Fu et al. 2023
+  macro:
+    target: zoo_plugins.metrics.categories:Macro
+    summary: The mean of each category's accuracy
   bleu:
     target: zoo_plugins.metrics.bleu:Bleu
     summary: Corpus BLEU-1 to 4 over all references
@@ -684,3 +714,120 @@ metric:
   length:
     target: zoo_plugins.metrics.length:Length
     summary: Mean words in the predictions and in the references
+
+benchmark:
+  mmmu:
+    summary: College exam questions in 30 subjects, some about several photos
+    source: Yue et al. 2024
+    data: lmms-lab-encoder/MMMU:validation
+    format: benchmark-table
+    columns: answers=answer,choices=options
+    prompt: &short "{question}\nAnswer the question using a single word or phrase."
+    max_tokens: 128
+    metric: mmmu
+  mmstar:
+    summary: Multiple-choice questions that were chosen because they need the photo
+    source: Chen et al. 2024
+    data: Lin-Chen/MMStar:val
+    format: benchmark-table
+    prompt: "{question}\nAnswer with the option's letter from the given choices directly"
+    metric: macro(by=l2_category)
+  mmbench:
+    summary: Multiple choice in English, right only under every rotation of the choices
+    source: Liu et al. 2023
+    data: lmms-lab-encoder/MMBench:en/dev
+    format: benchmark-table
+    columns: answer_letter=answer
+    max_tokens: 1024
+  mathvista:
+    summary: Mathematics in figures, charts and photos
+    source: Lu et al. 2024
+    data: AI4Math/MathVista:testmini
+    format: mathvista-table
+    columns: id=pid,question=question,answer_text=answer
+    prompt: "{question}"
+    metric: mathvista
+  ai2d:
+    summary: Multiple choice about school science diagrams
+    source: Kembhavi et al. 2016
+    data: lmms-lab-encoder/ai2d:test
+    format: benchmark-table
+    columns: answer_index=answer
+    max_tokens: 16
+  scienceqa:
+    summary: School science questions that have a picture
+    source: Lu et al. 2022
+    data: lmms-lab-encoder/ScienceQA:ScienceQA-IMG/test
+    format: benchmark-table
+    columns: answer_index=answer
+    max_tokens: 16
+  chartqa:
+    summary: Questions about charts
+    source: Masry et al. 2022
+    data: lmms-lab-encoder/ChartQA:test
+    format: benchmark-table
+    columns: choices=
+    prompt: "{question}\nAnswer the question with a single word."
+    max_tokens: 16
+    metric: relaxed
+  docvqa:
+    summary: Questions about scanned documents
+    source: Mathew et al. 2021
+    data: lmms-lab-encoder/DocVQA:DocVQA/validation
+    format: docvqa
+    prompt: *short
+    max_tokens: 32
+  textvqa:
+    summary: Questions about the text in photos
+    source: Singh et al. 2019
+    data: lmms-lab-encoder/textvqa:validation
+    format: textvqa
+    prompt: *short
+  ocrbench:
+    summary: Reading text, handwriting, documents and formulas
+    source: Liu et al. 2024
+    data: echo840/OCRBench:test
+    format: benchmark-table
+    columns: choices=
+    prompt: "{question}"
+    max_tokens: 128
+    metric: ocrbench
+  pope:
+    summary: Whether an object is in the photo, as a test of hallucination
+    source: Li et al. 2023
+    data: lmms-lab-encoder/POPE:test
+    format: benchmark-table
+    prompt: *short
+    max_tokens: 128
+    metric: pope
+  mme:
+    summary: Pairs of yes/no questions in 14 categories of perception and cognition
+    source: Fu et al. 2023
+    data: lmms-lab-encoder/MME:test
+    format: mme-table
+    prompt: *short
+    max_tokens: 16
+    metric: mme
+  gqa:
+    summary: Compositional questions about scenes
+    source: Hudson and Manning 2019
+    data: lmms-lab-encoder/GQA:testdev_balanced_instructions/testdev
+    images: lmms-lab-encoder/GQA:testdev_balanced_images/testdev
+    prompt: *short
+    max_tokens: 16
+    metric: exact
+  realworldqa:
+    summary: Spatial questions about everyday and driving scenes
+    source: xAI 2024
+    data: lmms-lab-encoder/RealWorldQA:test
+    format: benchmark-table
+    prompt: "{question}"
+    max_tokens: 16
+
+suite:
+  general:
+    summary: Knowledge, reasoning and perception
+    benchmarks: [mmmu, mmstar, mmbench, mathvista, scienceqa, mme, gqa, realworldqa, pope]
+  documents:
+    summary: Text, documents, charts and diagrams
+    benchmarks: [docvqa, chartqa, textvqa, ocrbench, ai2d]

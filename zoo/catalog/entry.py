@@ -1,22 +1,48 @@
 """One line of the catalogue: a description now, an import later."""
 
 from pkgutil import resolve_name
-from typing import Any, Literal, Self, get_args
+from typing import Any, Literal, Self, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from zoo.errors import ZooError
 
-Kind = Literal["image", "text", "fusion", "head", "recipe", "format", "metric"]
+Kind = Literal["image", "text", "fusion", "head", "recipe", "format", "metric", "benchmark", "suite"]
 KINDS: tuple[str, ...] = get_args(Kind)
 SLOTS = KINDS[:4]
 WORD = r"[a-z0-9][a-z0-9_.-]*"
+_NEEDED = {"recipe": "model", "benchmark": "data", "suite": "benchmarks"}
+Data = TypeVar("Data")
 
 
-class Entry(BaseModel):
-    """What a plugin says about a part, format, metric or recipe."""
+class Rules(BaseModel):
+    """Says where a benchmark is, and how it is read, asked and scored."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
+
+    data: str | list[str] | None = Field(default=None, description="A hub id with its split, a path, or its shards.")
+    images: str | None = Field(default=None, description="The photos' folder or table.")
+    format: str | None = None
+    columns: str | dict[str, str | int] | None = None
+    prompt: str | None = Field(default=None, description="The template for open questions.")
+    max_tokens: int | None = Field(default=None, ge=1)
+    metric: str | None = Field(default=None, description="The headline metric.")
+
+    @model_validator(mode="after")
+    def _has_the_question(self) -> Self:
+        if self.prompt is not None and self.prompt.count("{question}") != 1:
+            raise ValueError("A prompt has {question} once")
+        return self
+
+    def applied_to(self, data: Data) -> Data:
+        """Give a `Dataset` whichever of the prompt, the answers' length and the metric are set here."""
+        for name, value in self.model_dump(include={"prompt", "max_tokens", "metric"}, exclude_none=True).items():
+            setattr(data, name, value)
+        return data
+
+
+class Entry(Rules):
+    """What a plugin says about a part, format, metric, recipe, benchmark or suite."""
 
     kind: Kind
     name: str = Field(pattern=f"^{WORD}$")
@@ -37,12 +63,14 @@ class Entry(BaseModel):
         description="transformers' model types that `zoo.load` opens as this recipe's $model; * for the rest.",
     )
     fit: int | None = Field(default=None, description="Offers a recipe to `zoo fit`, which tries lower numbers first.")
+    benchmarks: tuple[str, ...] = Field(default=(), description="The names of a suite's benchmarks.")
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        needed = "model" if self.kind == "recipe" else "target"
-        if getattr(self, needed) is None:
+        if not getattr(self, needed := _NEEDED.get(self.kind, "target")):
             raise ValueError(f"A {self.kind} entry needs {needed!r}")
+        if self.kind != "benchmark" and (stray := self.model_fields_set & Rules.model_fields.keys()):
+            raise ValueError(f"Only a benchmark has {min(stray)!r}")
         return self
 
     def load(self) -> Any:

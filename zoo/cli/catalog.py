@@ -13,10 +13,12 @@ app = typer.Typer()
 
 @app.command("list")
 def list_entries(
-    kind: Annotated[str | None, Argument(help="image, text, fusion, head, recipe, format or metric.")] = None,
+    kind: Annotated[
+        str | None, Argument(help="image, text, fusion, head, recipe, format, metric, benchmark or suite.")
+    ] = None,
     json: Json = False,
 ) -> None:
-    """List the parts, recipes, formats and metrics."""
+    """List the parts, recipes, formats, metrics, benchmarks and suites."""
     from zoo.catalog import lookup
     from zoo.progress import say
 

@@ -28,7 +28,9 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-Data = Annotated[list[Path], Option(metavar="FILE", help="The split of questions: a file, its shards or a hub id.")]
+Data = Annotated[
+    list[Path], Option(metavar="FILE", help="The split of questions: a file, shards, a hub id or a benchmark.")
+]
 By = Annotated[list[str] | None, Option(metavar="COLUMN", help="Break the scores down by this column of the data.")]
 Out = Annotated[Path | None, Option(metavar="DIR", help="Write the predictions and an HTML report here.")]
 Metrics = Annotated[

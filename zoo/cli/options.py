@@ -19,7 +19,8 @@ Columns = Annotated[
     str | None, Option(metavar="MAP", help="Columns by name, number or path, as image=photo,answer=3,group=patient.")
 ]
 FormatName = Annotated[
-    str | None, Option("--format", metavar="NAME", help="The data's format, if it is not recognised.")
+    str | None,
+    Option("--format", metavar="NAME", help="The data's format, if it is not recognised; or a benchmark's name."),
 ]
 Prompt = Annotated[
     str | None, Option(metavar="TEXT", help='A template for each question, as "{question} Answer briefly."')

@@ -129,7 +129,7 @@ class Dataset(Sequence[Example]):
         self.prompt = prompt
         """The benchmark's template for open questions, in which `zoo.evaluate` asks a chat model."""
         self.max_tokens = max_tokens
-        """Where the benchmark cuts a chat model's answer off."""
+        """Where the benchmark cuts a written answer off."""
         self.notes = tuple(notes)
         """What was merged or left out on the way here. Reports repeat it."""
         self.split_column = split_column
@@ -175,7 +175,7 @@ class Dataset(Sequence[Example]):
         return Sheet([*own, *turns, *map(str, others)], rows)
 
     def subset(self, examples: Iterable[Example]) -> "Dataset":
-        """Return a split of the given examples that keeps this one's source, metric and notes."""
+        """Return a split of the given examples that keeps this one's source, metric, prompt and notes."""
         part = copy.copy(self)
         part._examples = list(examples)
         return part

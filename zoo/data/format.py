@@ -19,6 +19,10 @@ class Format(ABC):
     """
     metric: str = "accuracy"
     """The benchmark's own metric, whose first figure heads each report."""
+    prompt: str | None = None
+    """The benchmark's template for open questions, for a chat model that has none."""
+    max_tokens: int | None = None
+    """Where the benchmark cuts a written answer off."""
 
     @abstractmethod
     def recognises(self, source: Source) -> bool:

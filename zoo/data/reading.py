@@ -6,12 +6,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from zoo.catalog.lookup import entries, find, plugin_of
+from zoo.catalog.lookup import as_meant, claims, entries, find, label, plugin_of
 from zoo.catalog.plugins import DISTRIBUTION
+from zoo.data.benchmarks import benchmark_in, entry_named
 from zoo.data.examples import Dataset, Example
 from zoo.data.finding import tell_namesakes_apart
 from zoo.data.format import Format
 from zoo.data.parsing import collector_paused
+from zoo.data.photo_tables import is_photo_table, with_photos_from
 from zoo.data.shards import find_shards
 from zoo.data.source import Source
 from zoo.data.splits import divided
@@ -36,11 +38,14 @@ def read(
     as `{"image": "photo"}` or `"image=photo,answer=a"`, by name, number or dotted path. Its role `group` names a
     column, such as a patient's id, whose rows are not independent. `format` chooses one instead of recognising it.
     `annotations` is a separate file with the answers.
+    A benchmark's name, such as "mmmu", reads it from the hub, with its prompt, answers' length and metric.
+    "mmmu=PATH" reads a copy under the same rules, as does a `format` that is a benchmark's name and no format's.
     No photo is opened, and faulty rows are kept: training and evaluation list them before they start.
     """
     if isinstance(data, Dataset):
         return data
-    if images is not None and not os.path.isdir(as_path(images)):  # noqa: PTH112 (Path's raises on an overlong name)
+    table = images if images is not None and is_photo_table(images) else None
+    if images is not None and not table and not os.path.isdir(as_path(images)):  # noqa: PTH112 (Path's raises on an overlong name)
         raise ZooError(f"There is no folder {images} to take photos from.")
     with collector_paused(), noted() as notes:
         content: Any = [data] if isinstance(data, str | os.PathLike) else _records(data)
@@ -48,21 +53,39 @@ def read(
             return Dataset(content)
         if isinstance(content, list) and isinstance(content[0], Dataset):
             raise ZooError("This is a list of several sets. To make one of them, use zoo.mix(a, b).")
+        entry, name = None, ""
         if _all_are(content, str | os.PathLike):
+            if suite := entry_named("suite", content[0]):
+                raise ZooError(f"{suite.name} is a suite. Name one of its benchmarks: {', '.join(suite.benchmarks)}.")
+            entry, content = benchmark_in(content)
+            if entry and not content:
+                name, content = label(entry), [entry.data] if isinstance(entry.data, str) else entry.data
+                images = images or entry.images
+                table = images if images and is_photo_table(images) else None
             content = find_shards(content)
             if images is None and len({path.parent for path in content.paths}) > 1:
                 raise ZooError(f"The files of {content.name} lie in several folders. Name the photos' with --images.")
-        roles = _column_map(columns)
+        if format and claims("benchmark", format) and not claims("format", format):
+            entry, format = find("benchmark", format), None
+        format = format or (entry and entry.format and as_meant("format", entry.format, entry.plugin))
+        roles = _column_map(entry and entry.columns) | _column_map(columns)
         group, split = roles.pop("group", ""), roles.pop("split", None)
-        source = Source(content, images=images, columns=roles, encoding=encoding, annotations=annotations)
+        source = Source(
+            content, images=None if table else images, columns=roles, encoding=encoding, annotations=annotations
+        )
         layout: Format = find("format", format).load()() if format else _recognise(source)
         examples = _examples(layout, source)
+        examples = with_photos_from(table, examples) if table else examples
     if annotations is not None and not any(example.answers for example in examples):
         raise ZooError(f"{annotations} has no answer for any question id of {source}.")
-    name = str(source) if source.path else ""
+    name = name or (str(source) if source.path else "")
     if group:
         examples = _grouped(examples, group, source)
     dataset = Dataset(examples, source=name, result_keys=layout.result_keys, metric=layout.metric, notes=notes)
+    dataset.prompt, dataset.max_tokens = layout.prompt, layout.max_tokens
+    if entry:
+        entry.applied_to(dataset)
+        dataset.metric = as_meant("metric", dataset.metric, entry.plugin)
     tell_namesakes_apart(source._photos.values())
     return divided(dataset, split, source._part)
 
@@ -109,7 +132,7 @@ def _records(data: Any) -> Any:
     raise ZooError(f"Data is a path, a list of records or a Hugging Face dataset, not {type(data).__name__}.")
 
 
-def _column_map(columns: str | Mapping[str, str] | None) -> dict[str, str]:
+def _column_map(columns: str | Mapping[str, str | int] | None) -> dict[str, str]:
     if not isinstance(columns, str):
         return {role: str(name) for role, name in (columns or {}).items()}
     pairs = [pair.partition("=") for pair in columns.split(",") if pair.strip()]

@@ -6,9 +6,12 @@ import re
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
+from fnmatch import fnmatch
 from pathlib import Path, PurePath, PurePosixPath
 from typing import Any, TypeVar
 
+from zoo.catalog.lookup import entries, label
 from zoo.data.parsing import GZIP
 from zoo.errors import ZooError, ZooWarning
 from zoo.files import PathLike, as_path
@@ -52,6 +55,16 @@ def find_shards(names: Sequence[PathLike], *, hub: bool = True) -> Shards:
     return Shards(paths=paths, name=name, part=parts[0])
 
 
+def is_hub_id(path: PurePath, folder: PathLike = "") -> bool:
+    """Say whether a name that no file in `folder` has is for the hub. A mistyped path is not sent there."""
+    if not (id := _HUB_ID.fullmatch(path.as_posix())):
+        return False
+    in_folder = os.path.isdir(Path(folder, id[1]))  # noqa: PTH112
+    if id[3]:  # which is a part of a file if that exists
+        return not (in_folder and glob.glob(str(Path(folder, id[1], id[2]))))  # noqa: PTH207
+    return not (in_folder or suffix_of(path) in (*_DATA, ".txt"))
+
+
 def suffix_of(path: PurePath) -> str:
     """Return the suffix that says how a file is laid out, which for val.json.gz is .json."""
     return PurePath(_unpacked_name(path)).suffix.lower()
@@ -89,11 +102,11 @@ def _files(path: Path, hub: bool) -> list[Path]:
         return [path]
     if matches := [Path(match) for match in glob.glob(str(path)) if os.path.isfile(match)]:  # noqa: PTH113, PTH207
         return sorted(matches, key=_in_order)
-    id = _HUB_ID.fullmatch(path.as_posix())
-    # A mistyped path is not sent to the hub.
-    if hub and id and (id[3] or not (os.path.isdir(id[1]) or suffix_of(path) in (*_DATA, ".txt"))):  # noqa: PTH112
-        return _from_hub(f"{id[1]}/{id[2]}", id[3])
-    raise ZooError(f"There is no file {path}.")
+    if hub and is_hub_id(path):
+        repository, _, split = path.as_posix().partition(":")
+        return _from_hub(repository, split)
+    near = get_close_matches(str(path).lower(), map(label, entries("benchmark")), 1, 0.75) if hub else []
+    raise ZooError(f"There is no file {path}." + "".join(f" Did you mean the benchmark {name}?" for name in near))
 
 
 def _in_folder(folder: Path) -> list[Path]:
@@ -106,13 +119,16 @@ def _in_folder(folder: Path) -> list[Path]:
 
 
 def _from_hub(repository: str, split: str | None) -> list[Path]:
-    from huggingface_hub import HfApi
+    from huggingface_hub import HfApi, metadata_load
 
     hub = HfApi()
     try:
-        listed = map(PurePosixPath, hub.list_repo_files(repository, repo_type="dataset"))
+        listed = [*map(PurePosixPath, hub.list_repo_files(repository, repo_type="dataset"))]
         splits = _splits(filter(_is_data, listed))
         chosen = [files for name, files in splits.items() if not split or f"/{name}".endswith(f"/{split}")]
+        if len(chosen) != 1 and split and PurePosixPath("README.md") in listed:
+            card = metadata_load(hub.hf_hub_download(repository, "README.md", repo_type="dataset")) or {}
+            chosen = _in_card(card, split, sorted(filter(_is_data, listed), key=_in_order))
         if len(chosen) != 1:
             offer = ", ".join(f"{repository}:{name.removeprefix('data/')}" for name in list(splits)[:20])
             raise ZooError(f"Name one split of {repository}: {offer or 'it has no file that can be read'}.")
@@ -124,6 +140,17 @@ def _from_hub(repository: str, split: str | None) -> list[Path]:
             f"There is no file {repository}, and the hub's data set of that name cannot be fetched "
             f"({type(error).__name__}). For a private or gated one, run `hf auth login`."
         ) from error
+
+
+def _in_card(card: dict[str, Any], split: str, files: list[File]) -> list[list[File]]:
+    """Find a split whose files are not named for it, from the `configs` of the data set's card."""
+    found = []
+    for config in card.get("configs", ()):
+        for each in config["data_files"] if isinstance(config.get("data_files"), list) else ():
+            if isinstance(each, dict) and split in (each["split"], f"{config.get('config_name')}/{each['split']}"):
+                patterns = [each["path"]] if isinstance(each["path"], str) else each["path"]
+                found.append([file for file in files if any(fnmatch(str(file), pattern) for pattern in patterns)])
+    return list(filter(None, found))
 
 
 def _is_data(path: PurePath) -> bool:

@@ -11,6 +11,7 @@ from zoo.data.groups import groups_of
 from zoo.data.splits import one_split
 from zoo.errors import ZooError
 from zoo.evaluation.evaluating import evaluate
+from zoo.evaluation.predicting import benchmark_prompt
 from zoo.evaluation.reliability import FEWEST_GROUPS, FEWEST_QUESTIONS, calibration_error, helpful_calibration
 from zoo.evaluation.scoring import choose_questions
 from zoo.files import PathLike, as_path
@@ -62,7 +63,7 @@ def _calibrate(model: Model, data: Dataset, prompt: str | None, batch_size: int)
     report = evaluate(model, new, prompt=prompt, batch_size=batch_size)
     sure = np.array([prediction.confidence for prediction in report.predictions], dtype=float)
     right, groups = np.array(report.scores["accuracy"]) / 100, groups_of(new)
-    notes, errors = list(data.notes), []
+    notes, errors, usual = list(data.notes), [], benchmark_prompt(model, new, prompt)
     if len(new) < len(data):
         notes.append(f"{len(data) - len(new):,} questions were left out, since their photos were trained on.")
     # A share among choices is another quantity than an open answer's probability, so each kind has its own.
@@ -70,7 +71,7 @@ def _calibrate(model: Model, data: Dataset, prompt: str | None, batch_size: int)
         rows, kind = np.array([bool(each.choices) == choices for each in new]), "multiple-choice" if choices else "open"
         calibration, error = helpful_calibration(sure[rows], right[rows], groups[rows])
         errors.append(rows.mean() * (error if calibration else calibration_error(sure[rows], right[rows])))
-        used = model.prompt_for(choices=choices, given=prompt) or PLAIN
+        used = model.prompt_for(choices=choices, given=prompt or (None if choices else usual)) or PLAIN
         if calibration is None:
             notes.append(f"No calibration clearly helps on these {kind} questions, so none is stored for them.")
             continue

@@ -16,7 +16,7 @@ from zoo.data.splits import one_split
 from zoo.errors import ZooError, ZooWarning, noted
 from zoo.evaluation.choosing import with_rotations
 from zoo.evaluation.measuring import MetricNames
-from zoo.evaluation.predicting import Journal, predict
+from zoo.evaluation.predicting import Journal, answer_limit, benchmark_prompt, predict
 from zoo.evaluation.report import Report
 from zoo.evaluation.reporting import answer_notes, report_on
 from zoo.evaluation.scoring import choose_columns, choose_metrics, choose_questions
@@ -55,7 +55,8 @@ def evaluate(
     question again about another photo, as a baseline. `metrics` adds to the three accuracies. `out` is a
     folder for the predictions and the HTML report, which has lengths, BLEU and WMD unless `metrics` is given.
     `by` names columns of the data to break the scores down by. `prompt` is a template with `{question}`; a
-    chat model that has none is asked for brief answers. `rotate` adds MMBench's circular evaluation.
+    chat model that has none is asked open questions in the data's own, or else for brief answers. `max_tokens` is
+    by default the data's too. `rotate` adds MMBench's circular evaluation.
 
     Repeating the call with the same `out` goes on where it stopped.
     With `distributed`, the processes of a torchrun job share the work, and all of them must call it.
@@ -83,11 +84,14 @@ def evaluate(
         raise ZooError("Rotating the choices needs multiple-choice questions with their answers.")
     data = data.subset(map(with_rotations, data)) if rotate else data
 
-    options: dict[str, Any] = {"max_tokens": max_tokens or predictor.token_limit(data), "prompt": prompt}
+    options: dict[str, Any] = {"max_tokens": max_tokens or answer_limit(predictor, data), "prompt": prompt}
     options |= {"beams": beams if beams > 1 else None, "precision": None if precision == "auto" else precision}
-    used = predictor.prompt_for(choices=all(example.choices for example in data), given=prompt)
+    options["open_prompt"] = usual = benchmark_prompt(predictor, data, prompt)
+    used = predictor.prompt_for(choices=all(example.choices for example in data), given=prompt or usual)
     processes = Processes.launched(cpu=str(getattr(model, "device", "cpu")) == "cpu") if distributed else Processes()
     with ExitStack() as stack, noted() as notes:
+        if usual:
+            notes.append("That is the benchmark's prompt, for its open questions. --prompt changes it.")
         if job:
             asked = {"prompt": used, "rotate": rotate, "data": describe_data(data, file_digests(data))}
             stack.enter_context(processes.led(job.claim(predictor.identity() | options | asked)))
@@ -106,7 +110,7 @@ def evaluate(
             run=run,
             prompt=used,
             shuffled=[each.text for each in misled],
-            notes=[*_prompt_notes(used, prompt or predictor.prompt), *notes],
+            notes=[*_prompt_notes(used, prompt or usual or predictor.prompt), *notes],
             columns=columns,
             out_of=len(whole),
             seen=predictor.seen,

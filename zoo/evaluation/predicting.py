@@ -9,12 +9,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from zoo.data.examples import Example, photos_of
+from zoo.data.examples import Dataset, Example, photos_of
 from zoo.data.groups import content_hash
 from zoo.errors import CutWarning
 from zoo.evaluation.report import Prediction, nested
 from zoo.files import writing
 from zoo.inference.predictor import Predictor
+from zoo.inputs.prompts import check_prompt
 from zoo.processes import Processes
 from zoo.progress import progress_bar
 
@@ -52,12 +53,28 @@ class Journal:
             file.write("".join(f"\n{json.dumps([*key, *answer])}" for key, answer in answers))
 
 
+def benchmark_prompt(predictor: Predictor, data: Dataset, given: str | None) -> str | None:
+    """Return the data's prompt if it applies: to a chat model's open questions, where nobody has set another.
+
+    A model that was trained under a prompt keeps it, and one that is no chat model cannot follow instructions.
+    """
+    applies = predictor.chat and not (given or predictor.prompt) and not all(each.choices for each in data)
+    return check_prompt(data.prompt) if data.prompt and applies else None
+
+
+def answer_limit(predictor: Predictor, data: Dataset) -> int | None:
+    """Return the data's `max_tokens`, unless it has none, or the predictor thinks first or takes no such option."""
+    own = predictor.token_limit(data)
+    return data.max_tokens if data.max_tokens and own and not predictor.thinks else own
+
+
 def predict(
     predictor: Predictor,
     examples: Sequence[Example],
     *,
     batch_size: int,
     prompt: str | None = None,
+    open_prompt: str | None = None,
     journal: Journal | None = None,
     processes: Processes = Processes(),  # noqa: B008 - it is frozen
     step: int | None = None,
@@ -67,6 +84,7 @@ def predict(
     """Answer the questions, and any rotations of their choices. Each process answers about its share of the photos.
 
     Args:
+        open_prompt: The template for open questions alone, from `benchmark_prompt`.
         journal: Supplies the answers that it has, and gets the new ones after each step.
         step: How many questions go to the predictor at once. More let it group them, and see each photo once.
         options: Those of `Model.ask_many`.
@@ -83,7 +101,10 @@ def predict(
     with progress_bar(label, total, show=processes.rank == 0) as advance, warnings.catch_warnings():
         warnings.simplefilter("ignore", CutWarning)
         for choices, kind in kinds.items():
-            pairs, posing = list(kind.items()), predictor.prompt_for(choices=choices, given=prompt)
+            pairs, posing = (
+                list(kind.items()),
+                predictor.prompt_for(choices=choices, given=prompt or (None if choices else open_prompt)),
+            )
             for start in range(0, len(pairs), size):
                 waiting = [pair for pair in pairs[start : start + size] if pair[0] not in found]
                 own = {key: _unanswered(each) for key, each in waiting if owners[_subject(each)] == processes.rank}

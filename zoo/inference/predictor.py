@@ -31,6 +31,8 @@ class Predictor:
     """Its own words around each question, as "{question} Answer briefly."."""
     chat: Any = False
     """Whether it answers in sentences unless it is asked to be brief."""
+    thinks: Any = False
+    """Whether it reasons before it answers, so that a benchmark's short `max_tokens` would cut it off."""
     answers: Any = None
     """The only answers that it can give, if it picks from a list."""
     reads_pixels: Any = True

@@ -196,9 +196,14 @@ class Model(Network, Predictor):  # type: ignore[override]
             return self.max_tokens
         longest = sorted({answer for example in examples for answer in example.answers}, key=len)[-20:]
         needed = max((len(self.head.tokenizer.encode_answer(answer)) for answer in longest), default=0)
-        if frugal and not getattr(self.text.spec, "thinking", False):
+        if frugal and not self.thinks:
             return max(_SHORT_ANSWER, 2 * needed)
         return self.max_tokens if needed < self.max_tokens else 2 * needed
+
+    @property
+    def thinks(self) -> bool:
+        """Whether it reasons before it answers."""
+        return bool(getattr(self.text.spec, "thinking", False))
 
     @property
     def batches_a_step(self) -> int:
