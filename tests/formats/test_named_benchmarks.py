@@ -4,6 +4,7 @@ import io
 import json
 import pickle
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
@@ -235,13 +236,18 @@ def test_questions_are_worded_as_their_benchmarks_word_them():
         ({"prompt": "Q: {question}"}, {}, "Q: {question}", "Q: {question}", 128),
         ({"chat": False}, {}, None, None, 128),
         ({"thinks": True}, {}, SHORT, None, 500),
-        ({"token_limit": lambda examples: None}, {}, SHORT, None, None),
+        ({"token_limit": lambda examples: None}, {}, SHORT, None, 128),
     ],
 )
 def test_a_benchmarks_prompt_and_length_are_defaults(members, options, open_prompt, choice_prompt, limit):
     report = zoo.evaluate(model := Listener(**members), "mmmu", **options)
     assert model.heard == {(False, open_prompt, limit), (True, choice_prompt, limit)}
     assert report.prompt == open_prompt
+
+
+def test_a_predictor_without_options_is_still_asked():
+    model = SimpleNamespace(name="plain", ask_many=lambda examples: ["yes"] * len(examples))
+    assert zoo.evaluate(model, "pope").metrics["pope-recall"] == 100
 
 
 def test_stored_answers_are_kept_only_under_the_same_prompt():

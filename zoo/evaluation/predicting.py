@@ -14,7 +14,7 @@ from zoo.data.groups import content_hash
 from zoo.errors import CutWarning
 from zoo.evaluation.report import Prediction, nested
 from zoo.files import writing
-from zoo.inference.predictor import Predictor
+from zoo.inference.predictor import Predictor, takes_option
 from zoo.inputs.prompts import check_prompt
 from zoo.processes import Processes
 from zoo.progress import progress_bar
@@ -65,7 +65,8 @@ def benchmark_prompt(predictor: Predictor, data: Dataset, given: str | None) -> 
 def answer_limit(predictor: Predictor, data: Dataset) -> int | None:
     """Return the data's `max_tokens`, unless it has none, or the predictor thinks first or takes no such option."""
     own = predictor.token_limit(data)
-    return data.max_tokens if data.max_tokens and own and not predictor.thinks else own
+    applies = data.max_tokens and (own or takes_option(predictor, "max_tokens")) and not predictor.thinks
+    return data.max_tokens if applies else own
 
 
 def predict(

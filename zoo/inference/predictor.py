@@ -86,6 +86,12 @@ def as_predictor(candidate: Any) -> Predictor:
     return _Completed(candidate)
 
 
+def takes_option(predictor: Predictor, name: str) -> bool:
+    """Say whether the predictor's own `ask_many` names this option."""
+    inner = predictor._inner if isinstance(predictor, _Completed) else predictor
+    return name in inspect.signature(inner.ask_many).parameters
+
+
 class _Completed(Predictor):
     def __init__(self, inner: Any) -> None:
         self._inner = inner
