@@ -67,8 +67,9 @@ def read(
                 raise ZooError(f"The files of {content.name} lie in several folders. Name the photos' with --images.")
         if format and claims("benchmark", format) and not claims("format", format):
             entry, format = find("benchmark", format), None
-        format = format or (entry and entry.format and as_meant("format", entry.format, entry.plugin))
-        roles = _column_map(entry and entry.columns) | _column_map(columns)
+        if entry and entry.format and not format:
+            format = as_meant("format", entry.format, entry.plugin)
+        roles = _column_map(entry.columns if entry else None) | _column_map(columns)
         group, split = roles.pop("group", ""), roles.pop("split", None)
         source = Source(
             content, images=None if table else images, columns=roles, encoding=encoding, annotations=annotations

@@ -124,7 +124,7 @@ def _column(
     entry, paths = benchmark_in(paths, str(folder or ""))
     if entry and not paths:
         return _from_hub(entry, listed, **own)
-    paths = [_beside(path, folder) if folder else str(path) for path in paths]
+    paths = [_beside(path, folder) if folder else path for path in paths]
     labels = _labels(paths[0])
     if entry:
         labels = [_plain(each) for each in (label(entry), *(f"{label(entry)}-{each}" for each in labels))]
@@ -132,9 +132,9 @@ def _column(
     return [listed.name] if listed.name else labels, _Column(paths, options | own, listed)
 
 
-def _paths(data: Any) -> list[PathLike]:
+def _paths(data: Any) -> list[str]:
     names = list(data) if isinstance(data, list | tuple) else [data]
-    return names if all(isinstance(name, str | os.PathLike) for name in names) else []
+    return list(map(os.fspath, names)) if all(isinstance(name, str | os.PathLike) for name in names) else []
 
 
 def _beside(name: str, folder: Path, *, hub: bool = True) -> str:
