@@ -217,6 +217,12 @@ def test_stored_predictions_keep_the_columns_that_their_metric_needs(name):
     assert zoo.compare(["a", "a"])["evaluations"][0]["score"] == pytest.approx(figures[name])
 
 
+def test_mmmus_choices_may_be_photos():
+    row = {"id": "a", "question": "Like <image 1>?", "options": "['<image 2>', '<image 3>']", "answer": "B"}
+    [asked] = data = zoo.read([row | {f"image_{n}": photo(n) if n < 4 else None for n in range(1, 8)}], format="mmmu")
+    assert (len(asked.photos), zoo.score(["B"], data).metrics["mmmu"]) == (3, 100)
+
+
 def test_questions_are_worded_as_their_benchmarks_word_them():
     assert zoo.read("mathvista")[0].question == (
         "Q0? (Unit: cm)\nAnswer the question using a single floating-point number with one decimal place."

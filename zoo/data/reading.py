@@ -9,9 +9,10 @@ from typing import Any
 from zoo.catalog.lookup import as_meant, claims, entries, find, label, plugin_of
 from zoo.catalog.plugins import DISTRIBUTION
 from zoo.data.benchmarks import benchmark_in, entry_named
-from zoo.data.examples import Dataset, Example
+from zoo.data.examples import Dataset, Example, photos_of
 from zoo.data.finding import tell_namesakes_apart
 from zoo.data.format import Format
+from zoo.data.markers import without_history
 from zoo.data.parsing import collector_paused
 from zoo.data.photo_tables import is_photo_table, with_photos_from
 from zoo.data.shards import find_shards
@@ -37,11 +38,18 @@ def read(
     `images` is the photos' folder, where they are not beside the file. `columns` names a table's own columns,
     as `{"image": "photo"}` or `"image=photo,answer=a"`, by name, number or dotted path. Its role `group` names a
     column, such as a patient's id, whose rows are not independent. `format` chooses one instead of recognising it.
+    `columns="history="` reads each exchange of a conversation without the turns before it.
     `annotations` is a separate file with the answers.
     A benchmark's name, such as "mmmu", reads it from the hub, with its prompt, answers' length and metric.
     "mmmu=PATH" reads a copy under the same rules, as does a `format` that is a benchmark's name and no format's.
     No photo is opened, and faulty rows are kept: training and evaluation list them before they start.
     """
+    roles = _column_map(columns)
+    if "history" in roles:
+        if roles.pop("history"):
+            raise ZooError("Earlier turns come from chat records, not a column. To leave them out, write history=.")
+        whole = read(data, images=images, columns=roles, encoding=encoding, format=format, annotations=annotations)
+        return whole.subset(map(without_history, whole))
     if isinstance(data, Dataset):
         return data
     table = images if images is not None and is_photo_table(images) else None
@@ -69,7 +77,7 @@ def read(
             entry, format = find("benchmark", format), None
         if entry and entry.format and not format:
             format = as_meant("format", entry.format, entry.plugin)
-        roles = _column_map(entry.columns if entry else None) | _column_map(columns)
+        roles = _column_map(entry.columns if entry else None) | roles
         group, split = roles.pop("group", ""), roles.pop("split", None)
         source = Source(
             content, images=None if table else images, columns=roles, encoding=encoding, annotations=annotations
@@ -87,7 +95,8 @@ def read(
     if entry:
         entry.applied_to(dataset)
         dataset.metric = as_meant("metric", dataset.metric, entry.plugin)
-    tell_namesakes_apart(source._photos.values())
+    used = photos_of(dataset.with_rotations())  # a format also looks up names that turn out to be no photo's
+    tell_namesakes_apart(photo for key, photo in source._photos.items() if key in used)
     return divided(dataset, split, source._part)
 
 
@@ -97,7 +106,7 @@ def _grouped(examples: list[Example], column: str, source: Source) -> list[Examp
     groups = [source.as_text(source.cell(example.fields, column)) or None for example in examples]
     if not any(groups):
         raise ZooError(f"{source} has no column {column!r} to group by. {suggest(column, names)}")
-    return [replace(example, group=group) for example, group in zip(examples, groups, strict=True)]
+    return [replace(each, group=group or each.group) for each, group in zip(examples, groups, strict=True)]
 
 
 def _all_are(content: Any, kind: Any) -> bool:
