@@ -55,7 +55,8 @@ class Site:
 
     def python(self, *arguments, **options):
         """The output of a real process that sees these plugins."""
-        environment = {**os.environ, "PYTHONPATH": str(self.folder)}
+        paths = filter(None, [str(self.folder), os.environ.get("PYTHONPATH")])
+        environment = {**os.environ, "PYTHONPATH": os.pathsep.join(paths)}
         done = subprocess.run(
             [sys.executable, *map(str, arguments)], env=environment, capture_output=True, text=True, **options
         )
