@@ -68,7 +68,9 @@ def score_connectors(lm: str) -> None:
 
 
 def score_pairs(lm: str) -> None:
-    train, val, test = pairs(400, 3000, 0), pairs(50, 100, 1), pairs(100, 400, 2)
+    # Without questions about single photos, a new connector learns to drop the colour before it learns to compare.
+    colours = [each for each in shapes(400, 0) if each.answer_type == "colour"]
+    train, val, test = [*pairs(400, 3000, 0), *colours], pairs(50, 100, 1), pairs(100, 400, 3)
     others = random.Random(0).choices(test.photos(), k=len(test))
     shuffled = [replace(each, photos=(each.photo, other)) for each, other in zip(test, others, strict=True)]
     tower = "resnet18(size=96,grid=1,standardise=true)"

@@ -14,11 +14,11 @@ app = typer.Typer()
 @app.command("list")
 def list_entries(
     kind: Annotated[
-        str | None, Argument(help="image, text, fusion, head, recipe, format, metric or predictor.")
+        str | None, Argument(help="image, text, fusion, head, recipe, format, metric, predictor, benchmark or suite.")
     ] = None,
     json: Json = False,
 ) -> None:
-    """List the parts, recipes, formats, metrics and predictors."""
+    """List the parts, recipes, formats, metrics, predictors, benchmarks and suites."""
     from zoo.catalog import lookup
     from zoo.progress import say
 

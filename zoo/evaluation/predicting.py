@@ -10,13 +10,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from zoo.data.examples import Example, photos_of
+from zoo.data.examples import Dataset, Example, photos_of
 from zoo.data.groups import content_hash
 from zoo.errors import CutWarning
 from zoo.evaluation.receipts import KEPT, Receipts
 from zoo.evaluation.report import Prediction, nested
 from zoo.files import writing
-from zoo.inference.predictor import Predictor
+from zoo.inference.predictor import Predictor, takes_option
+from zoo.inputs.prompts import check_prompt
 from zoo.processes import Processes
 from zoo.progress import progress_bar
 
@@ -54,12 +55,29 @@ class Journal:
             file.write("".join(f"\n{json.dumps([*key, *answer])}" for key, answer in answers))
 
 
+def benchmark_prompt(predictor: Predictor, data: Dataset, given: str | None) -> str | None:
+    """Return the data's prompt if it applies: to a chat model's open questions, where nobody has set another.
+
+    A model that was trained under a prompt keeps it, and one that is no chat model cannot follow instructions.
+    """
+    applies = predictor.chat and not (given or predictor.prompt) and not all(each.choices for each in data)
+    return check_prompt(data.prompt) if data.prompt and applies else None
+
+
+def answer_limit(predictor: Predictor, data: Dataset) -> int | None:
+    """Return the data's `max_tokens`, unless it has none, or the predictor thinks first or takes no such option."""
+    own = predictor.token_limit(data)
+    applies = data.max_tokens and (own or takes_option(predictor, "max_tokens")) and not predictor.thinks
+    return data.max_tokens if applies else own
+
+
 def predict(
     predictor: Predictor,
     examples: Sequence[Example],
     *,
     batch_size: int,
     prompt: str | None = None,
+    open_prompt: str | None = None,
     journal: Journal | None = None,
     processes: Processes = Processes(),  # noqa: B008 - it is frozen
     step: int | None = None,
@@ -70,6 +88,7 @@ def predict(
     """Answer the questions, and any rotations of their choices. Each process answers about its share of the photos.
 
     Args:
+        open_prompt: The template for open questions alone, from `benchmark_prompt`.
         journal: Supplies the answers that it has, and gets the new ones after each step.
         step: How many questions go to the predictor at once. More let it group them, and see each photo once.
         receipts: Keeps a paid predictor's answers beyond this call, for a caller that has more to do.
@@ -98,7 +117,8 @@ def predict(
     ):
         warnings.simplefilter("ignore", CutWarning)
         for choices, kind in kinds.items():
-            pairs, posing = list(kind.items()), predictor.prompt_for(choices=choices, given=prompt)
+            pairs = list(kind.items())
+            posing = predictor.prompt_for(choices=choices, given=prompt or (None if choices else open_prompt))
             asking = {"batch_size": batch_size, "prompt": posing, **options}
             if predictor.paid:  # including those that the journal has, or they would outlast the job
                 paid.claim(predictor, kind.values(), asking)

@@ -42,6 +42,8 @@ class Predictor:
     """Its own words around each question, as "{question} Answer briefly."."""
     chat: Any = False
     """Whether it answers in sentences unless it is asked to be brief."""
+    thinks: Any = False
+    """Whether it reasons before it answers, so that a benchmark's short `max_tokens` would cut it off."""
     answers: Any = None
     """The only answers that it can give, if it picks from a list."""
     reads_pixels: Any = True
@@ -114,6 +116,12 @@ def as_predictor(candidate: Any) -> Predictor:
             f"A predictor has a `name` and a method `ask_many`, and this {type(candidate).__name__} does not."
         )
     return candidate if isinstance(candidate, _Completed) else _Completed(candidate)
+
+
+def takes_option(predictor: Predictor, name: str) -> bool:
+    """Say whether the predictor's own `ask_many` names this option."""
+    inner = predictor._inner if isinstance(predictor, _Completed) else predictor
+    return name in inspect.signature(inner.ask_many).parameters
 
 
 class _Completed(Predictor):
