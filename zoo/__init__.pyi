@@ -6,11 +6,13 @@ from .data.examples import Dataset as Dataset, Example as Example
 from .data.format import Format as Format
 from .data.mixing import mix as mix
 from .data.reading import read as read
+from .data.replies import final_answer as final_answer
 from .data.source import Source as Source
 from .errors import AmbiguityError as AmbiguityError, ZooError as ZooError, ZooWarning as ZooWarning
 from .evaluation.comparing import compare as compare
 from .evaluation.evaluating import evaluate as evaluate
 from .evaluation.metric import Metric as Metric
+from .evaluation.remote import RemotePredictor as RemotePredictor
 from .evaluation.report import Report as Report
 from .evaluation.scoring import score as score
 from .fitting.fitting import fit as fit

@@ -19,8 +19,14 @@ def show(text: str = "") -> None:
     _console().print(printable(text), soft_wrap=True)
 
 
+def show_piece(text: str) -> None:
+    """Print part of a line at once."""
+    print(printable(text), end="", flush=True)
+
+
 def show_json(result: Any) -> None:
-    print(json.dumps(result, indent=2, allow_nan=False))
+    # JSON has no NaN, which stands for what is not known, such as the confidence of a server's answer.
+    print(json.dumps(json.loads(json.dumps(result), parse_constant=lambda name: None), indent=2))
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

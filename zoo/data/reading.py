@@ -6,12 +6,15 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from zoo.catalog.lookup import entries, find, plugin_of
+from zoo.catalog.lookup import as_meant, claims, entries, find, label, plugin_of
 from zoo.catalog.plugins import DISTRIBUTION
-from zoo.data.examples import Dataset, Example
+from zoo.data.benchmarks import benchmark_in, entry_named
+from zoo.data.examples import Dataset, Example, photos_of
 from zoo.data.finding import tell_namesakes_apart
 from zoo.data.format import Format
+from zoo.data.markers import without_history
 from zoo.data.parsing import collector_paused
+from zoo.data.photo_tables import is_photo_table, with_photos_from
 from zoo.data.shards import find_shards
 from zoo.data.source import Source
 from zoo.data.splits import divided
@@ -35,12 +38,22 @@ def read(
     `images` is the photos' folder, where they are not beside the file. `columns` names a table's own columns,
     as `{"image": "photo"}` or `"image=photo,answer=a"`, by name, number or dotted path. Its role `group` names a
     column, such as a patient's id, whose rows are not independent. `format` chooses one instead of recognising it.
+    `columns="history="` reads each exchange of a conversation without the turns before it.
     `annotations` is a separate file with the answers.
+    A benchmark's name, such as "mmmu", reads it from the hub, with its prompt, answers' length and metric.
+    "mmmu=PATH" reads a copy under the same rules, as does a `format` that is a benchmark's name and no format's.
     No photo is opened, and faulty rows are kept: training and evaluation list them before they start.
     """
+    roles = _column_map(columns)
+    if "history" in roles:
+        if roles.pop("history"):
+            raise ZooError("Earlier turns come from chat records, not a column. To leave them out, write history=.")
+        whole = read(data, images=images, columns=roles, encoding=encoding, format=format, annotations=annotations)
+        return whole.subset(map(without_history, whole))
     if isinstance(data, Dataset):
         return data
-    if images is not None and not os.path.isdir(as_path(images)):  # noqa: PTH112 (Path's raises on an overlong name)
+    table = images if images is not None and is_photo_table(images) else None
+    if images is not None and not table and not os.path.isdir(as_path(images)):  # noqa: PTH112 (Path's raises on an overlong name)
         raise ZooError(f"There is no folder {images} to take photos from.")
     with collector_paused(), noted() as notes:
         content: Any = [data] if isinstance(data, str | os.PathLike) else _records(data)
@@ -48,22 +61,42 @@ def read(
             return Dataset(content)
         if isinstance(content, list) and isinstance(content[0], Dataset):
             raise ZooError("This is a list of several sets. To make one of them, use zoo.mix(a, b).")
+        entry, name = None, ""
         if _all_are(content, str | os.PathLike):
+            if suite := entry_named("suite", content[0]):
+                raise ZooError(f"{suite.name} is a suite. Name one of its benchmarks: {', '.join(suite.benchmarks)}.")
+            entry, content = benchmark_in(content)
+            if entry and not content:
+                name, content = label(entry), [entry.data] if isinstance(entry.data, str) else entry.data
+                images = images or entry.images
+                table = images if images and is_photo_table(images) else None
             content = find_shards(content)
             if images is None and len({path.parent for path in content.paths}) > 1:
                 raise ZooError(f"The files of {content.name} lie in several folders. Name the photos' with --images.")
-        roles = _column_map(columns)
+        if format and claims("benchmark", format) and not claims("format", format):
+            entry, format = find("benchmark", format), None
+        if entry and entry.format and not format:
+            format = as_meant("format", entry.format, entry.plugin)
+        roles = _column_map(entry.columns if entry else None) | roles
         group, split = roles.pop("group", ""), roles.pop("split", None)
-        source = Source(content, images=images, columns=roles, encoding=encoding, annotations=annotations)
+        source = Source(
+            content, images=None if table else images, columns=roles, encoding=encoding, annotations=annotations
+        )
         layout: Format = find("format", format).load()() if format else _recognise(source)
         examples = _examples(layout, source)
+        examples = with_photos_from(table, examples) if table else examples
     if annotations is not None and not any(example.answers for example in examples):
         raise ZooError(f"{annotations} has no answer for any question id of {source}.")
-    name = str(source) if source.path else ""
+    name = name or (str(source) if source.path else "")
     if group:
         examples = _grouped(examples, group, source)
     dataset = Dataset(examples, source=name, result_keys=layout.result_keys, metric=layout.metric, notes=notes)
-    tell_namesakes_apart(source._photos.values())
+    dataset.prompt, dataset.max_tokens = layout.prompt, layout.max_tokens
+    if entry:
+        entry.applied_to(dataset)
+        dataset.metric = as_meant("metric", dataset.metric, entry.plugin)
+    used = photos_of(dataset.with_rotations())  # a format also looks up names that turn out to be no photo's
+    tell_namesakes_apart(photo for key, photo in source._photos.items() if key in used)
     return divided(dataset, split, source._part)
 
 
@@ -73,7 +106,7 @@ def _grouped(examples: list[Example], column: str, source: Source) -> list[Examp
     groups = [source.as_text(source.cell(example.fields, column)) or None for example in examples]
     if not any(groups):
         raise ZooError(f"{source} has no column {column!r} to group by. {suggest(column, names)}")
-    return [replace(example, group=group) for example, group in zip(examples, groups, strict=True)]
+    return [replace(each, group=group or each.group) for each, group in zip(examples, groups, strict=True)]
 
 
 def _all_are(content: Any, kind: Any) -> bool:
@@ -109,7 +142,7 @@ def _records(data: Any) -> Any:
     raise ZooError(f"Data is a path, a list of records or a Hugging Face dataset, not {type(data).__name__}.")
 
 
-def _column_map(columns: str | Mapping[str, str] | None) -> dict[str, str]:
+def _column_map(columns: str | Mapping[str, str | int] | None) -> dict[str, str]:
     if not isinstance(columns, str):
         return {role: str(name) for role, name in (columns or {}).items()}
     pairs = [pair.partition("=") for pair in columns.split(",") if pair.strip()]
