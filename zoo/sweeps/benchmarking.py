@@ -26,6 +26,9 @@ from zoo.sweeps.engines import Machines
 from zoo.sweeps.filling import Filling, column_of
 from zoo.sweeps.tasks import cause_of
 
+_PASSWORD = re.compile(r"(?<=://)[^/\s]*@")
+"""In a URL. A model's name is stored and printed without it."""
+
 
 def benchmark(
     models: Any,
@@ -139,7 +142,7 @@ def _named(models: Any) -> tuple[dict[str, Any], dict[str, str]]:
     named, labels = {}, {}
     for label, model in given:
         model = os.fspath(model) if isinstance(model, os.PathLike) else model
-        name = model if isinstance(model, str) else str(label or as_predictor(model).name)
+        name = _PASSWORD.sub("", model) if isinstance(model, str) else str(label or as_predictor(model).name)
         if name in named:
             hint = "Keep one." if isinstance(model, str) else 'Tell them apart with a dict, as {"old": a, "new": b}.'
             raise ZooError(f"Two of the models are {name!r}. {hint}")
