@@ -45,8 +45,9 @@ print(json.dumps([sum(answers[1:], []), time.perf_counter() - start]))
 
 def parts(options: argparse.Namespace) -> None:
     fusions, texts = ([entry.name for entry in lookup.entries(kind)] for kind in ("fusion", "text"))
+    hosts = {"none": "lxmert"} | {each.name: "lm" for each in lookup.entries("fusion") if each.load().traits.connects}
     names = options.names or [
-        *(f"vit+{'lxmert' if fusion == 'none' else 'gru'}+{fusion}+classifier" for fusion in fusions),
+        *(f"vit+{hosts.get(fusion, 'gru')}+{fusion}+classifier" for fusion in fusions),
         *(f"vit+{text}+product+classifier" for text in texts if "gpt2-" not in text),
     ]
     with tempfile.TemporaryDirectory() as scratch:

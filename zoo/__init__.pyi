@@ -49,6 +49,7 @@ from .parts.records import (
 from .parts.regions import Regions as Regions
 from .parts.rows import select_rows as select_rows
 from .parts.spec import Field as Field
+from .parts.stock import Layouts as Layouts, MisfitError as MisfitError, StockModel as StockModel
 from .parts.text import Continuation as Continuation, TextModel as TextModel
 from .parts.tokenizer import Encoded as Encoded, Tokenizer as Tokenizer
 from .parts.tokens import Tokens as Tokens

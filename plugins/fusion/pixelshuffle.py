@@ -1,5 +1,7 @@
 """The connector of SmolVLM (Marafioti et al. 2025) and nanoVLM."""
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from pydantic import Field
@@ -36,6 +38,23 @@ class PixelShuffle(PatchConnector):
             boxes=torch.cat([boxes[..., :2].amin(2), boxes[..., 2:].amax(2)], dim=2),
             grid=patches.grid and (-(-patches.grid[0] // side), -(-patches.grid[1] // side)),
         )
+
+    @classmethod
+    def layouts_of(cls, spec: Any) -> zoo.Layouts:
+        return {"idefics3": {"whole": False}}
+
+    def add_to(self, stock: zoo.StockModel) -> None:
+        vision, factor = stock.config.vision_config, self.spec.factor
+        side = vision.image_size // vision.patch_size
+        if side % factor:
+            reason = f"factor={factor} does not divide its {side}×{side} grid, and Idefics3 pads none"
+            raise zoo.MisfitError(reason, "image", {"size": (side + -side % factor) * vision.patch_size})
+        stock.config.scale_factor, stock.processor["image_seq_len"] = factor, (side // factor) ** 2
+        # The projection has no bias, so any standardising goes into the norm before it.
+        norm, weights = "model.vision_model.post_layernorm", stock.weights
+        weights[f"{norm}.weight"] = stock.matrix @ weights[f"{norm}.weight"]
+        weights[f"{norm}.bias"] = stock.matrix @ weights[f"{norm}.bias"] + stock.offset
+        weights["model.connector.modality_projection.proj"] = self.projector
 
     def _blocks(self, regions: zoo.Regions) -> Tensor:
         """Return the places of the regions in each block. The place after the last region stands for padding."""

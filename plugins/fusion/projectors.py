@@ -1,6 +1,7 @@
 """The connectors of LLaVA (Liu et al. 2023) and LLaVA-1.5 (Liu et al. 2024), which make one token of each region."""
 
 from dataclasses import replace
+from typing import Any
 
 from torch import nn
 
@@ -28,3 +29,15 @@ class MlpConnector(LinearConnector):
 
     def make_projector(self, inputs: int, outputs: int) -> nn.Module:
         return nn.Sequential(nn.Linear(inputs, outputs), nn.GELU(), nn.Linear(outputs, outputs))
+
+    @classmethod
+    def layouts_of(cls, spec: Any) -> zoo.Layouts:
+        return {"llava": {"whole": False}}
+
+    def add_to(self, stock: zoo.StockModel) -> None:
+        first, _, second = self.projector.children()
+        stock.weights |= {
+            "model.multi_modal_projector.linear_1.weight": first.get_parameter("weight") @ stock.matrix,
+            "model.multi_modal_projector.linear_1.bias": first(stock.offset),
+            "model.multi_modal_projector.linear_2": second,
+        }

@@ -29,6 +29,11 @@ class GenHead(zoo.GenerativeHead):
         asks = spec.question_loss
         return zoo.Traits(needs_continuation=True, queries="states", question_loss=asks, static=not asks)
 
+    @classmethod
+    def layouts_of(cls, spec: Any) -> zoo.Layouts:
+        # Behind a connector, the tied form has no weights of its own.
+        return {layout: {"tied": True} for layout in ("llava", "idefics3")}
+
     def __init__(self, spec: Spec, wiring: zoo.Wiring) -> None:
         super().__init__(spec, wiring)
         self.tokenizer = self.writer.tokenizer

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from pydantic import Field
@@ -11,6 +11,7 @@ from transformers import AutoModel
 
 import zoo
 from zoo_plugins.layers.hidden_layer import Layer, require_layer
+from zoo_plugins.layers.stock_tower import add_tower
 from zoo_plugins.loading.contrastive import Family, towers_config
 
 
@@ -59,6 +60,15 @@ class SiglipVision(zoo.GridEncoder):
     def save(self, folder: Path) -> None:
         self.config.save_pretrained(folder)
         self.processor.save_pretrained(folder)
+
+    @classmethod
+    def layouts_of(cls, spec: Any) -> zoo.Layouts:
+        plain = {"crop": None, "grid": None}
+        # Idefics3's tower is SigLIP's, read after its last norm.
+        return {"llava": plain} | ({"idefics3": plain | {"layer": None}} if cls.family == "siglip" else {})
+
+    def add_to(self, stock: zoo.StockModel) -> None:
+        add_tower(stock, self)
 
 
 class ClipVision(SiglipVision):

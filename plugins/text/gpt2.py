@@ -13,7 +13,9 @@ import zoo
 from zoo_plugins.bases.causal import CausalText
 from zoo_plugins.layers.logits import LogitRule
 from zoo_plugins.layers.lora import adapt_tokens, add_adapters, revisions
+from zoo_plugins.layers.stock_text import add_language_model
 from zoo_plugins.tokenization.subwords import Subwords
+from zoo_plugins.tokenization.templates import QUESTION, REGIONS
 
 # Each new special token starts as the mean of tokens that play its part in ordinary text.
 _SPECIAL_TOKENS = {
@@ -69,6 +71,14 @@ class Gpt2(CausalText):
         if spec.lora is not None:
             add_adapters(self.network, spec.lora)
             adapt_tokens(self.network, tokenizer.convert_tokens_to_ids(list(_SPECIAL_TOKENS)))
+
+    @classmethod
+    def layouts_of(cls, spec: Any) -> zoo.Layouts:
+        return {"llava": {"standardise": False}}  # its prompt has no place for Idefics3's markers
+
+    def add_to(self, stock: zoo.StockModel) -> None:
+        # The tied output matrix has what the special tokens learnt under LoRA, which the embedding adds by a hook.
+        add_language_model(stock, self, self.output_layer().weight, f"<bos>{REGIONS}{QUESTION}<sep>", [])
 
     def _read(self, embeddings: Tensor, wants: zoo.Wants, **more: Tensor) -> Any:
         # Left to make its own mask, transformers reads the positions back from the device to look for packed texts.

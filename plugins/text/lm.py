@@ -15,6 +15,7 @@ from zoo_plugins.bases.causal import CausalText, Prompt
 from zoo_plugins.layers.dtypes import Dtype
 from zoo_plugins.layers.key_values import KeyValues, cache_keyword
 from zoo_plugins.layers.lora import add_adapters, revisions
+from zoo_plugins.layers.stock_text import add_language_model
 from zoo_plugins.loading.tiny import tiny_llama
 from zoo_plugins.tokenization.templates import QUESTION, REGIONS, SAVED, Templated, usual_template
 from zoo_plugins.tokenization.thinking import Thinking, Verbatim, is_open, settled
@@ -105,6 +106,21 @@ class LanguageModel(CausalText):
 
     def photo_tokens(self, regions: zoo.Regions) -> Tensor:
         return regions.features if self.bridge is None else regions.project(self.bridge)
+
+    @classmethod
+    def layouts_of(cls, spec: Any) -> zoo.Layouts:
+        template = (spec.template or "").replace("\\n", "\n")
+        plain = {"regions": False, "standardise": False}
+        # Idefics3's markers stand for the line breaks before and after a photo that precedes the question.
+        marked = f"{REGIONS}\n" in template.partition(QUESTION)[0]
+        return {
+            "llava": plain | {"template": spec.template if REGIONS in template else None},
+            "idefics3": plain | {"template": spec.template if marked else None, "markers": True},
+        }
+
+    def add_to(self, stock: zoo.StockModel) -> None:
+        table = self.network.get_input_embeddings().weight
+        add_language_model(stock, self, table, self.tokenizer.template, self.tokenizer.marks)
 
     def _template(self, checkpoint: zoo.Checkpoint, tokenizer: Any) -> str:
         spec = self.spec

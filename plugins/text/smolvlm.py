@@ -43,6 +43,10 @@ class SmolText(LanguageModel):
     def to_transformers(self, config: Any, processor: Any) -> dict[str, Any]:
         return {"model.text_model": self.network.model, "lm_head": self.network.lm_head}
 
+    @classmethod
+    def layouts_of(cls, spec: Any) -> zoo.Layouts:
+        return {}  # it exports with its own tower, in its checkpoint's layout
+
     def make_bridge(self, width: int) -> nn.Module:
         saved = self.wiring.saved
         own = self.wiring.region_source.startswith("idefics3 tower") if saved is None else "bridge.weight" not in saved

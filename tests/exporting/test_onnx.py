@@ -140,7 +140,7 @@ def test_what_cannot_be_exported_is_refused_with_the_reason(cli, model, tmp_path
         (["--to", "tflite"], "not to 'tflite'"),
         (["--to", "onnx", "--int8"], "needs --data"),
         (["--to", "onnx", "--adapter"], "--adapter with --to transformers"),
-        (["--to", "transformers"], "its image part, vit, is no piece of a VLM"),
+        (["--to", "transformers"], "has no place for the image part vit"),
         (["--to", "onnx", "--out", saved], "holds a saved model"),
     ]:
         status, out, error = cli(

@@ -19,7 +19,7 @@ _CHECKS = {"made_up": "made-up questions", "data": "of your questions", "int8": 
 def export(
     read: Read,
     model: Annotated[str, Argument(help="A saved model, a run, a hub id or a trained recipe.")],
-    to: Annotated[str, Option(metavar="onnx|transformers", help="One graph, or the layout of a VLM, BLIP or ViLT.")],
+    to: Annotated[str, Option(metavar="onnx|transformers", help="One graph, or one of transformers' own classes.")],
     out: Annotated[Path, Option(metavar="DIR", help="A new or empty folder, or an earlier export.")],
     data: Annotated[Path | None, Option(metavar="FILE", help="Compare it with the model on these questions.")] = None,
     limit: Annotated[int, Option(metavar="N", min=1, help="The most questions of --data to compare on.")] = 500,

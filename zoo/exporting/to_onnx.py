@@ -36,11 +36,18 @@ _BATCH_SIZE, _RANGE_BATCHES = 16, 8
 
 def require_exportable(network: Network) -> None:
     image, head = network.blueprint.image.entry.name, network.blueprint.head.entry.name
+    if network.blueprint.fusion.traits.connects:
+        raise RefusalError(
+            f"its connector, {network.blueprint.fusion.entry.name}, puts the photo's tokens into each row's prompt, "
+            "which torch cannot trace for any batch. A connector under a head that writes goes --to transformers"
+        )
     if not isinstance(network.head, ScoringHead):
         raise RefusalError(
             f"its head, {head}, writes an answer token by token, and the graph scores a fixed list in one pass. "
             "Train a classifier; a fine-tuned VLM or BLIP goes --to transformers"
         )
+    if network.blueprint.image.towers:
+        raise RefusalError(f"its towers, {image}, each read pixels of their own, and the graph takes one. Keep one")
     if not isinstance(network.image, GridEncoder):
         raise RefusalError(f"its image encoder, {image}, does not read a square of pixels as a fixed grid")
     if type(network.image).preprocess is not GridEncoder.preprocess:

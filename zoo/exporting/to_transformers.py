@@ -1,4 +1,4 @@
-"""A fine-tuned model in the layout of the checkpoint that it started from, merged or as a PEFT adapter."""
+"""A model in transformers' layout: that of the checkpoint that it started from, or a stock class for its parts."""
 
 import json
 import os
@@ -12,8 +12,10 @@ from safetensors import SafetensorError
 
 from zoo.data.examples import Example
 from zoo.errors import WriteError
+from zoo.exporting.assembling import assembled
 from zoo.exporting.checking import Check, Checker, RefusalError, context_of, longest_question, require_close, running
 from zoo.exporting.checkpoint_weights import Weights
+from zoo.exporting.layouts import layout_of
 from zoo.exporting.shipping import ship, write_readme
 from zoo.network.network import Network, evaluating
 from zoo.parts.checkpoint import Checkpoint
@@ -29,13 +31,15 @@ _NO_THINKING = "{%- set enable_thinking = enable_thinking | default(false) %}"
 
 
 def require_exportable(network: Network, folder: Path, *, adapter: bool) -> None:
-    for slot in ("image", "text"):
-        if type(network.parts[slot]).to_transformers is Part.to_transformers:
-            name = getattr(network.blueprint, slot).entry.name
-            raise RefusalError(
-                f"its {slot} part, {name}, is no piece of a VLM, a BLIP or a ViLT, and transformers has no class for "
-                "other combinations. A model with a classifier goes --to onnx"
-            )
+    if _from_parts(network):
+        try:
+            layout_of(network.blueprint)
+        except RefusalError as reason:
+            scores = isinstance(network.head, ScoringHead) and not network.blueprint.fusion.traits.connects
+            raise RefusalError(f"{reason}{'. A model with a classifier goes --to onnx' * scores}") from reason
+        if adapter:
+            raise RefusalError("its parts come from no one checkpoint that an adapter could name. Leave out --adapter")
+        return
     if network.region_standardiser is not None or network.pooled_standardiser is not None:
         raise RefusalError("it standardises its features, which transformers' class does not")
     if network.text.wiring.tiny:
@@ -48,13 +52,13 @@ def require_exportable(network: Network, folder: Path, *, adapter: bool) -> None
 
 def write(network: Network, folder: Path, checker: Checker, *, adapter: bool) -> dict[str, Check]:
     """Write the export, check the program that it ships, and return the figures."""
-    checkpoint, names = _checkpoint(network), file_names(network.blueprint)
+    names = file_names(network.blueprint)
     with _quietly(), evaluating(network):
-        settings = _save(network, checkpoint, folder, checker.max_tokens, adapter) | checker.settings
+        settings = _save(network, folder, checker.max_tokens, adapter) | checker.settings
         (folder / "asking.json").write_text(json.dumps(settings, indent=2), encoding="utf-8")
         (folder / "README.md").unlink(missing_ok=True)  # peft's
         remove_paths(folder.rglob("*"), names)
-        base = checkpoint.place if adapter and settings["adapter"]["local"] else None
+        base = _checkpoint(network).place if adapter and settings["adapter"]["local"] else None
         program = ship(folder, "zoo.exporting.standalone_transformers")(folder, base, network.device)
         pairs = [_probabilities(network, program, each, checker.prompt) for each in checker.questions["made_up"]]
         if checker.half:
@@ -63,11 +67,20 @@ def write(network: Network, folder: Path, checker: Checker, *, adapter: bool) ->
             gap = require_close(pairs, _TOLERANCE, advice=_ADVICE)
         rounds = checker.half and not adapter and _has_adapters(network)
         advice = ". Merging rounds the LoRA update to half precision, and --adapter does not" if rounds else ""
+        if checker.half and _from_parts(network):
+            advice = ". Some of the model computes in half precision, which the export rounds otherwise"
         checks = checker.require_same(program, pairs, batch_size=1, advice=advice)
     checks["made_up"]["largest_difference"] = gap
     name, source = shared_name(network.blueprint), names.get(network.text.spec.model, network.text.spec.model)
-    write_readme(folder, "transformers.md.jinja", name=name, source=source, checks=checks, **settings)
+    built = type(program.network).__name__ if _from_parts(network) else None
+    write_readme(folder, "transformers.md.jinja", name=name, source=source, built=built, checks=checks, **settings)
     return checks
+
+
+def _from_parts(network: Network) -> bool:
+    """Tell whether the model is anything but the pieces of one checkpoint."""
+    strangers = (type(part).to_transformers is Part.to_transformers for part in (network.image, network.text))
+    return network.blueprint.fusion.traits.connects or any(strangers)
 
 
 def _has_adapters(network: Network) -> bool:
@@ -79,39 +92,21 @@ def _checkpoint(network: Network) -> Checkpoint:
     return Checkpoint(text.spec.model, Wiring(pretrained=True, revision=text.revision or text.base_revision))
 
 
-def _save(network: Any, checkpoint: Checkpoint, folder: Path, max_tokens: int, adapter: bool) -> dict[str, Any]:
+def _save(network: Any, folder: Path, max_tokens: int, adapter: bool) -> dict[str, Any]:
     """Write transformers' own files, and return the settings that example.py opens them with."""
     import transformers
 
-    config, processor = checkpoint.config(None), checkpoint.processor()
-    weights = Weights.of(network, config, processor)
-    dtype = max(weights.tensors.values(), key=torch.numel).dtype
     continued = network.text.wiring.continued
     loader = transformers.AutoModelForImageTextToText if continued else transformers.AutoModelForVisualQuestionAnswering
-    with Checkpoint.fetching(checkpoint.place, "model=FOLDER"):
-        target, report = loader.from_pretrained(
-            checkpoint.place,
-            revision=checkpoint.revision,
-            config=config,
-            dtype=dtype,
-            ignore_mismatched_sizes=True,  # a classifier that has grown
-            output_loading_info=True,
-        )
-    local, picks = Path(checkpoint.place).is_dir(), isinstance(network.head, ScoringHead)
-    base = Path(os.path.abspath(checkpoint.place)).name if local else checkpoint.place  # noqa: PTH100 - a link's own name
-    thinking = getattr(network.text.spec, "thinking", False)
+    target, processor = assembled(network) if _from_parts(network) else _reopened(network, loader, adapter)
+    thinking, picks = getattr(network.text.spec, "thinking", False), isinstance(network.head, ScoringHead)
     if isinstance(processor.chat_template, str) and "enable_thinking" in processor.chat_template and not thinking:
         processor.chat_template = _NO_THINKING + processor.chat_template
+    base = None
     try:
         if adapter:
-            adapted = weights.as_adapter_of(target)
-            adapted.active_peft_config.revision = checkpoint.revision
-            adapted.active_peft_config.base_model_name_or_path = base
-            adapted.save_pretrained(str(folder), save_embedding_layers=False)
-            if local:
-                remember_base(folder, Path(checkpoint.place))
+            base = _save_adapter(target, _checkpoint(network), folder)
         else:
-            weights.merge_into(target, {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])})
             target.generation_config = transformers.GenerationConfig()
             target.save_pretrained(folder)
         processor.save_pretrained(folder)
@@ -122,8 +117,8 @@ def _save(network: Any, checkpoint: Checkpoint, folder: Path, max_tokens: int, a
     longest = longest_question(network.text.tokenizer)
     return {
         "loader": loader.__name__,
-        "dtype": str(dtype).removeprefix("torch."),
-        "adapter": {"base": base, "local": local, "revision": checkpoint.revision} if adapter else None,
+        "dtype": str(target.config.dtype).removeprefix("torch."),
+        "adapter": base,
         # A grid encoder resizes with Pillow, and a processor by default with torchvision.
         "processor": {"backend": "pil"} if isinstance(network.image, GridEncoder) else {},
         "picks": picks,
@@ -131,6 +126,39 @@ def _save(network: Any, checkpoint: Checkpoint, folder: Path, max_tokens: int, a
         "photo_tokens": getattr(network.image.spec, "tokens", None),
         "question_tokens": longest and sum(start < end for start, end in longest.offsets),
     }
+
+
+def _reopened(network: Network, loader: Any, adapter: bool) -> tuple[Any, Any]:
+    """Return the checkpoint that the model started from with the trained weights or adapters, and its processor."""
+    checkpoint = _checkpoint(network)
+    config, processor = checkpoint.config(None), checkpoint.processor()
+    weights = Weights.of(network, config, processor)
+    with Checkpoint.fetching(checkpoint.place, "model=FOLDER"):
+        target, report = loader.from_pretrained(
+            checkpoint.place,
+            revision=checkpoint.revision,
+            config=config,
+            dtype=weights.dtype,
+            ignore_mismatched_sizes=True,  # a classifier that has grown
+            output_loading_info=True,
+        )
+    if adapter:
+        adapted = weights.as_adapter_of(target)
+        adapted.active_peft_config.revision = checkpoint.revision
+        return adapted, processor
+    weights.merge_into(target, {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])})
+    return target, processor
+
+
+def _save_adapter(adapted: Any, checkpoint: Checkpoint, folder: Path) -> dict[str, Any]:
+    """Write PEFT's files, and return how example.py finds the base."""
+    local, config = Path(checkpoint.place).is_dir(), adapted.active_peft_config
+    base = Path(os.path.abspath(checkpoint.place)).name if local else checkpoint.place  # noqa: PTH100 - a link's own name
+    config.base_model_name_or_path = base
+    adapted.save_pretrained(str(folder), save_embedding_layers=False)
+    if local:
+        remember_base(folder, Path(checkpoint.place))
+    return {"base": base, "local": local, "revision": config.revision}
 
 
 def _write_generation_config(folder: Path, ours: Any, theirs: Any, max_tokens: int) -> None:
@@ -160,6 +188,8 @@ def _probabilities(network: Any, program: Any, example: Example, prompt: str) ->
         for token in ids[:-1]:
             steps.append(network.head.step(steps[-1].state, token[None]))
         ours = torch.cat([step.logits for step in steps]).float().softmax(-1)
+    if _from_parts(network):  # the tokens that were added for the photo come last
+        theirs = theirs[:, : ours.shape[1]]
     if ours.shape != theirs.shape:
         raise RefusalError(f"its head, {network.blueprint.head.entry.name}, is not that of {network.text.spec.model}")
     return ours.float().cpu().numpy(), theirs.cpu().numpy()

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from zoo.parts import spec as specs
+from zoo.parts.stock import Layouts, StockModel
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -154,6 +155,14 @@ class Part(nn.Module, ABC):
         It may change the export's `config` and `processor` to match itself.
         """
         return {}
+
+    @classmethod
+    def layouts_of(cls, spec: Any) -> Layouts:
+        """Return the model types of transformers that `add_to` can write it into, with the options that each needs."""
+        return {}
+
+    def add_to(self, stock: StockModel) -> None:
+        """Write the part into an export of separate parts, without changing it. Raise `MisfitError` if it cannot."""
 
     def train(self, mode: bool = True) -> Self:
         """Set training mode, as `nn.Module.train` does. A frozen part stays in evaluation mode."""
