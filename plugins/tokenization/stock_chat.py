@@ -12,7 +12,8 @@ IMAGE, AROUND, GLOBAL = "<image>", "<fake_token_around_image>", "<global-img>"
 _END = "<end_of_utterance>"
 """Idefics3's processor adds it to a tokenizer that lacks it, so it needs a row."""
 _SAMPLE = "What is it?"
-# A photo goes to its trained place from wherever a message has it. The media markers are llama.cpp's.
+# A photo goes to its trained place from wherever a message has it. llama.cpp marks it with <__media...>,
+# in which its server puts random letters.
 _CHAT = """\
 {%- set turn = namespace(text='', photos='') %}
 {%- for message in messages %}
@@ -20,18 +21,15 @@ _CHAT = """\
         {%- set turn.text = turn.text + message.content %}
     {%- else %}
         {%- for part in message.content %}
-            {%- if part.type == 'text' %}
-                {%- set turn.text = turn.text + part.text %}
-            {%- else %}
-                {%- set turn.photos = turn.photos + (part.text if part.type == 'media_marker' else '<image>') %}
-            {%- endif %}
+            {%- set turn.text = turn.text + (part.text if part.type in ['text', 'media_marker'] else '<image>') %}
         {%- endfor %}
     {%- endif %}
-    {%- for marker in ['<image>', '<__media__>'] %}
-        {%- for piece in turn.text.split(marker)[1:] %}
+    {%- for piece in turn.text.split('<')[1:] %}
+        {%- set marker = '<' + piece.split('>')[0] + '>' %}
+        {%- if marker == '<image>' or marker.startswith('<__media') %}
             {%- set turn.photos = turn.photos + marker %}
-        {%- endfor %}
-        {%- set turn.text = turn.text.replace(marker, '') %}
+            {%- set turn.text = turn.text.replace(marker, '') %}
+        {%- endif %}
     {%- endfor %}
     {%- if message.role == 'system' %}
         {%- set turn.text = turn.text + '\\n' %}
@@ -57,7 +55,9 @@ def stock_tokenizer(ours: Subwords, template: str, marks: list[int], *, rows: in
     # New tokens come after an embedding table's spare rows, whose logits then stay as they are.
     spare = [f"<spare_{row}>" for row in range(len(tokenizer), rows)]
     tokenizer.add_tokens([*spare, IMAGE, *[AROUND, GLOBAL][: len(marks)], *[_END] * marked], special_tokens=True)
-    tokenizer.pad_token, tokenizer.padding_side = tokenizer.pad_token or tokenizer.eos_token, "left"
+    # For batches. Only what is among the arguments is saved.
+    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+    tokenizer.padding_side = tokenizer.init_kwargs["padding_side"] = "left"
 
     expected = list(ours.encode_question(_SAMPLE).ids)
     expected.insert(ours.slot(len(expected)), tokenizer.convert_tokens_to_ids(IMAGE))

@@ -104,11 +104,15 @@ def test_the_stock_class_answers_as_the_model_does(name, stock, named, tmp_path)
     folder = model.export(tmp_path / "out", to="transformers")
     network = hf.AutoModelForImageTextToText.from_pretrained(folder)
     processor = hf.AutoProcessor.from_pretrained(folder, backend="pil")
-    turn = {"role": "user", "content": [{"type": "text", "text": QUESTION}, {"type": "image", "image": PHOTO}]}
-    inputs = processor.apply_chat_template([turn], tokenize=True, return_dict=True, return_tensors="pt")
+    chats = [
+        [{"role": "user", "content": [{"type": "text", "text": text}, {"type": "image", "image": PHOTO}]}]
+        for text in (QUESTION, "What pads the first row?")
+    ]
+    options = {"tokenize": True, "return_dict": True, "return_tensors": "pt", "processor_kwargs": {"padding": True}}
+    inputs = processor.apply_chat_template(chats, **options)
     output = network.generate(**inputs, output_logits=True, return_dict_in_generate=True)
     ids, known = output.sequences[0, inputs.input_ids.shape[1] :], model.text.output_layer().out_features
-    confidence = torch.cat(output.logits)[:, :known].softmax(1).gather(1, ids[:, None]).prod()
+    confidence = torch.stack(output.logits)[:, 0, :known].softmax(1).gather(1, ids[:, None]).prod()
     assert type(network) is stock and not holders(folder, FOLDER)
     assert processor.decode(ids, skip_special_tokens=True).strip() == answer.text
     assert float(confidence) == pytest.approx(answer.confidence, rel=5e-3)
@@ -120,10 +124,10 @@ def test_a_saved_model_exports_a_template_for_whole_conversations_and_for_llama_
     assert cli("export", saved, "--to", "transformers", "--out", tmp_path / "out", "--allow-changes", 5)[0] == 0
     assert not holders(tmp_path / "out", FOLDER)
     marked = [{"type": "text", "text": "Who?"}, {"type": "media_marker", "text": "<__media_1__>"}]
-    turns = [("system", "Be brief."), ("user", "Why?<__media__>"), ("assistant", "So."), ("user", marked)]
+    turns = [("system", "Be brief."), ("user", "Is 1 < 2?<__media_aB3__>"), ("assistant", "So."), ("user", marked)]
     turns = [{"role": role, "content": content} for role, content in turns]
     assert hf.AutoTokenizer.from_pretrained(tmp_path / "out").apply_chat_template(turns, tokenize=False) == (
-        "<__media__>Question: Be brief.\nWhy?\nAnswer: So.<eos><__media_1__>Question: Who?\nAnswer:"
+        "<__media_aB3__>Question: Be brief.\nIs 1 < 2?\nAnswer: So.<eos><__media_1__>Question: Who?\nAnswer:"
     )
 
 
