@@ -8,7 +8,6 @@ docs/export.md shows. `llama-server` must be on the PATH. A second run asks only
 
 import argparse
 import base64
-import io
 import json
 import socket
 import subprocess
@@ -21,8 +20,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.request import ProxyHandler, Request, build_opener
-
-from PIL import Image
 
 Questions = list[tuple[str, str]]
 """Each photo's file, and the question within the model's prompt."""
@@ -54,7 +51,6 @@ def in_zoo(options: argparse.Namespace) -> dict[str, Any]:
     prompt = json.loads((options.export / "asking.json").read_bytes())["prompt"]
     return {
         "questions": [(str(row.photo.source), prompt.replace("{question}", row.question)) for row in rows],
-        "size": model.image.size,
         "answers": {"zoo": [answer.text for answer in model.ask_many(rows, prompt=prompt, precision="fp32")]},
     }
 
@@ -64,18 +60,12 @@ def in_transformers(export: Path, questions: Questions) -> list[str]:
     return list(json.loads(subprocess.check_output(command, input=json.dumps(questions), text=True)))
 
 
-def in_llama_cpp(options: argparse.Namespace, files: list[str], questions: Questions, size: int | None) -> list[str]:
-    """With a `size`, each photo is first stretched to it as the zoo does."""
+def in_llama_cpp(options: argparse.Namespace, files: list[str], questions: Questions) -> list[str]:
     most = json.loads((options.export / "generation_config.json").read_bytes())["max_new_tokens"]
     answers = []
     with serving(*files, threads=options.threads) as call:
         for photo, question in questions:
-            pixels = Path(photo).read_bytes()
-            if size:
-                image = Image.open(photo).convert("RGB").resize((size, size), Image.Resampling.BICUBIC)
-                image.save(buffer := io.BytesIO(), "PNG")
-                pixels = buffer.getvalue()
-            address = f"data:image/{'png' if size else 'jpeg'};base64,{base64.b64encode(pixels).decode()}"
+            address = f"data:image/jpeg;base64,{base64.b64encode(Path(photo).read_bytes()).decode()}"
             content = [{"type": "image_url", "image_url": {"url": address}}, {"type": "text", "text": question}]
             request = {"messages": [{"role": "user", "content": content}], "temperature": 0, "max_tokens": most}
             answers.append(call("v1/chat/completions", request)["choices"][0]["message"]["content"].strip())
@@ -112,7 +102,6 @@ def main() -> None:
     parser.add_argument("file", help="questions about photo files, in any format that zoo.read knows")
     parser.add_argument("--export", type=Path, required=True)
     parser.add_argument("--gguf", nargs=2, action="append", default=[], metavar=("TEXT", "MMPROJ"))
-    parser.add_argument("--resized", action="store_true", help="give llama.cpp photos of the tower's size too")
     parser.add_argument("--questions", type=int, default=100)
     parser.add_argument("--threads", type=int, default=1, help="llama.cpp's")
     parser.add_argument("--out", type=Path, required=True)
@@ -122,9 +111,7 @@ def main() -> None:
     questions, answers = record["questions"], record["answers"]
     runners = {"transformers": partial(in_transformers, options.export, questions)}
     for files in options.gguf:
-        for size in (None, record["size"])[: 1 + options.resized]:
-            name = f"llama.cpp, {' and '.join(files)}{', resized first' if size else ''}"
-            runners[name] = partial(in_llama_cpp, options, files, questions, size)
+        runners[f"llama.cpp, {' and '.join(files)}"] = partial(in_llama_cpp, options, files, questions)
     counts = Counter(answers["zoo"])
     print(f"zoo: {len(counts)} different answers; the commonest are {counts.most_common(3)}")
     for name, run in runners.items():

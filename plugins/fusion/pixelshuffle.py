@@ -51,7 +51,8 @@ class PixelShuffle(PatchConnector):
             raise zoo.MisfitError(reason, "image", {"size": (side + -side % factor) * vision.patch_size})
         stock.config.scale_factor, stock.processor["image_seq_len"] = factor, (side // factor) ** 2
         # The projection has no bias, so any standardising goes into the norm before it.
-        norm, weights = "model.vision_model.post_layernorm", stock.weights
+        weights: dict[str, Any] = stock.weights
+        norm = "model.vision_model.post_layernorm"
         weights[f"{norm}.weight"] = stock.matrix @ weights[f"{norm}.weight"]
         weights[f"{norm}.bias"] = stock.matrix @ weights[f"{norm}.bias"] + stock.offset
         weights["model.connector.modality_projection.proj"] = self.projector
