@@ -34,8 +34,8 @@ def small_language_model(folder: str) -> str:
     return f'lm(model="{folder}",template=<regions><question>)'
 
 
-def pairs(photos: int, count: int, seed: int, *, uneven: bool = False) -> zoo.Dataset:
-    """Draw pairs with even answers. Unless they are `uneven`, the first photo alone is worth 50% on either question."""
+def pairs(photos: int, count: int, seed: int, *, naming: bool = False) -> zoo.Dataset:
+    """Draw pairs with even answers, so that the first photo alone is worth 50%. `naming` adds a third question."""
     chance = random.Random(seed)
     drawn = [(each.photo, *each.answer.split()[1:]) for each in shapes(photos, seed) if each.answer_type == "phrase"]
 
@@ -45,11 +45,13 @@ def pairs(photos: int, count: int, seed: int, *, uneven: bool = False) -> zoo.Da
     examples = []
     for number in range(count):
         first, same, circles = chance.choice(drawn), number % 2 == 0, list(WHICH)[number % 4]
-        if uneven and same and chance.random() < 0.5:
-            first = pick(lambda each: each[1] in ("red", "green"))
         second = pick(lambda each: (each[1] == first[1]) == same and each is not first)  # noqa: B023
         question = "Is the second shape the colour of the first?"
         examples.append(((first[0], second[0]), question, "yes" if same else "no", "colour"))
+        if naming:
+            colour = chance.choice(drawn)[1]
+            found = "yes" if colour in (first[1], second[1]) else "no"
+            examples.append(((first[0], second[0]), f"Is either shape {colour}?", found, "naming"))
         shown = tuple(pick(lambda each: (each[2] == "circle") == wanted)[0] for wanted in circles)  # noqa: B023
         examples.append((shown, "Which picture has the circle?", WHICH[circles], "circle"))
     return zoo.Dataset(
@@ -70,9 +72,8 @@ def score_connectors(lm: str) -> None:
 
 
 def score_pairs(lm: str) -> None:
-    # Where no photo says anything by itself, a new language model learns to ignore both before it learns to compare.
-    # So the training pairs that match are more often of some colours than of others. The scored ones are even.
-    train, val, test = pairs(400, 3000, 0, uneven=True), pairs(50, 100, 1), pairs(100, 400, 4)
+    # A new connector drops the colours before the language model learns to compare them, unless they are asked for.
+    train, val, test = pairs(400, 3000, 0, naming=True), pairs(50, 100, 1), pairs(100, 400, 5)
     others = random.Random(0).choices(test.photos(), k=len(test))
     shuffled = [replace(each, photos=(each.photo, other)) for each, other in zip(test, others, strict=True)]
     tower = "resnet18(size=96,grid=1,standardise=true)"

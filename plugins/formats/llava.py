@@ -7,7 +7,7 @@ from typing import Any
 import zoo
 from zoo_plugins.formats.cells import Record, as_text, faulty, first_record, id_of
 from zoo_plugins.formats.identity import numbered_if_need_be
-from zoo_plugins.formats.photos import File, files_in
+from zoo_plugins.formats.photos import File, files_in, photos_in
 from zoo_plugins.formats.turns import exchanges, joined
 
 _TALKS = ("conversations", "conversation", "messages", "texts")
@@ -65,7 +65,10 @@ def _messages(record: Record) -> Iterator[tuple[str, Any]]:
         if pair := next((pair for pair in _PAIRS if pair[0] in keys), None):
             yield from (("user", turn[pair[0]]), ("assistant", turn.get(pair[1])))
         elif "from" in keys or "role" in keys:
-            yield as_text(turn.get("from") or turn.get("role")).lower(), turn.get("value", turn.get("content"))
+            speaker = as_text(turn.get("from") or turn.get("role")).lower()
+            if attached := photos_in([turn.get("images")]):  # as Ollama's messages have them
+                yield speaker, [{"image": each} for each in attached]
+            yield speaker, turn.get("value", turn.get("content"))
         else:
             raise zoo.ZooError(
                 "The conversation is not a list of turns, each with from and value, or role and content."
@@ -87,6 +90,8 @@ def _beside(record: Record, source: zoo.Source) -> list[File]:
 
 def _examples(record: Record, row: int, source: zoo.Source) -> list[zoo.Example]:
     """A conversation's id is its question's; with several questions they are id-1, id-2 and so on."""
+    if record.get("video") or record.get("videos"):
+        raise zoo.ZooError("The conversation is about a video, and only photos and text can be read.")
     id, found = _id(record, source), exchanges(joined(_messages(record)), _beside(record, source), source)
     pairs = [(each.question, each.answer) for each in found]
     # Named by its content, since a row's number or id would be another conversation's in another file.

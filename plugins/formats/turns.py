@@ -14,6 +14,7 @@ _USER, _ASSISTANT = "user", "assistant"
 _SPEAKERS = {"human": _USER, "gpt": _ASSISTANT, "model": _ASSISTANT, "bot": _ASSISTANT}
 _IMAGE_TYPES = ("image", "image_url", "input_image")
 _IMAGE_KEYS = ("image", "image_url", "url", "path")
+_UNREAD = ("video", "video_url", "audio", "audio_url", "input_audio")
 _RUNS_ON = re.compile(r"[\s?.,;']")
 
 
@@ -42,7 +43,10 @@ def exchanges(turns: Sequence[Turn], beside: Sequence[File], source: zoo.Source)
     asks = [place for place, turn in enumerate(turns) if turn.speaker == _USER]
     if not asks:
         raise zoo.ZooError("No turn of the conversation is from the user or human.")
-    files, order = (beside, []) if beside else _files_within(turns, source)
+    files, order = _files_within(turns, source)
+    if beside and (own := {photo.id for file in files for photo in file} - {p.id for file in beside for p in file}):
+        raise zoo.ZooError(f"Photos are named both beside the turns and within them, as {min(own)!r} is. Keep one way.")
+    files, order = (list(beside), []) if beside else (files, order)
     photos = tuple(photo for file in files for photo in file)
     # With no photos to tell apart, a reply that says "<image>" is only text.
     marked = [turn.text if turn.speaker == _USER or turn.cells or files[1:] else "" for turn in turns]
@@ -79,6 +83,8 @@ def _turn(speaker: str, parts: list[Mapping[str, Any]]) -> Turn:
     cells: list[Any] = []
     pieces: list[str | None] = []  # None is an image item
     for part in parts:
+        if part.get("type") in _UNREAD or "<video>" in as_text(part.get("text")).split():
+            raise zoo.ZooError("The conversation has video or audio, and only photos and text can be read.")
         held = photos_in(map(part.get, _IMAGE_KEYS))[:1]
         if held or part.get("type") in _IMAGE_TYPES:
             pieces.append(None)

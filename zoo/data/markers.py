@@ -7,7 +7,7 @@ from dataclasses import replace
 from zoo.data.examples import MAX_CHARACTERS, Example
 from zoo.parts.photo import MAX_PHOTOS
 
-MARKER = re.compile(r"<image (\d{1,6})>", re.IGNORECASE)
+MARKER = re.compile(r"<image[ _]?(\d{1,6})>", re.IGNORECASE)
 MAX_EXCHANGES = 200
 _BESIDE = re.compile(r"^<image 1>(?:\n| ?(?=[A-Z]))|(?<=[\n?.!])\s?<image 1>$")
 

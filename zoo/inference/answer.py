@@ -46,8 +46,8 @@ class Answer:
 
         if self.attention is None:
             raise ZooError(
-                "There is no attention to draw. Either it was not asked for (attention=True), or the model has none: "
-                "it is blind, or pools the photo. blip-vqa and the coattn fusion have it."
+                "There is no attention to draw. Either it was not asked for (attention=True), or there is none: "
+                "there is no photo, or the model is blind or pools it. blip-vqa and the coattn fusion have it."
             )
         return drawing.figure(self.attention, self.question, f"→ {self.text} ({self.confidence:.0%})")
 

@@ -13,7 +13,7 @@ BRIEF = "{question} Give a very brief answer."
 """For a chat model with no prompt of its own, wherever its answers are scored or stored rather than read."""
 MAX_PROMPT = 10_000
 
-_THE_PHOTO = re.compile(r"(the )?<image \d+>", re.IGNORECASE)
+_THE_PHOTO = re.compile(r"(the )?<image[ _]?\d+>", re.IGNORECASE)
 
 
 def check_prompt(prompt: str) -> str:

@@ -18,7 +18,7 @@ from zoo.labelling.cells import answer_cell, image_cell, question_cell
 from zoo.model.loading import load_to_ask
 from zoo.model.model import Model
 from zoo.parts.image_files import is_image
-from zoo.parts.pdf import is_pdf, page_suffix
+from zoo.parts.pdf import is_pdf, page_suffix, split_page
 from zoo.parts.photo import Photo
 from zoo.progress import progress_bar
 from zoo.sheets import Sheet
@@ -102,6 +102,8 @@ def _find_photos(folder: Path, out: Path) -> tuple[list[Path], dict[str, str]]:
     def refuse(error: OSError) -> None:
         raise ZooError(f"Cannot list {error.filename}: {error.strerror}.")
 
+    if split_page(folder.name)[1] is not None:
+        raise ZooError(f"A table of answers is about a folder or a whole PDF. For {folder}, leave out --out.")
     if is_pdf(folder) and os.path.isfile(folder):  # noqa: PTH113 (Path.is_file raises on an overlong name)
         return [folder.resolve()], {}
     found, others, own = [], {}, f"{out.resolve().with_suffix('')}."

@@ -78,9 +78,13 @@ class Starts:
         for slot, folder in self.folders.items():
             model.origin[slot] = self.manifests[folder].digest
             model.inherited |= self.models[folder].inherited & {slot}
+        if "fusion" in self.folders and model.blueprint.fusion.traits.connects:
+            saved = self.models[self.folders["fusion"]]
+            if _ends(saved) != _ends(model):
+                say(f"The connector was trained in {saved.name}. Between other parts it has to be aligned anew.")
         for slot, name in _STANDARDISERS.items():
-            if (own := getattr(model, name)) is not None and (saved := self._supplier(model, slot)) is not None:
-                own.load_state_dict(getattr(saved, name).state_dict())
+            if (own := getattr(model, name)) is not None and (supplier := self._supplier(model, slot)) is not None:
+                own.load_state_dict(getattr(supplier, name).state_dict())
         if "text" in self.folders:
             model.prompt = self.models[self.folders["text"]].prompt
         if "head" in self.folders:
@@ -106,7 +110,7 @@ class Starts:
                 f"Here the {part.kind} needs pretrained weights that {folder} does not hold: {_few(lost)}. "
                 f"Keep the neighbours that it had in {self.models[folder].name}, or leave out start_from.{part.kind}."
             )
-        if len(unfilled) == len(own):
+        if len(unfilled) == len(own) and not self.blueprint.image.traits.blind:
             raise ZooError(f"None of the {part.kind} weights in {folder} has the shape that this model needs.")
         return [name for name in unfilled if name not in lost]
 
@@ -123,6 +127,12 @@ class Starts:
             ):
                 return saved
         return None
+
+
+def _ends(model: Model) -> list[object]:
+    """Return what a connector's weights are fitted to: each tower's layer, and the language model."""
+    members = (*model.blueprint.image.members, model.blueprint.text)
+    return [getattr(each.spec, key, None) for each in members for key in ("model", "layer")]
 
 
 def _continuing(choice: Choice, manifest: Manifest, folder: Path, tiny: bool) -> Choice:

@@ -100,7 +100,18 @@ class Network(nn.Module):
 
     def connected(self, regions: Regions) -> Regions:
         """Return what the text model is handed: a connector's tokens, or else the regions."""
-        return self.fusion.connect(regions) if isinstance(self.fusion, Connector) else regions
+        if not isinstance(self.fusion, Connector):
+            return regions
+        tokens, width = self.fusion.connect(regions), self.text.token_width
+        if not isinstance(tokens, Regions) or (tokens.features.shape, tokens.boxes.shape) != (
+            (*tokens.mask.shape, width),
+            (*tokens.mask.shape, 4),
+        ):
+            raise ZooError(
+                f"The connector {self.blueprint.fusion} must return zoo.Regions with features [B,N,{width}], and a "
+                "mask [B,N] and boxes [B,N,4] for the same N tokens. `zoo check` tests a part."
+            )
+        return tokens
 
     def fit_standardisers(self, batches: Callable[[], Iterable[Batch]]) -> None:
         """Those that are not fitted yet. The regions' comes first, since the text model may read them."""

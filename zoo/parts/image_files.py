@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from PIL import Image
 
-from zoo.parts import dicom, pdf
+from zoo.parts.dicom import displayed
 from zoo.parts.pixels import as_seen, eight_bit
 
 MAX_PIXELS = 80_000_000
@@ -57,7 +57,7 @@ def decode(stream: BinaryIO) -> Image.Image:
     stream.seek(0)
     if _DICOM.match(start):
         return _dicom(stream)
-    if start.startswith(pdf.SIGNATURE):
+    if start.startswith(b"%PDF-"):
         raise ValueError("it is not an image but a PDF, whose pages go by names such as file.pdf#page=1")
     if _HEIC.match(start):
         heic = _extra("pillow_heif", "heic").open_heif(stream)
@@ -143,7 +143,7 @@ def _dicom(stream: BinaryIO) -> Image.Image:
     if "Rows" not in scan:
         raise ValueError("it is a DICOM file that holds no image")
     check_size(scan.Columns, scan.Rows)
-    return as_seen(Image.fromarray(dicom.displayed(scan)))
+    return as_seen(Image.fromarray(displayed(scan)))
 
 
 def _extra(module: str, extra: str) -> Any:

@@ -113,6 +113,8 @@ class Settings(BaseModel):
     def _paths(cls, value: Any) -> Any:
         if cls._none(value) is None:
             return {}
+        if isinstance(value, str):
+            raise ValueError(f"Name the slot that starts there, as in start_from.fusion={value}")
         return {slot: str(path) for slot, path in value.items()} if isinstance(value, Mapping) else value
 
     @classmethod
