@@ -77,9 +77,12 @@ def score_pairs(lm: str) -> None:
     others = random.Random(0).choices(test.photos(), k=len(test))
     shuffled = [replace(each, photos=(each.photo, other)) for each, other in zip(test, others, strict=True)]
     tower = "resnet18(size=96,grid=1,standardise=true)"
-    classic = "gru(dim=64,embedding=32)+stacked(dim=64)+classifier(hidden=256)"
-    for rest in (classic, f"{lm}+mlp+genhead(tied=true)"):
-        model = zoo.train(f"{tower}+{rest}", train, val=val, epochs=6, batch_size=32, lr=2e-3, pretrained_lr=2e-3).model
+    head = "classifier(hidden=256,dropout=0,input_dropout=0)"
+    classic = f"gru(dim=64,embedding=32)+stacked(dim=64)+{head}"
+    for rest in (classic, f"{lm}+mlp+{head}"):
+        model = zoo.train(
+            f"{tower}+{rest}", train, val=val, epochs=6, batch_size=32, lr=1.5e-3, pretrained_lr=1.5e-3
+        ).model
         for label, data in (("as drawn", test), ("second photo shuffled", shuffled)):
             scores = {kind: round(each["accuracy"], 1) for kind, each in zoo.evaluate(model, data).by_type.items()}
             print(f"{model.blueprint.fusion}, {label}: {scores}", flush=True)

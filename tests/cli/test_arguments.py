@@ -16,7 +16,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::zoo.ZooWarning")
         "train none+embed+none+classifier --train a.csv --val a.csv --val b.csv --out run",
         "train none+embed+none+classifier --train a.csv --out run --epochs 1 --epochs=2",
         "train none+embed+none+classifier --train a.csv --out run --set lr=1 --set lr=2",
-        "sweep none+embed+none+classifier --train a.csv --test a.csv --test b.csv --out run",
+        "sweep none+embed+none+classifier --train a.csv --val a.csv --val b.csv --out run",
         "data a.csv --columns id= --columns hint=",
     ],
 )

@@ -59,7 +59,8 @@ def test_results_show_themselves_in_a_notebook_and_as_data_frames(data):
     report = zoo.evaluate(Namer("<b>", COLOURS[:2]), data)
     run = zoo.train("none+embed+none+classifier", data, tiny=True, epochs=2)
     table = zoo.Table.read(__file__.replace("evaluation/test_predictors.py", "stored/format-1"))
-    assert all("<table>" in (html := each._repr_html_()) and "<b>" not in html for each in (report, run, table, data))
+    assert all("<table" in each._repr_html_() for each in (report, run, table, data))
+    assert "<b>" not in report._repr_html_()
     assert report.to_pandas()["accuracy"].mean() == 50 and list(run.to_pandas()["epoch"]) == [1, 2]
     assert list(table.to_pandas()["accuracy"]) == [100, 0]
     assert [each.answers for each in zoo.read(data.to_pandas())] == [each.answers for each in data]

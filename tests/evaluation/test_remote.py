@@ -137,6 +137,7 @@ def test_a_failure_stops_the_job_and_no_reply_is_asked_for_twice(mock, data, tmp
             return {"status 500": (500, {}), "withheld": completion("re", "content_filter")}.get(fault, completion(" "))
         return time.sleep(0.25 * (number > 3 and fault != "silent"))  # so that some replies arrive after the failure
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts by ignoring it
     mock.script, options = script, {"out": out and tmp_path / out, "metrics": ()}
     with pytest.raises(KeyboardInterrupt) if fault == "Ctrl+C" else pytest.raises(zoo.ZooError, match=fault):
         zoo.evaluate(mock.name(f",retries=0,concurrency=3,timeout={1 if fault == 'silent' else 9}"), data, **options)
@@ -312,7 +313,7 @@ def test_a_model_scores_the_same_directly_and_through_zoo_serve(data, tmp_path, 
         name = f"openai(url={address}v1,model=m,chat={chat})"
         served = zoo.evaluate(name, data, **options)
     assert texts(served) == texts(direct) and len(set(texts(direct))) > 2
-    assert {pair[1] for pair in asked} == {
+    assert {each.question for each in asked} == {
         each.question + " Give a very brief answer." * chat for each in zoo.read(data)
     }
     assert served.metrics == direct.metrics and (chat or direct.metrics["accuracy"] > 50)

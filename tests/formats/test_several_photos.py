@@ -202,3 +202,17 @@ def test_a_model_without_turns_names_the_option_that_lets_it_train(tmp_path):
     data = zoo.read(records, columns="history=")
     assert [(ids(each), each.question, each.history) for each in data[:2]] == [("a", "What?", ()), ("a", "Why?", ())]
     assert zoo.train("blip-vqa", data, tiny=True, epochs=1, out=tmp_path / "run").history
+
+
+def test_photos_on_a_message_are_read_and_none_is_lost_in_silence():
+    attached = talk("What?", "red", "And this?", "blue")
+    attached["messages"][0]["images"], attached["messages"][2]["images"] = ["a.png"], ["b.png"]
+    assert list(map(ids, zoo.read([attached]))) == ["a", "ab"]
+    faulty = [
+        talk("What?", "red", [url("b.png"), text("And this?")], "blue", image="a.png"),
+        talk([{"type": "video", "video": "a.mp4"}, text("What?")], "red"),
+        talk("<video>\nWhat?", "red"),
+        talk("What?", "red", video="a.mp4"),
+    ]
+    problems = [each.problem for each in zoo.read([attached, *faulty])[2:]]
+    assert "both beside the turns and within" in problems[0] and all("video" in each for each in problems[1:])

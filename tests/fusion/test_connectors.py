@@ -116,3 +116,11 @@ def test_a_recipes_option_reaches_each_tower():
 @zoo.testing.parametrize("siglip&resnet18", "pixelshuffle(whole=true,factor=3)")
 def test_conformance(check):
     check()
+
+
+def test_a_connector_whose_tokens_do_not_fit_is_named():
+    model = build("siglip+lm+mlp+genhead(tied=true)")
+    for wrong in (lambda regions: regions.features, lambda regions: regions):
+        model.fusion.connect = wrong
+        with pytest.raises(zoo.ZooError, match="The connector mlp must return"):
+            model(model.collate(DATA))

@@ -18,7 +18,7 @@ CASES = [
     ({"question": "Who is it?"}, [["Who is it?"]]),
     ({"photos": (B,), "question": "Why?"}, [[B, "Why?"]]),
     (
-        {"photos": (A, C), "question": "Is <image 2> like <image 1>, or <image 2>?"},
+        {"photos": (A, C), "question": "Is <image_2> like <Image1>, or <image 2>?"},
         [["Is ", C, " like ", A, ", or image 2?"]],
     ),
     (

@@ -38,7 +38,11 @@ def problems(
     first_use: dict[str, int] = {}
     found = []
     for index, example in enumerate(data):
-        messages = [example.problem] if example.problem else list(_faults(example, need_answers))
+        messages = (
+            [example.problem]
+            if example.problem
+            else list(_faults(example, need_answers, asked=check_photo is not None))
+        )
         if check_example and not messages and (refusal := _refusal(check_example, example)):
             mends = example.history and not _refusal(check_example, without_history(example))
             messages.append(f"{refusal} {_WITHOUT_HISTORY}" if mends else refusal)
@@ -101,7 +105,8 @@ def _refusal(check_example: ExampleCheck, example: Example) -> str | None:
     return None
 
 
-def _faults(example: Example, need_answers: bool) -> Iterator[str]:
+def _faults(example: Example, need_answers: bool, *, asked: bool) -> Iterator[str]:
+    """Yield a row's own faults. Those of its photos and turns matter only where it is `asked`, and not just scored."""
     if not example.question.strip():
         yield "The question is blank."
     if not 0 < example.weight < math.inf:
@@ -115,7 +120,7 @@ def _faults(example: Example, need_answers: bool) -> Iterator[str]:
         yield f"An answer is over the limit of {MAX_CHARACTERS:,} characters."
     if not (text := example.question + answers).isascii() and _HALF_CHARACTER.search(text):
         yield "The text holds half of a surrogate pair, as a cut-off emoji leaves."
-    if len(example.photos) != 1 or example.history or example.choices or "<" in example.question:
+    if asked and (len(example.photos) != 1 or example.history or example.choices or "<" in example.question):
         yield from conversation_faults(example)
     if example.choices:
         yield from _choice_faults(example)
