@@ -51,7 +51,7 @@ def read_as(reply, choices):
         ("The answer is **red**, going by the lid.", "red"),
         ("The answer is red because the lid is.", "red"),
         ('The answer to "what is it?" is "a kite".', "a kite"),
-        ("So the answer is:\n\\[\n\\frac{1}{2}\n\\]\nThat is all.", "\\frac{1}{2}"),
+        ("So the answer is:\n\\[\n\\frac{1}{2}\n\\]\nThat is all.", "1/2"),
         ("The final answer is $\\boxed{\\frac{1}{\\sqrt{2}}}$. I hope it is correct.", "\\frac{1}{\\sqrt{2}}"),
         ("\\boxed{\\text{Answer: } 4}", "4"),
         ("\\[ \\text{Answer: 4} \\]", "4"),
@@ -67,6 +67,43 @@ def read_as(reply, choices):
         ("{'final_answer': 4.5, 'sure': True}", "4.5"),
         ('{"answer": null}', ""),
         ("数一数。答案是：四。", "四"),
+        ("\\(\\boxed{25\\%}\\)", "25%"),
+        ("\\boxed{\\$5}", "$5"),
+        ("Answer: $\\$1{,}000.50$", "$1,000.50"),
+        ("\\boxed{1{,}000}", "1,000"),
+        ("\\boxed{\\frac{1}{2}}", "1/2"),
+        ("\\boxed{-\\dfrac34\\,\\text{cup}}", "-3/4 cup"),
+        ("\\boxed{45^\\circ}", "45°"),
+        ("\\boxed{20^{\\circ}\\text{C}}", "20°C"),
+        ("\\boxed{2\\frac{1}{2}}", "2\\frac{1}{2}"),
+        ("\\boxed{\\frac{1}{2}x}", "\\frac{1}{2}x"),
+        ("<|channel|>analysis<|message|>The answer is 3.<|end|><|channel|>final<|message|>4<|return|>", "4"),
+        ("<|channel|>analysis<|message|>The answer is 3.", ""),
+        ("The answer is as follows:\n\n1. Count the rows: 3\n2. Multiply by 4\n\n**12**", "12"),
+        ("The answer is the following: Paris.", "Paris"),
+        ("The answer is below zero.", "below zero"),
+        ("The answer is 5. Wait, I missed two. So there are 7.", "7"),
+        ("Answer: 5\nWait, I miscounted. The answer is 6.", "6"),
+        ("The answer is 5. Wait, let me check. Yes, 2 + 3 = 5.", "5"),
+        ("The answer is 5. Wait, I missed two.", ""),
+        ("The answer is 5. Wait, there are 2 more.", ""),
+        ("The answer is 5. Actually, maybe it is 6.", ""),
+        ("Answer: red\nActually, it is hard to tell.", ""),
+        ("Answer: stop\nWait for the green light.", "stop"),
+        ('{"answer": "red", "why": "It is dim. Actually, very dim."}', "red"),
+        ("The answer is 4. So if toys were counted, the answer would be 5.", "4"),
+        ("The answer is 4. If you count toys, the answer is 5.", ""),
+        ("If we add 2 and 3, the answer would be 5.", "5"),
+        ("The answer is 4. The usual wrong answer is 5.", "4"),
+        ("The answer is 4, not 5.", "4"),
+        ("Answer: 2019 (the tallest bar)", "2019"),
+        ("Answer: 5 (or maybe 6)", "5 (or maybe 6)"),
+        ("Answer: 5 (in millions)", "5 (in millions)"),
+        ("Answer: 3 (x + 1)", "3 (x + 1)"),
+        ("**Answer**: 42 ✅", "42"),
+        ("Answer: **42**. ✔️", "42"),
+        ("Answer: 42 ❌", "42 ❌"),
+        ("Answer: 🐶🐶", "🐶🐶"),
     ],
 )
 def test_the_final_answer_is_found(reply, answer):
@@ -178,6 +215,52 @@ def test_a_choices_text_counts_only_where_it_stands_whole(choices, reply, answer
     assert read_as(reply, choices) == answer
 
 
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        ("Answer: B\n\nIf it had a bushy tail, the answer would be D.", "dog"),
+        ("The answer is B. If it had a bushy tail, the answer would be D.", "dog"),
+        ("B\n\nWere it red, the answer would be D.", "dog"),
+        ("Answer: B\nThe answer would be D if it were red.", "dog"),
+        ("It has no bushy tail. If it had, the answer would be D.", ""),
+        ("Answer: B\nIf you mean the left one, the answer is D.", ""),
+        ("If I look closely, the answer is B.", "dog"),
+        ("Answer: A\n\nWait, looking again, it's actually B.", "dog"),
+        ("\\boxed{A}\nOn second thought, it is a dog.", "dog"),
+        ("Answer: B\nWait, is it a fox? No. It is still a dog.", "dog"),
+        ("Answer: A\nWait, that is wrong.", ""),
+        ("Answer: A\nWait, it's B or D.", ""),
+        ("Answer: A\nWait, it is not a cat.", ""),
+        ("Answer: B\nActually, its closest relative is the fox.", ""),
+        ("None of the options is right; it is a wolf, a relative of the dog.", ""),
+        ("It is a wolf, which is not among the choices, though it looks like a dog.", ""),
+        ("None of the options fits, but the closest is B.", "dog"),
+        ("It is a dog. None of the other options barks.", "dog"),
+        (
+            "<|channel|>analysis<|message|>The answer is A. No.<|end|><|start|>assistant<|channel|>final<|message|>B",
+            "dog",
+        ),
+        ("<|channel|>analysis<|message|>The answer is A.", ""),
+        ("The answer is not A. It's B.", "dog"),
+        ("The answer is not A. It's not B.", ""),
+        ("The answer is B. (A common wrong answer is D.)", "dog"),
+        ("Answer: B\nWrong answer: D", "dog"),
+        ("The answer is B. (Or maybe D.)", ""),
+    ],
+)
+def test_what_a_reply_supposes_rejects_or_takes_back_is_not_its_choice(reply, answer):
+    assert read_as(reply, ["cat", "dog", "hen", "fox"]) == answer
+
+
+def test_latex_and_remarks_match_a_reference_or_a_choice_in_either_spelling():
+    for reply, reference in [
+        ("\\boxed{\\frac{1}{2}}", "\\frac{1}{2}"),
+        ("Answer: 2019 (first half)", "2019 (first half)"),
+    ]:
+        assert zoo.score([reply], [asked((), reference)]).metrics["accuracy"] == 100
+    assert read_as("\\boxed{1{,}000}", ["1", "1,000"]) == "1,000"
+
+
 def test_any_answer_survives_any_wrapping_and_the_order_of_the_choices():
     chance = random.Random(0)
     words = ["red", "two dogs", "3.5", "-4", "x+1", "St. Paul", "50%", "$7", "猫", "10:30", "f(x)", "Left", "1,200"]
@@ -214,7 +297,7 @@ def test_noise_and_endless_repetition_are_read_quickly():
         "\n",
         "*",
     ]
-    pieces += ["the answer is ", "7 ", "_", "$", ". ", "\\[", "is B or "]
+    pieces += ["the answer is ", "7 ", "_", "$", ". ", "\\[", "is B or ", "Wait, it is ", "If so, the answer is B. "]
     replies = ["".join(chance.choices(pieces, k=12)) for _ in range(300)] + [each * 3000 for each in pieces]
     start = time.process_time()
     for choices in (NUMBERS, ()):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from zoo.data.answers import plain_form
 from zoo.data.letters import LETTERS
-from zoo.data.replies import CONCLUDING, SENTENCE_END, unstyled
+from zoo.data.replies import CONCLUDING, SENTENCE_END, WRONG_ANSWER, is_unreal, unstyled
 
 _MARKUP = re.compile(r"\\[(\[] *| ?\\[)\]]|[*$`]|(?<!\w)_+|(?<!_)_++(?!\w)|^[#>]+ |</\w+>", re.MULTILINE)
 _NUMBERING = re.compile(r"^ *\d+[.)] |\b[Ss]tep \d+", re.MULTILINE)
@@ -25,7 +25,14 @@ _LETTERED = re.compile(
 )
 _AFTER_A_NAME = re.compile(r"\b[A-Z],? ?(?:and |or )?$")  # as in "points A and B."
 _CLAUSE_END = re.compile(r"[,;:](?=\s)| (?=(?:but|because|since|while|whereas|so)\b)")
-_DENIED = re.compile(r" (?:not|no|never|neither|nor|cannot|\w+n't|unable|if|whether|than|unlike|rule\w* out) ")
+_DENIED = re.compile(
+    rf" (?:not|no|never|neither|nor|cannot|\w+n't|unable|if|whether|than|unlike|rule\w* out|{WRONG_ANSWER}) "
+)
+# Normalising has dropped "the", and spelt "one" as 1.
+_ALL_DENIED = re.compile(
+    r"(?: (?:none|neither) of|(?: not|n't) (?:among|in|1 of|listed in)) "
+    r"(?:(?!other|remaining)\w+ )?(?:options|choices|above)\b"
+)
 DENIED_AFTER = re.compile(
     r"\s*(?:(?:is|are|was|does|do|would|can|seems) (?:also )?(?:not|incorrect|wrong|unlikely|less)|cannot|\w+n't)\b"
 )
@@ -66,11 +73,11 @@ def without_markup(text: str) -> str:
 def mentions(text: str, choices: Sequence[str]) -> list[Mention]:
     """List the mentions of choices, by letter or by text, other than in questions."""
     sentences = [each for each in _marked(text, choices).split("¶") if re.search(r"\w", each) or _MARK.search(each)]
-    found = []
+    found, rejects_all = [], any(map(_ALL_DENIED.search, sentences))
     for number, sentence in enumerate(sentences):
         outer = number in (0, len(sentences) - 1)
         signed = number == len(sentences) - 1 and _LONE_LETTER.fullmatch(sentence)
-        concludes = signed or _OPENS_VERDICT.match(sentence)
+        concludes, unreal = signed or _OPENS_VERDICT.match(sentence), is_unreal(sentence)
         for clause in () if sentence.endswith("? ") else sentence.split("¦"):
             for mark in _MARK.finditer(clause):
                 lettered = ord(mark[0]) >= _BY_LETTER
@@ -79,11 +86,14 @@ def mentions(text: str, choices: Sequence[str]) -> list[Mention]:
                     continue
                 before, after = clause[max(0, mark.start() - 300) : mark.start()], clause[mark.end() : mark.end() + 99]
                 said = _MARK.sub("", after)
+                picked = _VERDICT.search(before) or _VERDICT_AFTER.match(said)
+                # After "none of the options", a choice counts only if it is picked all the same.
+                rejected = rejects_all and not (picked or (lettered and (concludes or " closest " in before)))
                 mention = Mention(
                     choice,
                     lettered,
-                    denied=bool(_DENIED.search(before) or DENIED_AFTER.match(said)),
-                    verdict=bool(concludes or _VERDICT.search(before) or _VERDICT_AFTER.match(said)),
+                    denied=bool(unreal or rejected or _DENIED.search(before) or DENIED_AFTER.match(said)),
+                    verdict=bool(concludes or picked),
                     asserted=bool(_COPULA.search(before)),
                     alone=bool(_ALONE.match(after)),
                     sentence=number,

@@ -4,9 +4,11 @@ import re
 from collections.abc import Sequence
 
 from zoo.data.answers import plain_form
+from zoo.data.corrections import restated
+from zoo.data.latex import without_latex
 from zoo.data.letters import LETTERS
 from zoo.data.mentions import DENIED_AFTER, Mention, mentions, without_markup
-from zoo.data.replies import SENTENCE_END, after_thinking, statements
+from zoo.data.replies import SENTENCE_END, after_thinking, correction_of, statements
 
 Named = set[str | None]
 """What a text names: nothing, one choice, or several. None stands for an answer that is no choice."""
@@ -32,24 +34,29 @@ def choice_named(reply: str, choices: Sequence[str], *, letters_first: bool = Fa
     text = reply if reply in choices else after_thinking(reply)
     if text in choices:
         return (letters_first and len(text) <= len("(A)") and by_letter(text, choices)) or text
-    stated = statements(text)
-    for statement in reversed(stated):
+    stated, rivals = statements(text), Named()
+    for statement in (each for each in reversed(stated) if not each.unreal):
         aside = not (statement.firm or statement.concludes) and any(each.firm for each in stated)
         if aside and not (by_text(statement.said, choices) or _opening_letter(statement.said, choices)):
             continue
-        if found := _named(statement.said, choices, letters_first, stated=True):
-            return _only(found)
-        if statement.firm and statement.said:  # an answer that is no choice withdraws those before it
+        found = _named(statement.said, choices, letters_first, stated=True)
+        if found and (later := correction_of(statement, text)):
+            return _only(_corrected(found, later, choices, letters_first) | rivals)
+        if found and statement.conditional:  # it counts only if the rest of the reply agrees
+            rivals |= found
+        elif found:
+            return _only(found | rivals)
+        elif statement.firm and statement.said:  # an answer that is no choice withdraws those before it
             text = text[text.rfind("\n", 0, statement.start) + 1 :]
             break
-    return _only(_named(text, choices, letters_first, stated=False))
+    return _only(_named(text, choices, letters_first, stated=False) | rivals)
 
 
 def by_text(reply: str, choices: Sequence[str]) -> str | None:
     """Return the choice that the reply spells, or else the only one that it equals once normalised."""
     if reply in choices:
         return reply
-    for form in (plain_form, lambda text: plain_form(without_markup(text))):
+    for form in (plain_form, lambda text: plain_form(without_markup(without_latex(text)))):
         normal = form(reply)
         alike = {
             choice
@@ -86,6 +93,16 @@ def _named(text: str, choices: Sequence[str], letters_first: bool, *, stated: bo
         first = [each for each in found if each.sentence == 0]
         return {each.choice for each in first if not each.denied} or ({None} if first else set())
     return _settled(found)
+
+
+def _corrected(earlier: Named, correction: str, choices: Sequence[str], letters_first: bool) -> Named:
+    """Return the choice that a correction ends by stating; or the earlier one, if it upholds only that."""
+    new = restated(correction)
+    if by_text(new, choices) or _opening_letter(new, choices):
+        return _named(new, choices, letters_first, stated=True)
+    found = mentions(correction, choices)
+    upheld = found and found[-1].alone and all((each.choice in earlier) != each.denied for each in found)
+    return earlier if upheld and not found[-1].denied else {None}
 
 
 def _opening_letter(text: str, choices: Sequence[str]) -> Named:

@@ -9,9 +9,15 @@ from typing import NamedTuple
 
 import regex
 
+from zoo.data.corrections import CORRECTION, corrected, correction_after
+from zoo.data.latex import without_latex
+
 # Without one of these a reply is a plain answer, as nearly all are.
 _MARKED = re.compile(r"answer|答案|boxed|[<\[◁]/?(?:think|conclusion|\|)")
-_THINKING = re.compile(r"[<\[◁](/?)think(?:ing)?[>\]▷]", re.IGNORECASE)
+# Of gpt-oss's channels, all but the final one are thinking.
+_THINKING = re.compile(
+    r"[<\[◁](/?)think(?:ing)?[>\]▷]|<\|channel\|>(final\b(?:(?:[^<]|<\|constrain){0,40}<\|message\|>)?)?", re.IGNORECASE
+)
 _CONTROL_TOKEN = re.compile(r"<\|\w+\|>")
 # Braces nest only so deep, so that a reply which opens them for ever is read in linear time.
 _BALANCED = reduce(lambda inner, _: rf"(?:[^{{}}]++|\{{{inner}\}})*+", range(8), "")
@@ -36,17 +42,27 @@ _PHRASE = (
     r"[*_]*+(?:,? (?:therefore|thus|then|most likely|likely|probably|clearly)\b,?)? ?:?"
 )
 _LEAD = regex.compile(rf"(?P<label>{_LABEL})|{_PHRASE}", regex.IGNORECASE | regex.MULTILINE)
+WRONG_ANSWER = r"\b(?:wrong|incorrect) answers?\b"
+_CONDITION = re.compile(r"\b(?:if|unless|otherwise)\b|^\W*(?:had|were)\b", re.IGNORECASE)
+_PAST = re.compile(r"\b(?:had|were|was|did|otherwise)(?:n't)?\b", re.IGNORECASE)
+_ANNOUNCED = re.compile(r"(?:as follows|the following|(?:as )?(?:\w+ )?below(?=[:.]))[*_]*+(?:[:.][*_]*+(?=\s)|(?=\n))")
+_BOLD_LINE = re.compile(r"^\*\*[^*\n]+\*\*\.?$", re.MULTILINE)
 _ALTERNATIVE = re.compile(r"(?:\\[()]|[\s$])*+(,|or|and)(?:\\[()]|[\s$])*+")
 _BLANK = re.compile(r"(?:\s|[*_]++(?=\s|$)|```\w*+)*+")
 _DISPLAYED = re.compile(r"\\\[.*?\\\]|\$\$.*?\$\$", re.DOTALL)
-_WRAPPED = re.compile(r"""(\*{1,3}|__|`+|\$\$?|")((?:(?!\1).)+)\1|\\\(((?:(?!\\\)).)+)\\\)|\\\[(.+)\\\]""", re.DOTALL)
+_WRAPPED = re.compile(
+    r"""(\*{1,3}|__|`+|\$\$?|")((?:\\\$|(?!\1).)++)\1|\\\(((?:(?!\\\)).)+)\\\)|\\\[(.+)\\\]""", re.DOTALL
+)
 _EMPHASISED = re.compile(r"\*\*([^*]+)\*\*(?![^.]*\*\*)")
 _LEFT_OPEN = re.compile(r"(?<=\S)\*\*(?!\w)|\s*\\\]$")
 # An initial, or a capitalised word without a vowel, is an abbreviation: J. M. W. Turner, St. Louis.
 SENTENCE_END = regex.compile(
-    r"(?<!\b\p{Lu}[b-df-hj-np-tv-xz]{0,2})[.!?](?=[*_]*+\s++[*(]*\p{Lu})|\.(?= (?:I|It|The|This) )|。"
+    r"(?<!\b\p{Lu}[b-df-hj-np-tv-xz]{0,2})[.!?](?=[*_]*+\s++[*(]*\p{Lu})|\.(?= (?:I|It|The|This)[ '’])|。"
 )
-_REASON = re.compile(r",? because\b|, (?:since|as|which)\b")
+_REASON = re.compile(r",? because\b|, (?:since|as|which|(?:and |but )?not)\b")
+# Brackets stay where they may be a part of the answer, its scale or a rival to it: f (x), 5 (in millions), 5 (or 6).
+_REMARK = re.compile(r"(?<=\S) \((?![^()]*\b(?:or|maybe|perhaps|possibly|probably)\b|in )[a-z]{2,} \w[^()]*\)$")
+_EMOJI = regex.compile(r"(?<=\S)(?: ?(?![❌❎❓❔🚫👎])[\p{Emoji_Presentation}✓✔☑]\ufe0f?){1,9}$")
 CONCLUDING = re.compile(
     r"\b(?:therefore|thus|hence|so|overall|conclusion|summary|final|wait|actually)\b", re.IGNORECASE
 )
@@ -65,37 +81,57 @@ class Statement(NamedTuple):
     """Whether it can be nothing but an answer, as a box or a line "Answer:" can. A turn of phrase may be chance."""
     concludes: bool = False
     """Whether it is introduced as a conclusion or a correction."""
+    conditional: bool = False
+    """Whether it holds only under a condition: "If you mean the left one, the answer is D"."""
+    unreal: bool = False
+    """Whether that condition is contrary to fact: "If it had a tail, the answer would be D"."""
 
 
 def final_answer(reply: str) -> str:
     """Return the text of a free reply's final answer, or the reply itself if it is a plain answer.
 
     Thinking, up to `</think>`, is dropped. Of the rest, the last stated answer counts: in `\\boxed{}`, `<answer>` or
-    JSON, or after "Answer:" or "the answer is". The result is empty if the reply stops before it answers.
+    JSON, or after "Answer:" or "the answer is". The result is empty if the reply stops before it answers,
+    or takes its answer back and gives no clear new one.
     """
     if not _MARKED.search(reply.lower()):
         return reply
     text = after_thinking(reply)
-    if not (found := statements(text)):
+    if not (found := [each for each in statements(text) if not each.unreal]):
         return reply if (text := _CONTROL_TOKEN.sub("", text).strip()) == reply.strip() else text
     # "The answer is clear from its whiskers" does not displace "Answer: cat".
     for statement in sorted(found, key=lambda each: (each.firm or each.concludes, each.start), reverse=True):
-        if said := _unwrapped(statement.said if statement.enclosed else _first_sentence(statement.said)):
-            return final_answer(said) if len(said) < min(len(text), _LONGEST // 4) else said
+        if said := _value(statement):
+            if statement.conditional and {_value(each) for each in found} - {said, ""}:
+                return ""
+            said = final_answer(said) if len(said) < min(len(text), _LONGEST // 4) else said
+            return corrected(said, later) if (later := correction_of(statement, text)) else said
     return ""
+
+
+def correction_of(statement: Statement, text: str) -> str:
+    """Return the part of a text that corrects a statement, or nothing. The other fields of a record correct nothing."""
+    return "" if statement.enclosed and text.endswith(("}", "```")) else correction_after(text, statement.start)
 
 
 def after_thinking(reply: str) -> str:
     """Return what follows a reply's thinking, which is nothing if that never ends."""
     start, end = 0, None
     for tag in _THINKING.finditer(reply):
-        start, end = (tag.end(), None) if tag[1] else (start, tag.start() if end is None else end)
+        start, end = (tag.end(), None) if tag[1] or tag[2] else (start, tag.start() if end is None else end)
     return reply[start:end].strip()
 
 
 def statements(text: str) -> list[Statement]:
     """List a text's statements of an answer, in order. Of two that nest, the inner one comes last."""
-    return sorted([*_enclosed(text), *_led(text)])[-_MOST_STATEMENTS:] if _MARKED.search(text.lower()) else []
+    found = sorted([*_enclosed(text), *_led(text)])[-_MOST_STATEMENTS:] if _MARKED.search(text.lower()) else []
+    turn = CORRECTION.search(text, found[0].start + 1) if found else None
+    return [each._replace(concludes=True) if turn and each.start >= turn.start() else each for each in found]
+
+
+def is_unreal(sentence: str) -> bool:
+    """Say whether a sentence tells what would be so if the facts were different."""
+    return "would" in sentence and bool(_CONDITION.search(sentence) and _PAST.search(sentence))
 
 
 def unstyled(text: str) -> str:
@@ -125,10 +161,24 @@ def _led(text: str) -> Iterator[Statement]:
         blank = _BLANK.match(rest)[0]  # type: ignore[index]
         rest = rest[len(blank) :]
         said = shown[0] if (shown := _DISPLAYED.match(rest)) else rest.partition("\n\n" if "\n" in blank else "\n")[0]
+        if announced := _ANNOUNCED.match(rest):
+            said = _set_apart(text[lead.end() :].replace("\r", "")[len(blank) + announced.end() :].strip())
+        if (announced and not said) or re.search(WRONG_ANSWER, text[max(0, lead.start() - 10) : lead.end()].lower()):
+            continue
         opening = text[max(0, lead.start() - 40) : lead.start()].rpartition("\n")[2].rpartition(". ")[2]
         firm = bool(lead["label"]) and len(re.findall(r"[^\W\d]+", opening)) <= 2
         said, concludes = unstyled(_until_closed(said, opening)).strip(), CONCLUDING.search(opening + lead[0])
-        yield Statement(lead.start(), said, enclosed=False, firm=firm, concludes=bool(concludes))
+        before = re.split(r"[.!?][*_]*\s|\n", text[max(0, lead.start() - 300) : lead.start()])[-1]
+        sentence = before + lead[0] + re.split(r"[.!?]\s|\n|\bbecause\b", said)[0]
+        conditional = not lead["label"] and bool(_CONDITION.search(sentence))
+        unreal = conditional and "would" in lead[0] and is_unreal(sentence)
+        yield Statement(lead.start(), said, False, firm, bool(concludes), conditional, unreal)
+
+
+def _set_apart(body: str) -> str:
+    """Return the answer in what "as follows" announces: its only line, or else its only bold line if that ends it."""
+    bold = _BOLD_LINE.findall(body)
+    return (body if "\n" not in body else bold[0] if len(bold) == 1 and body.endswith(bold[0]) else "")[:_LONGEST]
 
 
 def _until_closed(said: str, opening: str) -> str:
@@ -148,13 +198,21 @@ def _decoded(quoted: str) -> str:
     return quoted[1:-1]
 
 
+def _value(statement: Statement) -> str:
+    return without_latex(_unwrapped(statement.said if statement.enclosed else _first_sentence(statement.said)))
+
+
 def _first_sentence(said: str) -> str:
     if emphasised := _EMPHASISED.match(said):
         return emphasised[1]
     said = _REASON.split(SENTENCE_END.split(said, maxsplit=1)[0])[0].strip()
     if not said.startswith("\\[") and said.count("**") < 2:
         said = _LEFT_OPEN.split(said)[0]
-    return said if re.search(r"\.[^\W\d]?\.$", said) else said.removesuffix(".")
+    if not re.search(r"\w", said):  # an emoji may be the answer
+        return said.removesuffix(".")
+    said = _EMOJI.sub("", said)
+    said = said if re.search(r"\.[^\W\d]?\.$", said) else said.removesuffix(".")
+    return _REMARK.sub("", _EMOJI.sub("", said))
 
 
 def _unwrapped(said: str) -> str:

@@ -56,7 +56,10 @@ def _open_answer(prediction: Prediction, stated: str) -> str:
     """Keep a reply whole where the reference is a whole reply too, such as a description or a worked solution."""
     if any(len(each.split()) > _LONGEST_ANSWER or final_answer(each) != each for each in prediction.example.answers):
         return prediction.text if prediction.text in prediction.example.answers else after_thinking(prediction.text)
-    return stated
+    # What would be dropped as LaTeX or as a remark stays where it is a part of the reference.
+    spelt = (each for each in prediction.example.answers if each in prediction.text)
+    whole = (each for each in spelt if stated and final_answer(f"Answer: {each}") == stated)
+    return stated if stated in prediction.example.answers else next(whole, stated)
 
 
 def reading_notes(predictions: Sequence[Prediction], unanswered: Sequence[Prediction]) -> Iterator[str]:
