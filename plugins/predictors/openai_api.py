@@ -19,7 +19,6 @@ import zoo
 _KEY_ENV = "OPENAI_API_KEY"
 _SHORTEST_SECRET = 12
 """A shorter key, such as "EMPTY", may be an ordinary word in an answer, so only errors are cleared of it."""
-_FAILED = ("content_filter", "error")
 
 
 class OpenAi(zoo.RemotePredictor):
@@ -87,7 +86,7 @@ class OpenAi(zoo.RemotePredictor):
             body = self._post(messages, max_tokens)
             if answer := _answer(body):
                 return answer
-        raise zoo.ZooError(f"Each reply was empty, withheld or no chat completion. The last: {self._quoted(body)}")
+        raise zoo.ZooError(f"Each reply was empty, an error or no chat completion. The last: {self._quoted(body)}")
 
     def _post(self, messages: Any, max_tokens: int | None) -> str:
         """Return the body of the server's reply."""
@@ -160,12 +159,14 @@ def _message(turn: zoo.Turn, photos: Sequence[str]) -> dict[str, Any]:
 
 
 def _answer(body: str) -> zoo.Answer | None:
-    """Return a completion's answer. It may be blank only if the model declined, or spent all its tokens thinking."""
+    """Return a completion's answer. It may be blank only if it was declined or filtered, or ran out of tokens."""
     with suppress(ValueError, LookupError, TypeError, AttributeError):  # anything but a completion
         choice = json.loads(body)["choices"][0]
-        content, end = choice["message"].get("content") or "", choice.get("finish_reason")
+        if (end := choice.get("finish_reason")) == "content_filter":  # any text is only what came before the filter
+            return zoo.Answer(text="", abstained=True)
+        content = choice["message"].get("content") or ""
         text = content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
         declined = bool(choice["message"].get("refusal")) and not text.strip()
-        if end not in _FAILED and (text.strip() or declined or end == "length"):
+        if end != "error" and (text.strip() or declined or end == "length"):
             return zoo.Answer(text=text, cut=end == "length", abstained=declined)
     return None

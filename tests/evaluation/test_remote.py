@@ -127,14 +127,14 @@ def test_errors_stalls_and_empty_replies_change_no_score(mock, data):
 
 
 @pytest.mark.parametrize("out", ["out", None])
-@pytest.mark.parametrize("fault", ["status 500", "empty", "withheld", "silent", "Ctrl+C"])
+@pytest.mark.parametrize("fault", ["status 500", "empty", "an error", "silent", "Ctrl+C"])
 def test_a_failure_stops_the_job_and_no_reply_is_asked_for_twice(mock, data, tmp_path, fault, out):
     def script(number, attempt):
         if number == 5 and fault == "Ctrl+C":
             os.kill(os.getpid(), signal.SIGINT)
         elif number == 5:
             time.sleep(1.5 * (fault == "silent"))
-            return {"status 500": (500, {}), "withheld": completion("re", "content_filter")}.get(fault, completion(" "))
+            return {"status 500": (500, {}), "an error": completion("re", "error")}.get(fault, completion(" "))
         return time.sleep(0.25 * (number > 3 and fault != "silent"))  # so that some replies arrive after the failure
 
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts by ignoring it
@@ -150,10 +150,25 @@ def test_a_failure_stops_the_job_and_no_reply_is_asked_for_twice(mock, data, tmp
     assert len(mock.paid) == len(set(mock.paid)) == 12 and not list((tmp_path / "cache" / "replies").iterdir())
 
 
+def test_a_filtered_reply_is_unanswered_and_asked_for_once(mock, data):
+    filtered = {1: completion("red", "content_filter"), 2: (200, {"choices": [{"finish_reason": "content_filter"}]})}
+    mock.script = lambda number, attempt: filtered.get(number)
+    report = zoo.evaluate(mock.name(",concurrency=1"), data)
+    assert (report.unanswered, report.metrics["accuracy"], len(mock.requests)) == (2, 50, 12)
+
+
+def test_a_blind_benchmark_sends_each_distinct_request_once_even_if_it_resumes(mock, data, tmp_path):
+    mock.script = lambda number, attempt: (400, {}) if number == 14 else completion("no")
+    remote = zoo.load(mock.name(",concurrency=1"))
+    tables = [zoo.benchmark(remote, data, out=tmp_path / "t", blind=True) for _ in range(2)]
+    assert [len(each.failed) for each in tables] == [1, 0] and len(mock.requests) == 12 + 3 + 1
+    assert (tables[1].results[1]["count"], round(tables[1].results[1]["score"])) == (12, 33)
+
+
 def test_replies_outlast_a_change_of_data_and_a_failed_ask_but_not_of_prompt(mock, data, tmp_path):
     name, rows = mock.name(",concurrency=1"), zoo.read(data)
     mock.script = lambda number, attempt: (400, {}) if number in (4, 9) else None
-    with pytest.raises(zoo.ZooError, match=r"did not answer 'Colour\?' about .*green\.png"):
+    with pytest.raises(zoo.ZooError, match=rf"did not answer question {rows[3].id}, 'Colour\?' about .*green\.png"):
         zoo.evaluate(name, rows, out=tmp_path / "out", metrics=())
     zoo.evaluate(name, rows[:2], prompt="Say: {question}")
     assert "earlier attempt" in str(zoo.evaluate(name, rows.subset([*rows[:3], rows[4]])).notes)

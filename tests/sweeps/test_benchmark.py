@@ -145,9 +145,15 @@ def test_blind_models_get_no_photo_or_a_blank_one_and_words_for_markers(files, t
     assert [(each["score"], each["blind"]) for each in table.results] == [(100, False)] * 2 + [(0, True)] * 2
     assert table.results[2]["interval"][1] < 15  # which takes 30 clusters, and not one for each question's text
     assert [(each["points"], each["significant"]) for each in table.effects] == [(100, True)] * 2
-    assert "no photo: free. In their blind rows, these were asked with one blank photo: needy." in str(table)
+    assert "no photo: free. In their blind rows, these were asked with one grey photo: needy." in str(table)
     rows = [replace(each, choices=("<image 1>", "neither"), answers=("<image 1>",)) for each in rows[:4]]
     assert zoo.benchmark(Chooser("c"), [rows], out=tmp_path / "t", blind=True).results[1]["score"] == 100
+
+
+def test_the_caption_keeps_a_metrics_options(files, tmp_path):
+    (suite := tmp_path / "suite.yaml").write_text(f"- name: mine\n  data: {files[1]}\n  metric: anls(threshold=0.3)")
+    table = zoo.benchmark(Looker("one"), suite=suite, out=tmp_path / "t")
+    assert "mine (anls(threshold=0.3), 16 questions)" in " ".join(str(table).split())
 
 
 def test_the_command_loads_a_model_once_and_again_only_if_it_has_changed(files, tmp_path, monkeypatch, cli):
@@ -162,9 +168,7 @@ def test_the_command_loads_a_model_once_and_again_only_if_it_has_changed(files, 
     first = json.loads(out)
     assert status == 0 and first["results"][0]["score"] == zoo.evaluate(saved, files[1]).metrics["accuracy"]
     assert first["results"][0].items() > {"model": str(saved), "benchmark": "b", "metric": "accuracy"}.items()
-    assert all(
-        each in " ".join(first["notes"]) for each in ("tiny forms", "one blank photo: Ours", "training data too")
-    )
+    assert all(each in " ".join(first["notes"]) for each in ("tiny forms", "one grey photo: Ours", "training data too"))
     assert json.loads(cli(*command)[1]) == first == json.loads(cli("report", tmp_path / "t", "--json")[1])
     assert len(loads) == 1
     save(1)

@@ -96,7 +96,9 @@ def evaluate(
         if job:
             asked = {"prompt": used, "rotate": rotate, "data": describe_data(data, file_digests(data))}
             stack.enter_context(processes.led(job.claim(predictor.identity() | options | asked)))
-            options["journal"] = Journal(job.journal, by_name=not predictor.reads_pixels)
+            options["journal"] = Journal(
+                job.journal, by_name=not predictor.reads_pixels, blind=not predictor.sees_photos
+            )
         predictor.cache_photos(data.photos()[processes.rank :: processes.count])
         options |= {"batch_size": batch_size, "processes": processes, "receipts": stack.enter_context(Receipts())}
         predictions, doubts = with_answers(predict(predictor, data, **options))

@@ -29,9 +29,12 @@ Key = tuple[str, str]
 class Journal:
     """The answers so far, by the photo's content and the question. Each is a line of JSON, appended as it comes."""
 
-    def __init__(self, path: Path, *, by_name: bool = False) -> None:
-        """Read any answers stored at `path`. `by_name` keys photos by name, as precomputed features do."""
-        self.path, self._by_name = path, by_name
+    def __init__(self, path: Path, *, by_name: bool = False, blind: bool = False) -> None:
+        """Read any answers stored at `path`.
+
+        `by_name` keys photos by name, as precomputed features do. `blind` leaves them out of the keys.
+        """
+        self.path, self._by_name, self._blind = path, by_name, blind
         self.answers: dict[Key, list[Any]] = {}
         with suppress(FileNotFoundError), path.open("rb") as file:
             for line in file:
@@ -43,7 +46,7 @@ class Journal:
         digests = {key: content_hash(photo) + photo.id * self._by_name for key, photo in photos_of(examples).items()}
         return [
             (
-                "|".join([digests[photo.key] for photo in e.photos]),
+                "" if self._blind else "|".join([digests[photo.key] for photo in e.photos]),
                 json.dumps([e.question, e.choices, e.lettered, *e.history]) if e.choices or e.history else e.question,
             )
             for e in examples

@@ -97,7 +97,7 @@ class RemotePredictor(Predictor, ABC):
                 answer = self.reply(turns, photos, max_tokens)
             except ZooError as error:
                 raise ZooError(
-                    f"{self.name} did not answer {example.question[:60]!r}"
+                    f"{self.name} did not answer question {example.id}, {example.question[:60]!r}"
                     f"{f' about {example.photo}' * bool(example.photo)}. {error} "
                     "The replies so far are kept: repeat the command to go on."
                 ) from None

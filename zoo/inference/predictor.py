@@ -48,6 +48,8 @@ class Predictor:
     """The only answers that it can give, if it picks from a list."""
     reads_pixels: Any = True
     """False if it knows a photo by its name."""
+    sees_photos: bool = True
+    """False if its answers never depend on the photos, so that a stored evaluation asks each distinct question once."""
     seen: TrainingSummary | None = None
     """What it was trained on, for a report's question prior and overlap."""
     batches_a_step: Any = 1

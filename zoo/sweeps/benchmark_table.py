@@ -186,7 +186,8 @@ class BenchmarkTable:
         count = (
             f"{column.count:,}" if column.count == column.total else f"the first {column.count:,} of {column.total:,}"
         )
-        figure = next(figures, ranking.name) + ", lower is better" * ranking.lower_is_better
+        figure, options = next(figures, ranking.name), "".join(ranking.name.partition("(")[1:])
+        figure += options * (options not in figure) + ", lower is better" * ranking.lower_is_better
         return f"{column.label} ({figure}, {count} questions)"
 
     def _name(self, key: _Key) -> str:

@@ -19,13 +19,15 @@ _BLANK = (Photo(Image.new("RGB", (224, 224), "grey"), id="blank"),)
 class Blind:
     """Hides the photos from a predictor. The questions keep them, so groups, metrics and reports are the usual ones."""
 
+    sees_photos = False
+
     def __init__(self, model: Any, examples: Sequence[Example]) -> None:
         self._inner = inner = as_predictor(model)
         # Only a chat model has learnt from text alone. Any other would meet a row of zeros for the first time.
         unused = isinstance(model, Network) and not inner.chat and inner.reads_pixels
         blank = unused or any(not self._takes(each, ()) and self._takes(each, _BLANK) for each in examples)
         self._photos: tuple[Photo, ...] = _BLANK if blank else ()
-        self.shown = "one blank photo" if blank else "no photo"
+        self.shown = "one grey photo" if blank else "no photo"
         self.name = f"{inner.name} with {self.shown}"
 
     def __getattr__(self, name: str) -> Any:
