@@ -73,7 +73,7 @@ def score_connectors(lm: str) -> None:
 
 def score_pairs(lm: str) -> None:
     # A new connector drops the colours before the language model learns to compare them, unless they are asked for.
-    train, val, test = pairs(400, 3000, 0, naming=True), pairs(50, 100, 1), pairs(100, 400, 5)
+    train, val, test = pairs(400, 3000, 0, naming=True), pairs(50, 100, 1), pairs(100, 400, 6)
     others = random.Random(0).choices(test.photos(), k=len(test))
     shuffled = [replace(each, photos=(each.photo, other)) for each, other in zip(test, others, strict=True)]
     tower = "resnet18(size=96,grid=1,standardise=true)"
@@ -81,7 +81,14 @@ def score_pairs(lm: str) -> None:
     classic = f"gru(dim=64,embedding=32)+stacked(dim=64)+{head}"
     for rest in (classic, f"{lm}+mlp+{head}"):
         model = zoo.train(
-            f"{tower}+{rest}", train, val=val, epochs=6, batch_size=32, lr=1.5e-3, pretrained_lr=1.5e-3
+            f"{tower}+{rest}",
+            train,
+            val=val,
+            epochs=10,
+            batch_size=32,
+            lr=1e-3,
+            pretrained_lr=1e-3,
+            schedule="constant",
         ).model
         for label, data in (("as drawn", test), ("second photo shuffled", shuffled)):
             scores = {kind: round(each["accuracy"], 1) for kind, each in zoo.evaluate(model, data).by_type.items()}

@@ -81,7 +81,7 @@ def _scaled(image: Image.Image, side: int) -> Image.Image:
 
 def _panel(photo: Image.Image, weights: np.ndarray, attention: Attention, place: int) -> Image.Image:
     """Draw one photo's part of a map. It is as bright, beside the other photos', as its strongest region is."""
-    own = attention.photo_index == place
+    own = attention.photo_index == place if attention.photos[1:] else slice(None)
     peak = float(_relative(weights)[own].max())
     weights, boxes = weights[own], attention.boxes[own]
     if attention.grid:
