@@ -94,7 +94,9 @@ class GenHead(zoo.GenerativeHead):
         fused, layer = context.fuse(states[:, None]), self._layer()
         joined = self._join(states, fused.states[:, 0])
         attention = fused.attention[:, 0].mean(1) if self.wiring.fuses and fused.attention is not None else None
-        logits = self.writer.final_logits(layer(joined.to(layer.weight.dtype)))
+        # GPT-2's logits lie near -100, where mixed precision would round them to halves and change the answer.
+        with torch.autocast(joined.device.type, enabled=False):
+            logits = self.writer.final_logits(layer(joined.to(layer.weight.dtype)))
         return zoo.Step(logits=logits, state=(context, cache), attention=attention)
 
     def _join(self, states: Tensor, fused: Tensor) -> Tensor:

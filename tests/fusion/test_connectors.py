@@ -124,3 +124,12 @@ def test_a_connector_whose_tokens_do_not_fit_is_named():
         model.fusion.connect = wrong
         with pytest.raises(zoo.ZooError, match="The connector mlp must return"):
             model(model.collate(DATA))
+
+
+def test_mixed_precision_does_not_round_logits_that_lie_far_from_zero():
+    model = build("siglip+gpt2+mlp+genhead")
+    model.trained = True
+    with torch.no_grad():
+        model.head.output.bias.copy_(torch.linspace(-103, -100, len(model.head.output.bias)))  # as GPT-2's do
+    exact, mixed = (model.ask(PHOTOS[0], "Why?", max_tokens=1, precision=each) for each in ("fp32", "bf16"))
+    assert (mixed.text, mixed.confidence) == (exact.text, pytest.approx(exact.confidence, rel=0.02))

@@ -63,9 +63,11 @@ class LocalEngine:
         if self.closed:
             return None
         if place not in self.workers:
-            threads = {"OMP_NUM_THREADS": str(max(1, torch.get_num_threads() // self.count))}
+            env = {"OMP_NUM_THREADS": str(max(1, torch.get_num_threads() // self.count))}
+            # loky takes a worker that grows by one model's size for a leak, and would restart it with a warning.
+            env["LOKY_MAX_MEMORY_LEAK_SIZE"] = str(psutil.virtual_memory().total)
             arguments = self.work, self.devices[place], self.count > 1, os.getpid()
-            self.workers[place] = ProcessPoolExecutor(1, initializer=_start, initargs=arguments, env=threads)
+            self.workers[place] = ProcessPoolExecutor(1, initializer=_start, initargs=arguments, env=env)
         try:
             # After a failure the process is not to be trusted: a CUDA error, for one, spoils it for good.
             if not self.workers[place].submit(_run, task).result():
