@@ -157,7 +157,9 @@ def test_a_photos_tokens_count_towards_the_positions(text):
     model = zoo.build(f"vlm+{text}+none+genhead", tiny=True)
     tokenizer = model.text.tokenizer
     question = "?" * (tokenizer.question_limit - len(tokenizer.encode_question("?").ids) + 1)
-    with pytest.raises(zoo.ZooError, match=r"The photos, the question and the answer take 2,0\d\d tokens.* reads 2,048"):
+    with pytest.raises(
+        zoo.ZooError, match=r"The photos, the question and the answer take 2,0\d\d tokens.* reads 2,048"
+    ):
         model.ask(PHOTO, question)
 
 

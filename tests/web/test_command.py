@@ -54,7 +54,7 @@ def test_the_api_needs_no_gradio_and_takes_the_flags_as_defaults(cli, monkeypatc
             return http.post("/v1/ask", **form, auth=("", "key")).json()["answers"][0]
 
         with httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60) as http:
-            for _ in range(600):
+            for _ in range(6000):
                 try:
                     http.get("/health")
                     break

@@ -1,6 +1,7 @@
 """What an engine runs, whether for a sweep or a benchmark, and how a task's failure is put on record."""
 
 import errno
+import threading
 import traceback
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
@@ -9,6 +10,9 @@ from pathlib import Path
 from typing import Protocol
 
 from zoo.errors import WriteError, ZooError
+
+_REDIRECTING = threading.RLock()
+"""Two threads that redirected at once would leave the process with the other's closed log as its standard error."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +44,7 @@ def logging_to(path: Path, *, quiet: bool) -> Iterator[None]:
     path.parent.mkdir(exist_ok=True)
     with path.open("a", encoding="utf-8", errors="replace", buffering=1) as log, ExitStack() as stack:
         if quiet:
+            stack.enter_context(_REDIRECTING)
             stack.enter_context(redirect_stderr(log))
             stack.enter_context(redirect_stdout(log))
         try:
