@@ -45,6 +45,7 @@ def test_the_api_needs_no_gradio_and_takes_the_flags_as_defaults(cli, monkeypatc
     status, _, error = cli("serve", saved)
     assert status == 2 and "pip install gradio" in error and "--no-page" in error
     monkeypatch.setenv("ZOO_API_KEY", "key")
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # Ray's tests leave a handler that exits
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
 
