@@ -17,6 +17,8 @@ _BASE64 = re.compile(
     r"|(?=(?:/9j/|iVBORw0K|R0lGOD|UklGR|Qk[0-3]|SUkq|TU0A|JVBERi0|AAAA..Z0eXA)[A-Za-z0-9+/\s]{32}[A-Za-z0-9+/=\s]*+$)"
 )
 _LABEL_STUDIO = re.compile(r"/data/(?:upload/\d+/[0-9a-f]{8}-|local-files/\?d=)")
+_COCO = re.compile(r"COCO_([a-z]+\d{4})_")
+"""COCO names a photo after its split, and keeps it in a folder of that name."""
 _SUFFIX = r"\.(?:jpe?g|png|webp|bmp|gif|tiff?|avif|hei[cf]|dcm|pdf(?:#page=\d+)?)"
 _AFTER_NAME = re.compile(rf"({_SUFFIX})[\s,;|]+", re.IGNORECASE)
 _IS_NAME = re.compile(rf"{_SUFFIX}$", re.IGNORECASE)
@@ -77,6 +79,8 @@ def photo_of(cell: Any, source: zoo.Source, id: str | None = None) -> zoo.Photo:
             cell = _decoded(cell[start.end() :])
         elif stored := _LABEL_STUDIO.match(cell):
             return source.photo(cell, unquote(cell[stored.end() :]))
+        elif split := _COCO.match(cell):
+            return source.photo(cell, f"{split[1]}/{cell}")
     return source.photo(cell, id=id if isinstance(cell, bytes) else None)
 
 

@@ -216,3 +216,9 @@ def test_photos_on_a_message_are_read_and_none_is_lost_in_silence():
     ]
     problems = [each.problem for each in zoo.read([attached, *faulty])[2:]]
     assert "both beside the turns and within" in problems[0] and all("video" in each for each in problems[1:])
+
+
+def test_a_coco_photo_is_found_in_its_splits_folder(tmp_path):
+    (tmp_path / "val2014").mkdir()
+    Image.new("RGB", (8, 8)).save("val2014/COCO_val2014_000000000042.jpg")
+    assert table(["image", "question"], ["COCO_val2014_000000000042.jpg", "Is there a dog?"])[0].photo.exists()
