@@ -557,6 +557,13 @@ recipe:
     summary: A small classifier on frozen SigLIP and MiniLM features
     training: &probe {weight_decay: 0.05, clip: null}
     fit: 10
+  fit-match:
+    model: >-
+      siglip(grid=4,standardise=true)+minilm(frozen=true,standardise=true)+dotattn+
+      classifier(hidden=512,activation=gelu,dropout=0.3,input_dropout=0,smoothing=0.1,match=google/siglip-base-patch16-224)
+    summary: The same, favouring the answers that would caption the photo
+    training: *probe
+    fit: 15
   fit-dinov2:
     model: >-
       dinov2(grid=4,standardise=true)+minilm(frozen=true,standardise=true)+dotattn+
@@ -589,6 +596,13 @@ recipe:
     model: siglip(grid=4,standardise=true)+distilgpt2+coattn+genhead(tied=true)
     summary: SigLIP with a fine-tuned DistilGPT-2, for answers that seldom repeat
     fit: 70
+  fit-connector:
+    model: >-
+      siglip(grid=4,standardise=true)+lm(model=HuggingFaceTB/SmolLM2-135M-Instruct,lora=16)+
+      pixelshuffle(whole=true)+genhead(tied=true)
+    summary: SigLIP's tokens read by SmolLM2 with LoRA, for long answers and conversations
+    training: {lr: 7.0e-4, batch_size: 32, schedule: cosine, epochs: 3}
+    fit: 80
 
 format:
   vqa:

@@ -86,8 +86,17 @@ def _fit(record: Record, path: Path) -> Record | None:
     race = read_record(file)
     for each in filter(None, [record.get("winner"), record.get("blind_twin"), *record.get("runners_up", ())]):
         each["score"] = each["accuracy"]
+    # It kept one model, and scored a trained recipe as a trial, which is now asked afresh.
+    entrants = {name: each for name, each in race["entrants"].items() if not name.endswith(" as it is")}
+    race |= {"entrants": entrants, "most_members": 1}
     sweep = read("sweep", file.with_name("sweep.json")) or {}
     identity = sweep["identity"] | {key: race[key] for key in ("minutes", "seed")}
+    if "winner" in record:
+        twin = record["blind_twin"]
+        points = record["winner"]["score"] - twin["score"] if twin else 0
+        record |= {"prior": None, "members": {}, "unused": None, "judged_on": record["held_out"]["photos"]}
+        record["lead"] = twin and {"over": "the blind twin", "points": points, "interval": None}
+        record["untrained"] = None if record["refitted"] else "The held-out questions were not trained on."
     return {**record, "metric": "accuracy", "identity": identity, "race": race}
 
 

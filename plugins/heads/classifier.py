@@ -44,6 +44,7 @@ class Classifier(zoo.ScoringHead):
             description="A SigLIP's hub id or folder, best the image encoder's. Answers that would caption the photo "
             "are favoured.",
         )
+        precision: Literal["fp32", "bf16"] = Field(default="fp32", description="In which `match` embeds the answers.")
 
     @classmethod
     def traits_of(cls, spec: Any) -> zoo.Traits:
@@ -90,10 +91,17 @@ class Classifier(zoo.ScoringHead):
 
             like = self.match.embeddings
             self.match.extend(
-                caption_embeddings(self.spec.match, new, like.device)
+                caption_embeddings(self.spec.match, new, like.device, half=self.spec.precision == "bf16")
                 if self.pretrained
                 else torch.randn(len(new), like.shape[1])
             )
+
+    def preparation_flops(self) -> float:
+        if self.match is None:
+            return 0
+        text = self.towers.text_config
+        weights = text.num_hidden_layers * text.hidden_size * (4 * text.hidden_size + 2 * text.intermediate_size)
+        return float(2 * weights * text.max_position_embeddings * len(self.answers))
 
     def save(self, folder: Path) -> None:
         super().save(folder)

@@ -13,7 +13,7 @@ Family = Literal["clip", "siglip"]
 SIGLIP_TOKENIZER = PreTrainedTokenizerFast
 """It reads tokenizer.json. The class that SigLIP's checkpoints name needs SentencePiece, and gives no offsets."""
 _SIZES = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 2, "num_hidden_layers": 1}
-_EMBEDDED: dict[tuple[str, str], dict[str, Tensor]] = {}
+_EMBEDDED: dict[tuple[str, str, bool], dict[str, Tensor]] = {}
 """By hub id and revision, since a refit and each trial of a sweep ask for the same texts."""
 
 
@@ -28,16 +28,16 @@ def towers_config(checkpoint: zoo.Checkpoint, family: Family) -> Any:
 
 @torch.no_grad()
 @torch.random.fork_rng(devices=[])
-def caption_embeddings(source: str, texts: Sequence[str], device: torch.device) -> Tensor:
-    """[N,width], from the pretrained text tower of a SigLIP."""
+def caption_embeddings(source: str, texts: Sequence[str], device: torch.device, *, half: bool) -> Tensor:
+    """Embed texts as [N,width] with the pretrained text tower of a SigLIP, in bf16 if `half`."""
     checkpoint = zoo.Checkpoint(source, zoo.Wiring(pretrained=True))
     config = towers_config(checkpoint, "siglip").text_config
-    known = _EMBEDDED.setdefault((checkpoint.source, checkpoint.revision), {}) if checkpoint.revision else {}
+    known = _EMBEDDED.setdefault((checkpoint.source, checkpoint.revision, half), {}) if checkpoint.revision else {}
     if new := [text for text in texts if text not in known]:
-        tower = checkpoint.network(SiglipTextModel, config).to(device)
+        tower = checkpoint.network(SiglipTextModel, config).to(device, torch.bfloat16 if half else torch.float32)
         padding = {"padding": "max_length", "max_length": config.max_position_embeddings, "truncation": True}
         tokenizer = checkpoint.tokenizer(SIGLIP_TOKENIZER)
         ids = tokenizer(new, split_special_tokens=True, return_tensors="pt", **padding).input_ids
-        pooled = [tower(input_ids=rows.to(device)).pooler_output.cpu() for rows in ids.split(32)]
+        pooled = [tower(input_ids=rows.to(device)).pooler_output.float().cpu() for rows in ids.split(32)]
         known.update(zip(new, torch.cat(pooled), strict=True))
     return torch.stack([known[text] for text in texts])

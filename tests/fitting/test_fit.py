@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 from faults import write_task
@@ -40,7 +41,7 @@ def costs(monkeypatch):
 
     def set_costs(**seconds):
         def estimate(trial, *_):
-            return Cost(once=0, start=0, epoch=seconds[trial.recipe], epochs=0 if trial.zero_shot else 6)
+            return Cost(once=0, start=0, epoch=seconds[trial.recipe], epochs=6)
 
         monkeypatch.setattr("zoo.fitting.race.estimate", estimate)
 
@@ -156,3 +157,79 @@ def test_the_datas_own_metric_chooses_the_epochs_and_the_winner(offer, costs, tm
     assert (run.selection["metric"], run.selection["winner"]["score"]) == ("anls", run.metrics["anls"])
     assert json.loads((tmp_path / "run.json").read_bytes())["result"]["chosen_by"] == "anls"
     assert zoo.Table.read(tmp_path / "selection").metric == "anls"
+
+
+def probe(tower):
+    return f"{tower}(grid=2,standardise=true)+minilm(frozen=true,standardise=true)+dotattn+classifier"
+
+
+@pytest.fixture
+def few_members(monkeypatch):
+    monkeypatch.setattr("zoo.fitting.fitting.MOST_MEMBERS", 3)
+    monkeypatch.setattr("zoo.fitting.fitting.remove_members", lambda selection: None)
+
+
+def probabilities(model):
+    with torch.no_grad():
+        return model.head.scores(model.context(model.collate(DATA[:8]))).exp()
+
+
+def test_its_time_goes_on_members_that_make_one_ordinary_model(offer, costs, few_members, tmp_path):
+    offer(one=probe("siglip"), other=probe("dinov2"))
+    costs(one=0.1, other=0.1)
+    run = zoo.fit(colours(100), out=tmp_path / "fit", tiny=True)
+    assert run.selection["members"] == {"one": 2, "other": 1} and run.model.seen.questions == 200
+    members = [zoo.load(folder) for folder in (tmp_path / "fit" / "selection" / "members").iterdir()]
+    mean = torch.stack(list(map(probabilities, members))).mean(0)
+    torch.testing.assert_close(probabilities(run.model), mean, atol=1e-3, rtol=0)
+    assert not torch.allclose(probabilities(members[0]), mean, atol=1e-3)
+    text = (tmp_path / "fit" / "fit.txt").read_text()
+    assert "It averages 3 members" in text and "more than 3 members gains next to nothing" in text
+    assert zoo.build(run.model.name, tiny=True).name == run.model.name
+    pytest.importorskip("onnxscript")
+    checks = json.loads((run.model.export(tmp_path / "onnx", data=DATA[:8]) / "export.json").read_bytes())["checks"]
+    assert checks["data"]["same_answers"] == 8
+
+
+def noise(photos, answers):
+    """Photos that say nothing of their answers."""
+    chance = np.random.default_rng(0)
+    pictures = [zoo.Photo(chance.integers(256, size=(16, 16, 3), dtype="B")) for _ in range(photos)]
+    rows = [(each, q, str(chance.choice(answers))) for each in pictures for q in ("What is it?", "Where is it?")]
+    return zoo.read([{"image": photo, "question": question, "answer": answer} for photo, question, answer in rows])
+
+
+def test_the_first_line_says_whether_it_reads_new_photos(offer, costs, few_members, tmp_path):
+    offer(one=probe("siglip"))
+    costs(one=0.1)
+    data = noise(125, ["a", "a", "a", "b"])
+    run = zoo.fit(data[:200], val=data[200:], out=tmp_path, tiny=True)
+    lines = (tmp_path / "fit.txt").read_text().splitlines()
+    assert lines[0].startswith("Nothing shows that this model can read new photos: on 25 ")
+    assert run.selection["members"] == {"one": 2, "the blind twin": 1}
+    assert run.selection["prior"]["score"] == pytest.approx(2 * sum(each.answer == "a" for each in data[200:]))
+    assert "The 50 validation questions were not trained on." in lines and run.model.seen.questions == 200
+
+
+@pytest.mark.filterwarnings("ignore::zoo.ZooWarning")
+def test_named_runs_compete_as_they_are_on_photos_that_they_never_saw(tmp_path, cli):
+    task = write_task(tmp_path, photos=40)
+    data = zoo.read(task)
+    zoo.train(SEEING, data[:60], val=data[60:], out=tmp_path / "mine", tiny=True, **QUICK)
+    zoo.train(BLIND, data, val=data, out=tmp_path / "knows", tiny=True, epochs=1)
+    tried = [word for name in ("knows", "mine") for word in ("--try", tmp_path / name)]
+    found = json.loads(
+        cli("fit", task, "--val", task, "--out", tmp_path / "a", "--metric", "anls", "--json", *tried)[1]
+    )
+    assert (found["metric"], found["winner"]["questions"], found["held_out"]["questions"]) == ("anls", 20, 80)
+    assert "trained on all the held-out photos" in found["left_out"][0]["reason"]
+    text = (tmp_path / "a" / "fit.txt").read_text()
+    assert text.startswith("Too few held-out photos") and "Winner" not in text and "not learnt from any" in text
+    for wrong, message in (("nosuch", "no recipe called"), (tmp_path / "nowhere", "neither a saved model")):
+        assert message in cli("fit", task, "--out", tmp_path / "b", "--try", wrong)[2]
+
+
+@pytest.mark.filterwarnings("ignore::zoo.ZooWarning")
+def test_a_slow_model_is_asked_about_as_many_photos_as_time_allows(tmp_path):
+    found = zoo.fit(DATA, out=tmp_path, tiny=True, candidates=["vlm"], minutes=1e-4).selection
+    assert found["winner"]["candidate"] == "vlm as it is" and 4 <= found["winner"]["questions"] <= 16

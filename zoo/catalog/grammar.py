@@ -1,6 +1,7 @@
 """The grammar of names, as text. It knows no registry.
 
-name = recipe | part { "&" part } "+" part "+" part "+" part
+name = recipe | slot "+" part "+" slot "+" slot
+slot = part { "&" part }
 part = [ plugin ":" ] word [ "(" key "=" value { "," key "=" value } ")" ]
 """
 

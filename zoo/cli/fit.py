@@ -1,7 +1,7 @@
 """`zoo fit`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -28,6 +28,11 @@ def fit(
     out: Annotated[Path, Option(metavar="DIR", help="The run's folder.")],
     minutes: Annotated[float, Option(metavar="N", help="The time allowed, downloads aside.")] = 10,
     val: Annotated[Path | None, Option(metavar="FILE", help="Ranks the models; by default, held-out photos.")] = None,
+    candidates: Annotated[
+        list[str] | None,
+        Option("--try", metavar="MODEL", help="A name, run or hub id to try, in place of the usual ones. Repeatable."),
+    ] = None,
+    metric: Annotated[str | None, Option(metavar="NAME", help="Chooses the model; by default, the data's own.")] = None,
     seed: Annotated[int, Option(help="Seeds new weights, the order of rows and dropout.")] = 0,
     skip_bad: SkipBad = False,
     tiny: Tiny = False,
@@ -41,9 +46,8 @@ def fit(
     from zoo.training.cpu_tuning import reuse_memory
 
     reuse_memory()
-    run = zoo.fit(
-        data, out=out, minutes=minutes, val=validation, seed=seed, skip_bad=skip_bad, tiny=tiny, device=device
-    )
+    choices: dict[str, Any] = {"minutes": minutes, "candidates": candidates or None, "metric": metric, "seed": seed}
+    run = zoo.fit(data, out=out, val=validation, skip_bad=skip_bad, tiny=tiny, device=device, **choices)
     if json:
         show_json({"name": run.model.name, "folder": str(out), "metrics": run.metrics, **run.selection})
     else:

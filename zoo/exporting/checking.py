@@ -200,5 +200,5 @@ def require_close(pairs: Sequence[Pair], tolerance: float, *, floor: float = 1e-
 
 
 def computes_in_half(network: Network) -> bool:
-    bf16 = getattr(network.image.spec, "precision", None) == "bf16"
+    bf16 = any(getattr(each.spec, "precision", None) == "bf16" for each in network.blueprint.image.members)
     return bf16 or any(weight.dtype != torch.float32 for weight in network.parameters())

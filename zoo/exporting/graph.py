@@ -22,6 +22,7 @@ from zoo.network.network import Network
 from zoo.parts.records import Wants
 from zoo.parts.regions import Regions
 from zoo.parts.tokens import Tokens
+from zoo.parts.towers import Towers, towers_of
 
 OPSET = 20
 _AXES = {
@@ -38,10 +39,11 @@ def float32_copy(network: Network) -> Network:
     twin = Network(network.blueprint, copy.deepcopy(list(network.parts.values())))
     twin.region_standardiser = copy.deepcopy(network.region_standardiser)
     twin.pooled_standardiser = copy.deepcopy(network.pooled_standardiser)
-    twin.image.spec = twin.image.spec.model_copy(update={"precision": "fp32"})
+    for tower in towers_of(twin.image):
+        tower.spec = tower.spec.model_copy(update={"precision": "fp32"})
     if is_fixed(twin.image) and not twin.image.lossless:
-        encoder: Any = twin.image
-        encoder.as_regions = partial(_as_cached, encoder.as_regions)
+        last = "join" if isinstance(twin.image, Towers) else "as_regions"
+        setattr(twin.image, last, partial(_as_cached, getattr(twin.image, last)))
     return twin.to("cpu", torch.float32).eval()
 
 
@@ -64,7 +66,9 @@ class _Graph(nn.Module):
         self, pixel_values: Tensor, windows: Tensor, input_ids: Tensor, attention_mask: Tensor, photo_index: Tensor
     ) -> Tensor:
         network, question = self.network, Tokens(ids=input_ids, mask=attention_mask.bool())
-        regions = network.image.as_regions(*network.image.encode(pixel_values), windows)
+        towers = towers_of(network.image)
+        seen = [each.as_regions(*each.encode(_renormalised(pixel_values, towers[0], each)), windows) for each in towers]
+        regions = network.image.join(seen) if seen[1:] else seen[0]
         if network.region_standardiser is not None:
             regions = network.region_standardiser(regions)
         text = network.text(question, regions.select_rows(photo_index), Wants(layers=network.head.wiring.layers))
@@ -72,9 +76,17 @@ class _Graph(nn.Module):
         return scores.exp()
 
 
+def _renormalised(pixels: Tensor, first: Any, tower: Any) -> Tensor:
+    """Turn pixels that are normalised for the first tower into those for another."""
+    if tower is first:
+        return pixels
+    mean, std, own_mean, own_std = torch.tensor([first.mean, first.std, tower.mean, tower.std])[..., None, None]
+    return (pixels * std + mean - own_mean) / own_std
+
+
 def write_graph(network: Any, path: Path) -> None:
     # Sizes that differ and exceed one, or the tracer would take them for equal or for constant.
-    ids, size = torch.zeros(3, 7, dtype=torch.int64), network.image.size
+    ids, size = torch.zeros(3, 7, dtype=torch.int64), towers_of(network.image)[0].size
     arguments = torch.zeros(2, 3, size, size), torch.zeros(2, 4), ids, torch.ones_like(ids), torch.tensor([0, 1, 1])
     try:
         with quietly(), torch.enable_grad():  # without gradients, torch's layers take fused paths that ONNX lacks

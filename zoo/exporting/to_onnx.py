@@ -27,6 +27,7 @@ from zoo.exporting.tokenizer_file import portable
 from zoo.network.network import Network
 from zoo.parts.grid import GridEncoder
 from zoo.parts.head import ScoringHead
+from zoo.parts.towers import towers_of
 from zoo.storage.local_paths import shared_name
 
 GRAPH, INT8_GRAPH = "model.onnx", "model.int8.onnx"
@@ -46,12 +47,15 @@ def require_exportable(network: Network) -> None:
             f"its head, {head}, writes an answer token by token, and the graph scores a fixed list in one pass. "
             "Train a classifier; a fine-tuned VLM or BLIP goes --to transformers"
         )
-    if network.blueprint.image.towers:
-        raise RefusalError(f"its towers, {image}, each read pixels of their own, and the graph takes one. Keep one")
-    if not isinstance(network.image, GridEncoder):
+    towers = towers_of(network.image)
+    if not all(isinstance(tower, GridEncoder) for tower in towers):
         raise RefusalError(f"its image encoder, {image}, does not read a square of pixels as a fixed grid")
-    if type(network.image).preprocess is not GridEncoder.preprocess:
+    if any(type(tower).preprocess is not GridEncoder.preprocess for tower in towers):
         raise RefusalError(f"its image encoder, {image}, has a preprocessing of its own, beyond one resize")
+    if len({tower.resizing for tower in towers}) > 1:
+        raise RefusalError(
+            f"its towers, {image}, each resize the photo in their own way, and the graph takes one square"
+        )
     if not len(network.head.answers):
         raise RefusalError("it is untrained, and has no answers to pick from")
     if not all(map(find_spec, ("onnx", "onnxruntime", "onnxscript"))):
@@ -84,7 +88,9 @@ def write(network: Network, folder: Path, checker: Checker, *, int8: bool) -> di
         if changes:
             message = f"{INT8_GRAPH} changes {len(changes):,} of {checks['int8']['questions']:,} answers."
             warnings.warn(f"{message} example.py runs {GRAPH}.", ZooWarning, stacklevel=4)
-    write_readme(folder, "onnx.md.jinja", name=shared_name(network.blueprint), size=twin.image.size, checks=checks)
+    write_readme(
+        folder, "onnx.md.jinja", name=shared_name(network.blueprint), size=towers_of(twin.image)[0].size, checks=checks
+    )
     return checks
 
 
@@ -98,7 +104,7 @@ def _quantise(folder: Path, program: Any, data: Sequence[Example]) -> None:
 
 
 def _write_inputs(network: Any, folder: Path, checker: Checker) -> None:
-    image, tokenizer = network.image, network.text.tokenizer
+    image, tokenizer = towers_of(network.image)[0], network.text.tokenizer
     settings = {
         "size": image.size,
         "crop": image.spec.crop,

@@ -5,6 +5,7 @@ import time
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeVar
 
 import torch
@@ -30,6 +31,7 @@ from zoo.training.settings import Settings
 Result = TypeVar("Result")
 _OVERHEAD, _BYTES_A_SECOND = 4.0, 2e8
 """For a trial's checks and report; and for loading, hashing and saving its weights."""
+_SIDE = 768
 _LARGE = 10**8
 """Weights outside the encoder from which a few rows are timed, and not a batch."""
 
@@ -40,10 +42,12 @@ class Cost:
 
     once: float
     """Filling the caches, which later trials of the same parts are spared."""
+    encoding: float = 0
+    """The part of `once` that half precision could shorten."""
     start: float
     epoch: float
     epochs: int
-    """Its whole schedule; 0 for a model that is not trained."""
+    """Its whole schedule."""
 
     def trial(self, epochs: int) -> float:
         return self.once + self.start + epochs * self.epoch
@@ -70,11 +74,10 @@ def estimate(
         forward = _seconds(lambda: model(batch), device)[0] / len(rows)
     answering = len(val) * forward * (3 if isinstance(model.head, GenerativeHead) else 1)
 
-    needed = {digests[each.key] for split in ([val] if trial.zero_shot else [train, val]) for each in split.photos()}
-    once = photo / len(photos) * len(needed - probably_cached(str(model.blueprint.image), needed)) * model.image.frozen
+    needed = {digests[each.key] for split in (train, val) for each in split.photos()}
+    encoding = photo / len(photos) * len(needed - probably_cached(str(model.blueprint.image), needed))
+    once = encoding = encoding * model.image.frozen + _preparing(model, device)
     start = _OVERHEAD + sum(each.nbytes for each in model.parameters()) / _BYTES_A_SECOND + answering
-    if trial.zero_shot:
-        return Cost(once=once, start=start, epoch=0, epochs=0)
     if TextCache.serves(model):
         once += forward * len({row.question for row in (*train, *val)})
         batch = replace(batch, text=_states(model, batch))
@@ -83,14 +86,27 @@ def estimate(
     step = 3 * forward if size < settings.batch_size else _step(model, lambda: model(batch).loss, settings) / len(rows)
     collating = _seconds(lambda: collator(rows), device)[0] / len(rows)
     epoch = (step + collating) * (epoch_size(train) + len(val)) + answering
-    return Cost(once=once, start=start, epoch=epoch, epochs=epoch_count(model, settings, epoch_size(train)))
+    epochs = epoch_count(model, settings, epoch_size(train))
+    return Cost(once=once, encoding=encoding, start=start, epoch=epoch, epochs=epochs)
+
+
+def _preparing(model: Model, device: torch.device) -> float:
+    """Estimate the seconds that the parts take to prepare, at two thirds of the device's matrix rate."""
+    seconds = 0.0
+    for part in (part for part in model.parts.values() if part.preparation_flops()):
+        half = getattr(part.spec, "precision", None) == "bf16"
+        matrix = torch.rand(_SIDE, _SIDE, device=device, dtype=torch.bfloat16 if half else torch.float32)
+        seconds += (
+            1.5 * part.preparation_flops() * _seconds(partial(torch.mm, matrix, matrix), device)[0] / 2 / _SIDE**3
+        )
+    return seconds
 
 
 def _blank(trial: Trial, data: Dataset, device: torch.device, tiny: bool) -> Model:
     model = outline(trial.qualified, tiny=tiny)
     model.inherited = set() if tiny else set(model.parts)
     # A weight that learns has a gradient and two moments too.
-    size = sum(each.nbytes * (4 if each.requires_grad and not trial.zero_shot else 1) for each in model.parameters())
+    size = sum(each.nbytes * (4 if each.requires_grad else 1) for each in model.parameters())
     if size > (torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else free_bytes()):
         raise ZooError(f"It needs more than the free memory: at least {size / 1e9:,.1f} GB.")
     model.to_empty(device=device)

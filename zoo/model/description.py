@@ -5,7 +5,7 @@ from typing import Any
 from torch import nn
 
 from zoo.model.building import outline
-from zoo.parts.towers import Towers
+from zoo.network.ensemble import parts_of_terms
 
 
 def sizes(module: nn.Module) -> dict[str, int]:
@@ -31,7 +31,7 @@ def describe(name: str, *, tiny: bool = False) -> dict[str, Any]:
             },
         }
         for slot, (kind, whole) in zip(model.blueprint, model.parts.items(), strict=True)
-        for choice, part in zip(slot.members, whole.towers if isinstance(whole, Towers) else [whole], strict=True)
+        for choice, part in zip(slot.members, parts_of_terms(whole), strict=False)
     ]
     recipe = model.blueprint.recipe
     about = recipe.model_dump(include={"source", "training", "score", "departures"}) if recipe else None

@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from itertools import accumulate, cycle
 from typing import Any
 
 import torch
@@ -13,8 +14,10 @@ from zoo.files import as_path
 from zoo.network.blueprint import Blueprint
 from zoo.network.choice import Choice
 from zoo.network.devices import is_out_of_memory
+from zoo.network.ensemble import Average, Members
 from zoo.parts.head import GenerativeHead, ScoringHead
 from zoo.parts.part import Part, Wiring
+from zoo.parts.towers import inner_wiring, towers_of
 
 
 def anchored(blueprint: Blueprint) -> Blueprint:
@@ -42,21 +45,9 @@ def assemble(
     """Build the parts. `start` says where each one's files come from, and `fill` gets it before the next is built."""
 
     def make(choice: Choice, widths: Mapping[str, Any]) -> Any:
-        with warnings.catch_warnings():  # a layer with a vocabulary rightly starts with no rows
-            warnings.filterwarnings("ignore", message="Initializing zero-element tensors")
-            try:
-                part = choice.part_class(choice.spec, replace(start(choice), **widths))
-            except (RuntimeError, MemoryError, OverflowError, TypeError) as error:
-                if not (is_out_of_memory(error) or "overflow" in f"{error!r}".lower()):
-                    raise
-                raise ZooError(
-                    f"The {choice.entry.kind} part {choice} is too large for this machine's memory."
-                ) from error
-        if choice.entry.kind != "head" and not isinstance(getattr(part, "width", None), int):
-            raise ZooError(f"The {choice.entry.kind} part {choice} must set self.width in its __init__.")
-        if part.frozen:
-            part.requires_grad_(False)
-        part.keep_in_float32(name for name, dtype in (part.wiring.saved or {}).items() if dtype == torch.float32)
+        return filled(_construct(choice, replace(start(choice), **widths)))
+
+    def filled(part: Part) -> Any:
         fill(part)
         return part
 
@@ -84,13 +75,12 @@ def assemble(
         layers=min(needs.layers, text.depth),
     )
 
+    if blueprint.fusion.towers:
+        wirings = (replace(start(choice), **widths) for choice in (blueprint.fusion, blueprint.head))
+        return [image, text, *map(filled, _ensemble(blueprint, image, *wirings))]
+
     fusion = make(blueprint.fusion, widths)
-    reads = blueprint.fusion.traits.reads_regions or blueprint.fusion.traits.reads_question
-    widths.update(
-        fused_width=fusion.width,
-        fuses=reads or fusion.width != widths["query_width"],
-        continuation=text if needs.needs_continuation else None,
-    )
+    widths.update(_after(blueprint.fusion, fusion), continuation=text if needs.needs_continuation else None)
 
     if connected:  # the head meets the connector's tokens, and not the encoder's regions
         widths.update(region_width=text.region_width or text.token_width, region_source="")
@@ -99,3 +89,54 @@ def assemble(
     if not isinstance(head, ScoringHead | GenerativeHead):
         raise ZooError(f"The head {blueprint.head} must derive from zoo.ScoringHead or zoo.GenerativeHead.")
     return [image, text, fusion, head]
+
+
+def _after(choice: Choice, fusion: Any) -> dict[str, Any]:
+    """Return what a head is told of the fusion before it."""
+    reads = choice.traits.reads_regions or choice.traits.reads_question
+    return {"fused_width": fusion.width, "fuses": reads or fusion.width != fusion.wiring.query_width}
+
+
+def _ensemble(blueprint: Blueprint, image: Any, fusing: Wiring, scoring: Wiring) -> tuple[Members, Average]:
+    """Build each member as it would be built alone, on the tower that it sees."""
+    towers = towers_of(image)
+    edges = [0, *accumulate(tower.width for tower in towers)]
+    views: dict[int | None, tuple[slice | None, int, str]] = {
+        None: (slice(image.width), image.width, image.source),
+        0: (None, 1, ""),
+        **{n: (slice(edges[n - 1], edges[n]), tower.width, tower.source) for n, tower in enumerate(towers, 1)},
+    }
+    fusions: list[Any] = []
+    heads, channels, firsts = [], [], []
+    for fusion, head in zip(blueprint.fusion.towers, cycle(blueprint.head.members)):
+        seen, width, source = views[fusion.membership.tower]
+        firsts.append(len(fusions))
+        for place in range(len(fusions), len(fusions) + fusion.membership.copies):
+            own = [
+                replace(inner_wiring(each, "members", place), region_width=width, region_source=source)
+                for each in (fusing, scoring)
+            ]
+            fusions.append(_construct(fusion, own[0]))
+            heads.append(_construct(head, replace(own[1], **_after(fusion, fusions[-1]))))
+            channels.append(seen)
+    members = Members(blueprint.fusion.spec, fusing, fusions, channels)
+    average = Average(blueprint.head.spec, scoring, heads)
+    members.firsts = average.firsts = firsts
+    return members, average
+
+
+def _construct(choice: Choice, wiring: Wiring) -> Any:
+    with warnings.catch_warnings():  # a layer with a vocabulary rightly starts with no rows
+        warnings.filterwarnings("ignore", message="Initializing zero-element tensors")
+        try:
+            part = choice.part_class(choice.spec, wiring)
+        except (RuntimeError, MemoryError, OverflowError, TypeError) as error:
+            if not (is_out_of_memory(error) or "overflow" in f"{error!r}".lower()):
+                raise
+            raise ZooError(f"The {choice.entry.kind} part {choice} is too large for this machine's memory.") from error
+    if choice.entry.kind != "head" and not isinstance(getattr(part, "width", None), int):
+        raise ZooError(f"The {choice.entry.kind} part {choice} must set self.width in its __init__.")
+    if part.frozen:
+        part.requires_grad_(False)
+    part.keep_in_float32(name for name, dtype in (part.wiring.saved or {}).items() if dtype == torch.float32)
+    return part

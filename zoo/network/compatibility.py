@@ -9,6 +9,7 @@ from zoo.catalog.grammar import Term
 from zoo.errors import ZooError
 from zoo.network.blueprint import Blueprint
 from zoo.network.choice import Choice
+from zoo.parts.head import ScoringHead
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Objection:
 def objection(blueprint: Blueprint) -> Objection | None:
     """Why these four parts cannot work together, if they cannot."""
     image, text, fusion, head = blueprint
+    if (fusion.towers or head.towers) and (reason := _against_ensemble(blueprint)):
+        return Objection(reason, ())
     if head.traits.needs_continuation and not text.traits.continues:
         reason = f"{head} writes its answer with the text model, and {text} cannot continue a text"
         return Objection(reason, ("head", "text"))
@@ -38,6 +41,20 @@ def objection(blueprint: Blueprint) -> Objection | None:
     looks = blueprint.text_reads_photo or fusion.traits.reads_regions or head.traits.reads_regions
     if not (image.traits.blind or looks):
         return Objection(f"no part looks at what {image} sees", ("fusion", "image"))
+    return None
+
+
+def _against_ensemble(blueprint: Blueprint) -> str | None:
+    image, text, fusion, head = blueprint
+    if len(head.members) not in (1, len(fusion.towers)):
+        return "an ensemble needs one head for each of its fusions, or one for all of them"
+    for each in head.members:
+        if not issubclass(each.part_class, ScoringHead) or each.traits.queries != "pooled" or each.traits.layers:
+            return f"an ensemble averages heads that score a list of answers from the pooled question, unlike {each}"
+    if text.traits.reads_regions or any(each.traits.connects for each in fusion.towers):
+        return "an ensemble's members share the text model's states, so those must not depend on the photo"
+    if (tower := max(each.membership.tower or 0 for each in fusion.towers)) > len(image.members):
+        return f"there is no tower {tower} in {image}"
     return None
 
 

@@ -45,6 +45,11 @@ class GridEncoder(ImageEncoder):
     std: Sequence[float]
     resampling = Image.Resampling.BICUBIC
 
+    @property
+    def resizing(self) -> tuple[int, float | None, Image.Resampling]:
+        """Return the size, crop and filter. Encoders that agree in them see the same square of a photo."""
+        return self.size, self.spec.crop, self.resampling
+
     def preprocess(self, photo: Photo) -> tuple[Tensor, Tensor]:
         """Return normalised pixels [3,S,S], and the window [4] of the photo that they show."""
         image = photo.image()

@@ -127,6 +127,10 @@ class Part(nn.Module, ABC):
     def prepare(self, corpus: Corpus) -> None:
         """Grow any vocabulary from training data, keeping the rows that it has."""
 
+    def preparation_flops(self) -> float:
+        """Estimate the work that `prepare` took with pretrained weights, where it is much. `zoo.fit` plans by it."""
+        return 0
+
     def pretrained_parameters(self) -> Iterable[nn.Parameter]:
         """Return the weights that a checkpoint supplies. Where they were loaded, they train at `pretrained_lr`."""
         return ()

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from zoo.parts.grid import GridEncoder, pooled_cells, regions_of
 from zoo.parts.image import ImageEncoder
-from zoo.parts.part import Wiring
+from zoo.parts.part import Part, Wiring
 from zoo.parts.photo import Photo
 from zoo.parts.regions import Regions
 
@@ -29,7 +29,7 @@ class Towers(ImageEncoder):
     def __init__(self, spec: Spec, wiring: Wiring) -> None:
         super().__init__(spec, wiring)
         members = enumerate(zip(spec.classes, spec.towers, strict=True))
-        towers = [part_class(own, _wiring_of(wiring, place)) for place, (part_class, own) in members]
+        towers = [part_class(own, inner_wiring(wiring, "towers", place)) for place, (part_class, own) in members]
         self.towers = cast(Sequence[GridEncoder], nn.ModuleList(towers))
         self.width, self.source = sum(each.width for each in towers), "&".join(each.source for each in towers)
         self.lossless = any(each.lossless for each in towers)
@@ -40,7 +40,11 @@ class Towers(ImageEncoder):
         return tuple(tower.preprocess(photo) for tower in self.towers)
 
     def forward(self, inputs: Sequence[tuple[Any, ...]]) -> Regions:
-        seen = [tower([each[place] for each in inputs]) for place, tower in enumerate(self.towers)]
+        return self.join([tower([each[place] for each in inputs]) for place, tower in enumerate(self.towers)])
+
+    @staticmethod
+    def join(seen: Sequence[Any]) -> Regions:
+        """Join the towers' own regions."""
         rows, columns = map(min, zip(*(each.grid for each in seen), strict=True))
         wholes = int(any(each.global_tokens for each in seen))
         features = [
@@ -56,17 +60,28 @@ class Towers(ImageEncoder):
         return (weight for tower in self.towers for weight in tower.pretrained_parameters())
 
     def save(self, folder: Path) -> None:
-        for place, tower in enumerate(self.towers):
-            (folder / str(place)).mkdir()
-            tower.save(folder / str(place))
+        save_each(self.towers, folder)
+
+
+def towers_of(image: ImageEncoder) -> list[Any]:
+    """List an image encoder's towers, or else itself."""
+    return list(image.towers) if isinstance(image, Towers) else [image]
+
+
+def save_each(parts: Iterable[Part], folder: Path) -> None:
+    """Save each of several joined parts in a folder of its own, which `inner_wiring` finds again."""
+    for place, part in enumerate(parts):
+        (folder / str(place)).mkdir()
+        part.save(folder / str(place))
 
 
 def _whole(regions: Regions) -> Tensor:
     return regions.features[:, : regions.global_tokens or None].mean(1, keepdim=True)
 
 
-def _wiring_of(wiring: Wiring, place: int) -> Wiring:
-    prefix, saved = f"towers.{place}.", wiring.saved
+def inner_wiring(wiring: Wiring, attribute: str, place: int) -> Wiring:
+    """Return the wiring of one of the joined parts that a part holds in the list `attribute`."""
+    prefix, saved = f"{attribute}.{place}.", wiring.saved
     return replace(
         wiring,
         folder=wiring.folder and wiring.folder / str(place),

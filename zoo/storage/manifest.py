@@ -14,9 +14,9 @@ from zoo.inference.calibration import Calibration
 from zoo.inputs.prompts import check_prompt
 from zoo.migrations import displaced
 from zoo.network.choice import Choice, part_class_of, validate
+from zoo.network.ensemble import parts_of_terms
 from zoo.network.tensors import digest
 from zoo.parts.part import Part, Wiring
-from zoo.parts.towers import Towers
 from zoo.storage.job import Job
 from zoo.storage.ledger import current
 
@@ -45,12 +45,12 @@ class StoredPart(BaseModel):
     borrowed: Reference | None = None
     """Set where the weights are stored by reference."""
     towers: list["StoredPart"] = []
-    """Set, in place of a spec, for image encoders that & joins."""
+    """Set, in place of a spec, for parts that & joins."""
 
     @classmethod
     def of(cls, choice: Choice, part: Part, *, pretrained: bool, by_reference: bool) -> "StoredPart":
         plugin = lookup.plugin_of(choice.entry)
-        towers = zip(choice.towers, part.towers if isinstance(part, Towers) else (), strict=True)
+        towers = zip(choice.towers, parts_of_terms(part), strict=False)
         return cls(
             plugin=plugin.name,
             package=plugin.package,

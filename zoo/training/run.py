@@ -28,7 +28,7 @@ class Run:
     history: list[dict[str, Any]]
     """For each validation: its `epoch`, `step`, mean training `loss`, `seconds`, `validation_loss` and `metrics`."""
     selection: dict[str, Any] = field(default_factory=dict)
-    """What `zoo.fit` found: the winner, its blind twin, the runners-up, and what more time would try."""
+    """What `zoo.fit` found: the winner, its members, its blind twin, the prior, and what else was tried."""
 
     def to_pandas(self) -> Any:
         """Return a data frame with a row for each epoch."""

@@ -104,11 +104,13 @@ def refit(
     epochs: int,
     metrics: Mapping[str, float],
     chosen_by: str | None,
+    by_reference: bool = False,
 ) -> Run:
     """Train on every row, for the epochs that validation chose. With none, the start is saved as it is."""
     say(f"Refitting on all {len(data):,} questions." if epochs else "The start was best, so the refit trains nothing.")
     settings = settings.model_copy(update={"epochs": epochs, "refit": True})
-    return run_training(model, data, data[:0], settings, job, selected={"metrics": metrics, "chosen_by": chosen_by})
+    selected = {"metrics": metrics, "chosen_by": chosen_by}
+    return run_training(model, data, data[:0], settings, job, by_reference=by_reference, selected=selected)
 
 
 def _train(model: Model, data: Dataset, val: Dataset, settings: Settings, out: Path, *, by_reference: bool) -> Run:
