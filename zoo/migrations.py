@@ -16,6 +16,8 @@ Record = dict[str, Any]
 UNKNOWN = "(not recorded)"
 """In a job's identity, a value that is taken to equal any other."""
 
+_DEFAULTS = {"metric": "accuracy", "rows_per_photo": 1}
+"""Those of format 1's training settings that have since changed."""
 _RETIRED = (
     "it began under training rules that are gone. Its models still open. To go on from one, run: "
     "zoo train {model} --train FILE --out NEW_FOLDER"
@@ -66,17 +68,17 @@ def _own_projection_as_connector(record: Record) -> None:
 
 def _run(record: Record, path: Path) -> Record:
     identity = {"the model in memory": UNKNOWN, "inputs": {}, **record["identity"]}
-    identity["settings"] = settings = {"refit": False, "prompt": None, **identity["settings"]}
+    identity["settings"] = settings = {"refit": False, "prompt": None, "rows_per_photo": 1, **identity["settings"]}
     if settings.pop("edition", 1) == 1 and record["result"] is None:
         record["retired"] = _RETIRED.format(model=path.parent)
-    return record | {"identity": identity, "defaults": {"metric": "accuracy"}}
+    return record | {"identity": identity, "defaults": _DEFAULTS}
 
 
 def _sweep(record: Record, path: Path) -> Record:
     if record["identity"].pop("edition", 1) == 1:
         record["retired"] = _RETIRED.format(model=path.parent / "runs" / "ID")
     ranked = {"test data": record["identity"].pop("test data"), "labels": None}
-    return {"metric": "accuracy", **record, **ranked, "defaults": {"metric": "accuracy"}}
+    return {"metric": "accuracy", **record, **ranked, "defaults": _DEFAULTS}
 
 
 def _fit(record: Record, path: Path) -> Record | None:

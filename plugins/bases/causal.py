@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ import zoo
 from zoo_plugins.bases.adaptable import AdaptableText
 from zoo_plugins.layers.attention import over_regions, showing_attention
 from zoo_plugins.layers.interleaving import interleaved
-from zoo_plugins.layers.key_values import KeyValues
+from zoo_plugins.layers.key_values import KeyValues, cache_keyword
 from zoo_plugins.layers.logits import LogitRule
 from zoo_plugins.layers.lora import base_parameters
 from zoo_plugins.tokenization.subwords import Subwords
@@ -46,6 +47,13 @@ class CausalText(AdaptableText, zoo.Continuation):
     """A transformers model with its language-modelling head."""
     logit_rule: LogitRule | None = None
     """Found when it is first needed, since that takes a pass with real weights."""
+    shares_photos = True
+    """False once its cache has turned out to be more than plain keys and values."""
+
+    @property
+    def recomputes(self) -> bool:
+        """Whether it is training under gradient checkpointing, which keeps no cache."""
+        return self.training and any(getattr(each, "gradient_checkpointing", False) for each in self.modules())
 
     def prepare(self, corpus: zoo.Corpus) -> None:
         self.keep_in_float32()
@@ -80,7 +88,7 @@ class CausalText(AdaptableText, zoo.Continuation):
         prompt = self.prompt(question, regions)
         if self.reads_photo:
             self.require_room(prompt.mask)
-        output, cache = (
+        output, cache = self._read_sharing(prompt.embeddings, prompt.mask, question, regions, wants) or (
             self._read_to_continue(prompt, wants) if wants.cache else (self._read(prompt.embeddings, wants), None)
         )
         text = self._text(output, prompt, question, regions, wants, cache)
@@ -104,7 +112,9 @@ class CausalText(AdaptableText, zoo.Continuation):
             longest = min(longest, max(size, self.tokenizer.positions))
         places = torch.arange(longest, device=ends.device)
         both = torch.cat([prompt.embeddings, self.network.get_input_embeddings()(answer.ids)], dim=1)
-        output = self._read(_gather(both, torch.where(places < ends, places, places - ends + size)), wants)
+        both = _gather(both, torch.where(places < ends, places, places - ends + size))
+        shared = self._read_sharing(both, None, question, regions, wants)
+        output = shared[0] if shared else self._read(both, wants)
         before_each = ends - 1 + torch.arange(answer.ids.shape[1], device=ends.device)
         states = _widened(_gather(output.last_hidden_state, before_each))
         return self._text(output, prompt, question, regions, wants), states
@@ -161,6 +171,35 @@ class CausalText(AdaptableText, zoo.Continuation):
             inputs_embeds=embeddings, use_cache=wants.cache, output_hidden_states=wants.layers > 0, **more
         )
 
+    def _read_sharing(
+        self, embeddings: Tensor, mask: Tensor | None, question: zoo.Tokens, regions: zoo.Regions, wants: zoo.Wants
+    ) -> tuple[Any, KeyValues | None] | None:
+        """Read the prompt up to a photo's last token once for all its rows, if they all begin alike."""
+        rows, count, body = regions.photo_of_row, len(regions.photos.mask), self.network.base_model
+        if not (self.reads_photo and self.shares_photos and count < len(rows)) or wants.layers or self.recomputes:
+            return None
+        slots = {self.tokenizer.slot(each) for each in question.lengths}
+        if question.slots is not None or len(slots) > 1 or not regions.mask.all():
+            return None
+        opening, size = question.ids[:, : min(slots)], min(slots) + regions.mask.shape[1]
+        if size >= embeddings.shape[1] or (opening != opening[:1]).any():
+            return None
+        if _has_window(self.network.config) or cache_keyword(body.__class__) not in signature(body.forward).parameters:
+            self.shares_photos = False
+            return None
+        firsts = rows.new_zeros(count).scatter_(0, rows, torch.arange(len(rows), device=rows.device))
+        real = torch.ones_like(embeddings[..., 0], dtype=torch.bool)
+        start = body(inputs_embeds=embeddings[firsts, :size], attention_mask=real[:count, :size], use_cache=True)
+        cache = KeyValues.of(body, start, real[:count, :size])
+        if not cache.can_share:
+            self.shares_photos = False
+            return None
+        positions = torch.arange(size, embeddings.shape[1], device=rows.device).clamp(max=self.tokenizer.positions - 1)
+        arguments = {"attention_mask": real, "position_ids": positions[None], **cache.shared_by(rows).argument(body)}
+        output = body(inputs_embeds=embeddings[:, size:], **arguments, use_cache=True)
+        output.last_hidden_state = torch.cat([start.last_hidden_state[rows], output.last_hidden_state], dim=1)
+        return output, KeyValues.of(body, output, mask) if wants.cache and mask is not None else None
+
     def _read_to_continue(self, prompt: Prompt, wants: zoo.Wants) -> tuple[Any, KeyValues]:
         output = self._read(prompt.embeddings, wants)
         return output, KeyValues.of(self.network.base_model, output, prompt.mask)
@@ -188,6 +227,13 @@ class CausalText(AdaptableText, zoo.Continuation):
             layers=tuple(zoo.Memory(states=of_prompt(layer), mask=prompt.mask) for layer in layers),
             cache=cache,
         )
+
+
+def _has_window(config: Any) -> bool:
+    """Say whether attention is local, so that padding between a prompt and its answer would take up its window."""
+    return any(
+        value for key, value in vars(config.get_text_config()).items() if key.endswith(("window", "window_size"))
+    )
 
 
 def _gather(values: Tensor, places: Tensor) -> Tensor:

@@ -63,6 +63,43 @@ class KeyValues:
         forked.entries.reorder_cache(rows)
         return KeyValues(forked.entries, self.mask[rows], None if self.shift is None else self.shift[rows])
 
+    def shared_by(self, rows: Tensor) -> "KeyValues":
+        """Return a cache for these rows, which may repeat, that holds each entry so far only once."""
+        entries = copy.copy(self.entries)
+        entries.layers = [_Shared(layer.keys, layer.values, rows) for layer in entries.layers]
+        return KeyValues(entries, self.mask[rows], None if self.shift is None else self.shift[rows])
+
+    @property
+    def can_share(self) -> bool:
+        """Whether every layer keeps plain keys and values, and no window or recurrent state."""
+        layers = self.entries.layers if type(self.entries) is DynamicCache else ()
+        return bool(layers) and all(type(layer) is DynamicLayer and layer.is_initialized for layer in layers)
+
+
+class _Shared(DynamicLayer):
+    """Holds each photo's entries once, and each row's own after them. Only the layer at work has them joined."""
+
+    keys: Tensor
+    values: Tensor
+
+    def __init__(self, keys: Tensor, values: Tensor, rows: Tensor) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self.lazy_initialization(keys, values)
+        self.common, self.rows = (keys, values), rows
+        self.keys, self.values = keys[:, :, :0][rows], values[:, :, :0][rows]
+
+    def update(self, keys: Tensor, values: Tensor, *rest: Any, **more: Any) -> Any:
+        own = super().update(keys, values, *rest, **more)
+        return tuple(
+            torch.cat([one.index_select(0, self.rows), two], 2) for one, two in zip(self.common, own, strict=True)
+        )
+
+    def get_seq_length(self) -> int:
+        return self.common[0].shape[2] + self.keys.shape[2]
+
+    def reorder_cache(self, rows: Any) -> None:
+        self.rows, self.keys, self.values = self.rows[rows], self.keys[rows], self.values[rows]
+
 
 class _Preallocated(DynamicLayer):
     """Writes each token into spare room, where the plain layer would copy all that it holds."""

@@ -72,22 +72,23 @@ class VlmText(CausalText):
         self.revision, self.base_revision = revisions(checkpoint, spec.lora, whole=self.bridge is None)
 
     def forward(self, question: zoo.Tokens, regions: zoo.Regions, wants: zoo.Wants) -> zoo.Text:
-        repeats = len(regions.photos.mask) < len(regions.mask)
-        plain = question.slots is None
-        if (
-            plain
-            and (repeats or wants.attention)
-            and not (self.prefix_lm or self.recurrent or wants.layers or self.training)
-        ):
+        if self._reads_apart(question, regions, wants):
             return self._read_apart(question, regions, wants)
         return self._read_whole(question, None, regions, wants)[0]
 
     def teach(
         self, question: zoo.Tokens, answer: zoo.Tokens, regions: zoo.Regions, wants: zoo.Wants
     ) -> tuple[zoo.Text, Tensor]:
-        text, states = self._read_whole(
-            question, zoo.Tokens(ids=answer.ids[:, :-1], mask=answer.mask[:, 1:]), regions, wants
-        )
+        read = zoo.Tokens(ids=answer.ids[:, :-1], mask=answer.mask[:, 1:])
+        if self._reads_apart(question, regions, wants):
+            mask, width = torch.cat([question.mask, read.mask], dim=1), question.mask.shape[1]
+            order = (~mask).byte().argsort(dim=1, stable=True)  # each answer straight after its question
+            kept = order[:, : question.longest_with(answer) - 1]
+            both = zoo.Tokens(ids=at(torch.cat([question.ids, read.ids], dim=1), kept), mask=at(mask, kept))
+            states = at(self._read_apart(both, regions, wants).states, order.argsort(1).clamp(max=kept.shape[1] - 1))
+            text, states = _text(states[:, :width], question, regions), states[:, width:]
+        else:
+            text, states = self._read_whole(question, read, regions, wants)
         return text, torch.cat([text.pooled[:, None], states], dim=1)
 
     def inputs(self, ids: Tensor) -> dict[str, Tensor]:
@@ -100,6 +101,14 @@ class VlmText(CausalText):
     def save(self, folder: Path) -> None:
         self.network.config.save_pretrained(folder)
         self.processor.save_pretrained(folder)
+
+    def _reads_apart(self, question: zoo.Tokens, regions: zoo.Regions, wants: zoo.Wants) -> bool:
+        gains = len(regions.photos.mask) < len(regions.mask) or wants.attention
+        return (
+            gains
+            and question.slots is None
+            and not (self.prefix_lm or self.recurrent or wants.layers or self.recomputes)
+        )
 
     def _read_whole(
         self, question: zoo.Tokens, answer: zoo.Tokens | None, regions: zoo.Regions, wants: zoo.Wants
@@ -138,7 +147,12 @@ class VlmText(CausalText):
         prefix, moved = prefix.packed()
         cache = KeyValues(KeyValues.empty(prefix.mask).entries, prefix.mask)
         body(**prefix.arguments(), **features, **cache.argument(body), use_cache=True)
-        prefix, places, cache = zoo.select_rows((prefix, at(moved, places), cache), regions.photo_of_row)
+        rows = regions.photo_of_row
+        prefix, places = zoo.select_rows((prefix, at(moved, places)), rows)
+        # Under a sliding window each row's entries are put in an order of their own, below.
+        cache = (
+            cache.shared_by(rows) if cache.can_share and not (self.slides and wants.cache) else cache.select_rows(rows)
+        )
         tail = self._tail(prefix, question)
         mask = torch.cat([prefix.mask, tail.mask], dim=1)
         self.require_room(mask)

@@ -59,7 +59,11 @@ class Subwords(zoo.Tokenizer):
         rows = (
             each.ids for each in self.tokenizer.backend_tokenizer.encode_batch_fast(questions, add_special_tokens=False)
         )
-        return list(map(self._framed, rows))
+        if self.limit is not None:
+            return list(map(self._framed, rows))
+        framed = [self.before + ids + self.after for ids in rows]
+        self._fitting(max(framed, key=len, default=[]))
+        return [(ids, False) for ids in framed]
 
     def built(self, turns: Sequence[zoo.Turn], builder: PromptBuilder) -> zoo.Encoded:
         """Return what `builder` makes of the turns, with each of the user's texts cut to `limit`."""

@@ -181,8 +181,8 @@ def test_its_time_goes_on_members_that_make_one_ordinary_model(offer, costs, few
     assert run.selection["members"] == {"one": 2, "other": 1} and run.model.seen.questions == 200
     members = [zoo.load(folder) for folder in (tmp_path / "fit" / "selection" / "members").iterdir()]
     mean = torch.stack(list(map(probabilities, members))).mean(0)
-    torch.testing.assert_close(probabilities(run.model), mean, atol=1e-3, rtol=0)
-    assert not torch.allclose(probabilities(members[0]), mean, atol=1e-3)
+    torch.testing.assert_close(probabilities(run.model).log(), mean.log(), atol=0.05, rtol=0)
+    assert not any(torch.allclose(probabilities(each).log(), mean.log(), atol=0.05) for each in members)
     text = (tmp_path / "fit" / "fit.txt").read_text()
     assert "It averages 3 members" in text and "more than 3 members gains next to nothing" in text
     assert zoo.build(run.model.name, tiny=True).name == run.model.name

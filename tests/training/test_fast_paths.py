@@ -8,8 +8,9 @@ from torch.utils.checkpoint import checkpoint
 from transformers.pytorch_utils import Conv1D
 
 import zoo
+from zoo.network.matmul import OneDnn
 from zoo.parts import layers
-from zoo.training.cpu_tuning import OneDnn, bulk_dropout
+from zoo.training.cpu_tuning import bulk_dropout
 
 
 def gradients(model, loss):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch import nn
 
 from zoo.model.building import build
 from zoo.model.model import Model
@@ -12,11 +13,26 @@ from zoo.network.blueprint import Blueprint
 from zoo.network.choice import Choice
 
 
+class Encoders:
+    """Keeps one of each frozen encoder for all the members. With random weights, theirs would differ by seed."""
+
+    def __init__(self) -> None:
+        self.images: dict[str, Any] = {}
+        self.text: Any = None
+
+    def shared_with(self, model: Model) -> Model:
+        model.image, model.features = self.images.setdefault(str(model.blueprint.image), (model.image, model.features))
+        model.text = self.text = self.text or model.text
+        return model
+
+
 @dataclass(frozen=True, kw_only=True)
 class Member:
-    """Holds what an ensemble needs of a model, without the large encoders that all its members share."""
+    """Holds what an ensemble needs of a model."""
 
     blueprint: Blueprint
+    image: Any
+    text: Any
     fusion: Any
     head: Any
     region_standardiser: Any
@@ -27,11 +43,8 @@ class Member:
         return cls(**{name: getattr(model, name) for name in cls.__dataclass_fields__})
 
 
-def average(members: Sequence[Member], text: Any, *, tiny: bool, device: torch.device) -> Model:
-    """Return one model whose probabilities are the mean of the members'.
-
-    They have all learnt from the same rows, through the frozen `text` model.
-    """
+def average(members: Sequence[Member], *, tiny: bool, device: torch.device) -> Model:
+    """Return one model whose probabilities are the mean of the members'. They have learnt from the same rows."""
     kinds: dict[str, list[Member]] = {}
     for member in members:
         kinds.setdefault(member.blueprint.name, []).append(member)
@@ -53,7 +66,11 @@ def average(members: Sequence[Member], text: Any, *, tiny: bool, device: torch.d
     model: Any = build("+".join(slot.qualified for slot in slots), tiny=tiny, device=device)
     for place, member in enumerate(member for kind in kinds.values() for member in kind):
         model.fusion.members[place], model.head.members[place] = member.fusion, member.head
-    model.text, model.pooled_standardiser = text, members[0].pooled_standardiser
+    if towers[1:]:
+        model.image.towers = nn.ModuleList(each.image for each in towers)
+    else:
+        model.image = towers[0].image
+    model.text, model.pooled_standardiser = members[0].text, members[0].pooled_standardiser
     if model.region_standardiser is not None:
         states = [each.region_standardiser.state_dict() for each in towers]
         model.region_standardiser.load_state_dict(

@@ -9,7 +9,7 @@ from typing import Any
 
 from zoo.data.examples import Dataset
 from zoo.files import link, replacing
-from zoo.fitting.averaging import Member, average
+from zoo.fitting.averaging import Encoders, Member, average
 from zoo.fitting.choosing import Winner
 from zoo.fitting.mixing import in_turn
 from zoo.fitting.race import TWIN, Race
@@ -65,7 +65,7 @@ def _finish_ensemble(race: Race, winner: Winner, rows: Dataset, job: Job, metric
     refitted, members, sources = bool(race.state.refit), list[Member](), list[Path]()
     seconds = {name: race.state.entrants[name].again * len(rows) / len(race.work.train) for name in winner.shares}
     counts: Counter[str] = Counter()
-    text = None
+    encoders = Encoders()
     for place, name in enumerate(in_turn(winner.shares, race.state.most_members)):
         own = Job("run", race.folder.path / _MEMBERS / str(place))
         if not (refitted or counts[name]):  # the race's own model has learnt from these very rows
@@ -77,15 +77,14 @@ def _finish_ensemble(race: Race, winner: Winner, rows: Dataset, job: Job, metric
             start, seed = time.monotonic(), (race.state.seed + 1000 * place) % 2**32
             resumed = own.read() is not None
             with logging_to(race.folder.log(_MEMBERS), quiet=True):
-                model = _train_again(race, name, rows, own, seed, text=text, by_reference=True)
+                model = _train_again(race, name, rows, own, seed, encoders)
             seconds[name] = seconds[name] if resumed else time.monotonic() - start
             race.save()
-        text = model.text if text is None else text
-        members.append(Member.of(model))
+        members.append(Member.of(encoders.shared_with(model)))
         sources.append(own.folder)
         counts[name] += 1
     if members[1:]:
-        prompt, model = model.prompt, average(members, text, tiny=race.work.tiny, device=race.device)
+        prompt, model = model.prompt, average(members, tiny=race.work.tiny, device=race.device)
         model.prompt = prompt
         model.remember(rows)
     _store(model, sources[0], job, metrics=metrics)
@@ -96,17 +95,15 @@ def _run_of(race: Race, name: str) -> Path:
     return race.folder.run(race.trials[name].id)
 
 
-def _train_again(
-    race: Race, name: str, rows: Dataset, job: Job, seed: int, *, text: Any = None, by_reference: bool = False
-) -> Model:
-    """Train a candidate afresh for the epochs that validation chose, on the frozen `text` model if one is given."""
+def _train_again(race: Race, name: str, rows: Dataset, job: Job, seed: int, encoders: Encoders | None = None) -> Model:
+    """Train a candidate afresh for the epochs that validation chose. With `encoders`, it is a member."""
     trial, work = race.trials[name], race.work
     settings = Settings.of(work.settings, trial.settings, {"seed": seed})
     model = seeded_build(trial.qualified, settings, tiny=work.tiny, device=race.device)
-    model.text = model.text if text is None else text  # with random weights, it would differ by seed
+    model = encoders.shared_with(model) if encoders else model
     chosen_by = (Job("run", _run_of(race, name)).read() or {}).get("result", {}).get("chosen_by")
     chosen: dict[str, Any] = {"epochs": trial.best_epoch or 0, "metrics": trial.metrics, "chosen_by": chosen_by}
-    return refit(model, rows, settings, job, by_reference=by_reference, **chosen).model
+    return refit(model, rows, settings, job, by_reference=encoders is not None, **chosen).model
 
 
 def _store(model: Model, source: Path, job: Job, **result: Any) -> None:

@@ -18,7 +18,8 @@ from zoo.inference.sampling import Sampler
 from zoo.inference.streaming import Stream
 from zoo.inputs.collator import Collator
 from zoo.inputs.prompts import is_lettered, posed
-from zoo.network.devices import autocast
+from zoo.network.devices import autocast, is_out_of_memory
+from zoo.network.matmul import fast_matmul
 from zoo.network.network import Network, evaluating
 from zoo.parts.head import GenerativeHead, ScoringHead
 from zoo.parts.records import Context
@@ -33,7 +34,8 @@ def answer(network: Network, examples: Sequence[Example], collator: Collator, re
         examples = [e if e.lettered else replace(e, choices=tuple(sorted(e.choices)), lettered=True) for e in examples]
     if request.on_text and len(examples) != 1:
         raise ZooError("on_text follows one answer as it is written. Ask one question at a time.")
-    asked = [posed(each, request.prompt, network.chat) for each in examples]
+    chat = network.chat
+    asked = [posed(each, request.prompt, chat) for each in examples]
     collator.tokenise(asked)
     if isinstance(network.head, ScoringHead):
         _report_unlisted(network.head, examples, request.choices)
@@ -41,25 +43,34 @@ def answer(network: Network, examples: Sequence[Example], collator: Collator, re
     with (
         evaluating(network),
         autocast(network.device, request.precision, network),
+        fast_matmul(network.device, tiny=network.head.wiring.tiny),
         progress_bar("Answering", len(asked), show=len(asked) > request.batch_size) as advance,
     ):
-        for rows in _batches(network, asked, collator, request):
+        waiting, most = list(_batches(network, asked, collator, request))[::-1], request.batch_size
+        while waiting:
+            if len(rows := waiting.pop()) > most:
+                waiting += [rows[most:], rows[:most]]
+                continue
             given, batch = [examples[row] for row in rows], [asked[row] for row in rows]
-            answers.update(zip(rows, _answer_batch(network, given, batch, collator, request), strict=True))
-            advance(len(rows))
+            try:
+                answers.update(zip(rows, _answer_batch(network, given, batch, collator, request), strict=True))
+                advance(len(rows))
+            except (RuntimeError, MemoryError) as error:
+                if len(rows) == 1 or not is_out_of_memory(error):
+                    raise
+                most = len(rows) // 2  # no answer depends on its batch
+                waiting.append(rows)
     return [answers[row] for row in range(len(examples))]
 
 
 def _batches(network: Network, asked: Sequence[Example], collator: Collator, request: Request) -> Iterator[list[int]]:
     """Yield batches of indices: by length, to avoid padding, but first by photo if the text model reads it."""
     by_photo = network.blueprint.text_reads_photo
+    lengths = [len(collator.question(each)) for each in asked]
+    limits = {n: _most_tokens(each, collator, request) for n, each in dict(zip(lengths, asked, strict=True)).items()}
     keys = [
-        (
-            (not each.choices, collator.is_plain(each), _most_tokens(each, collator, request)),
-            each.photo_key if by_photo else "",
-            len(collator.question(each)),
-        )
-        for each in asked
+        ((not each.choices, collator.is_plain(each), limits[length]), each.photo_key if by_photo else "", length)
+        for each, length in zip(asked, lengths, strict=True)
     ]
     size, width = request.batch_size, max(request.beams, request.top)
     if width > 1 and not isinstance(network.head, ScoringHead):
@@ -85,7 +96,7 @@ def _answer_batch(
     stream = request.on_text and Stream(request.on_text)
     rankings = _rank(network, context, examples, asked, collator, request, stream)
     for row, (example, read, (ranked, tokens)) in enumerate(zip(examples, asked, rankings, strict=True)):
-        best, others = ranked[0], sorted(ranked[1:], key=lambda other: -other.confidence) if ranked[1:] else []
+        best, others = ranked[0], sorted(ranked[1:], key=lambda other: -other.confidence) if len(ranked) > 1 else ()
         if math.isnan(best.confidence):
             raise ZooError(
                 "The model's scores are not finite, so it has no answer. In half precision they may have overflowed: "

@@ -132,14 +132,20 @@ def _extend(live: _Beams, running: Tensor, log_probs: Tensor, tokens: Tensor) ->
 
 def _hypotheses(finished: _Beams, rows: int, length: int) -> list[list[Hypothesis]]:
     ids, attention = finished.ids.flatten(0, 1)[:, :length], finished.attention.flatten(0, 1)
-    table = torch.cat([(ids >= 0).sum(1, keepdim=True), ids], dim=1).tolist()
-    limit, each = finished.ids.shape[2], len(table) // rows
-    found: list[list[Hypothesis]] = [[] for _ in range(rows)]
-    for slot, (score, (count, *tokens)) in enumerate(zip(finished.scores.flatten().tolist(), table, strict=True)):
-        if score > -math.inf or not slot % each:
-            looked = attention[slot, :count] if attention.shape[2] else None
-            found[slot // each].append(Hypothesis(tokens[:count], score, count == limit, looked))
-    return found
+    counts, limit, each = (ids >= 0).sum(1).tolist(), finished.ids.shape[2], len(ids) // rows
+    maps = attention.unbind() if attention.shape[2] else [None] * len(counts)
+    slots = [
+        Hypothesis(tokens[:count], score, count == limit, None if looked is None else looked[:count])
+        for tokens, count, score, looked in zip(
+            ids.tolist(), counts, finished.scores.flatten().tolist(), maps, strict=True
+        )
+    ]
+    if each == 1:
+        return [[slot] for slot in slots]
+    return [
+        [slots[first], *(slot for slot in slots[first + 1 : first + each] if slot.score > -math.inf)]
+        for first in range(0, len(slots), each)
+    ]
 
 
 def score_candidates(

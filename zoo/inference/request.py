@@ -14,6 +14,7 @@ from zoo.network.network import Network
 from zoo.parts.photo import Photo, as_photos
 
 MAX_WIDTH, MAX_TOKENS = 1000, 10_000
+_PAIRS = tuple | list
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,7 +72,7 @@ def as_examples(
             example = replace(item, history=history) if history and not item.history else item
             if item.choices:
                 _check_choices(item.choices)
-        elif isinstance(item, tuple | list) and len(item) == 2 and isinstance(item[1], str):
+        elif isinstance(item, _PAIRS) and len(item) == 2 and isinstance(item[1], str):
             if id(item[0]) not in photos:
                 photos[id(item[0])] = item[0], as_photos(item[0])  # held, or its id could be another's next
             example = Example(id=number, photos=photos[id(item[0])][1], question=item[1], history=history)

@@ -88,7 +88,8 @@ class Collator:
         return photo_order(as_turns(example)) if self.places_photos else list(range(len(example.photos)))
 
     def question(self, example: Example) -> tuple[int, ...]:
-        return self._ids(self.prompt(example))
+        known = self._questions.get(example.question) if len(example.photos) == 1 and not example.history else None
+        return known or self._ids(self.prompt(example))
 
     def words(self, example: Example) -> tuple[str, Sequence[tuple[int, int]]]:
         """Return the question as it was read, and the span of it that each token covers."""

@@ -16,6 +16,7 @@ from torch import Tensor
 from zoo.inputs.cache_directory import cache_root
 from zoo.inputs.feature_store import DiskStore, MemoryStore
 from zoo.inputs.fingerprint import Fingerprint, compact
+from zoo.network.matmul import fast_matmul
 from zoo.parts.image import ImageEncoder
 from zoo.parts.photo import Photo
 from zoo.parts.pixels import DECODING_VERSION
@@ -148,7 +149,7 @@ def _ahead(pool: ThreadPoolExecutor, work: Any, items: Iterable[Any], depth: int
 
 
 def _run(encoder: ImageEncoder, inputs: list[Any], device: torch.device) -> Regions:
-    with torch.no_grad(), torch.autocast(device.type, enabled=False):
+    with torch.no_grad(), torch.autocast(device.type, enabled=False), fast_matmul(device, tiny=encoder.wiring.tiny):
         return move(encoder(move(inputs, device)), torch.device("cpu"))
 
 

@@ -31,7 +31,7 @@ class Photo:
     `file.pdf#page=3` is one page of a PDF, and `page` is then 3. A question about a whole PDF is about its `pages`.
     """
 
-    __slots__ = ("_digest", "_document", "_key", "id", "page", "source")
+    __slots__ = ("_digest", "_document", "_key", "_paged", "id", "page", "source")
 
     def __init__(self, source: Any = None, *, id: str | None = None) -> None:
         self.source: Path | bytes | Image.Image | None = _source(source)
@@ -44,6 +44,7 @@ class Photo:
                 self._document = Photo(self.source)
             id = self.source.stem + pdf.page_suffix(self.page) if id is None else id
         self.id: str = id or ""
+        self._paged = pdf.is_pdf(self.source)
         self._key: str | None = None
         self._digest: str | None = None
 
@@ -89,7 +90,7 @@ class Photo:
 
     def pages(self, most: int | None = MAX_PHOTOS) -> "tuple[Photo, ...]":
         """Return a PDF's pages, without drawing any, and refuse more than `most`. Anything else is its own one page."""
-        if self.page is not None or not pdf.is_pdf(self.source) or not self.exists():
+        if not self._paged or self.page is not None or not self.exists():
             return (self,)
         with self._decoding(), self._stream() as stream:
             count = pdf.count_pages(stream)
@@ -170,6 +171,8 @@ def as_photo(photo: Any) -> Photo:
 
 def as_photos(photos: Any) -> tuple[Photo, ...]:
     """Return the photos that a user means by one photo, a PDF, a list of them, or None."""
+    if type(photos) is tuple and len(photos) == 1 and type(photos[0]) is Photo:  # as nearly every question has
+        return photos[0].pages()
     if isinstance(photos, list | tuple):
         return tuple(each for photo in photos for each in as_photos(photo))
     return () if photos is None else as_photo(photos).pages()

@@ -103,7 +103,7 @@ class Loop:
     def _train_epoch(self, advance: Callable[[int], None]) -> None:
         """Take what is left of an epoch, and validate wherever that is due."""
         epoch, done = divmod(self.progress.step, self.steps_per_epoch)
-        steps = epoch_steps(self.rows, self.collator.length, self.settings, epoch)[done:]
+        steps = self._steps(epoch)[done:]
         self.collator.cache_text(row for step in steps for row in step)
         while steps and not self._finished():
             until_due = min(
@@ -113,6 +113,9 @@ class Loop:
             steps = steps[until_due:]
             if self._validation_is_due():
                 self._validate()
+
+    def _steps(self, epoch: int) -> list[list[Example]]:
+        return epoch_steps(self.rows, self.collator.length, self.settings, epoch, by_photo=self.model.places_photos)
 
     def _validation_is_due(self) -> bool:
         return self.progress.step % self.validate_every == 0 or self.progress.step == self.total
@@ -162,14 +165,16 @@ class Loop:
             yield coming.result()
 
     def _share(self, step: list[Example]) -> list[Example]:
-        return step[self.processes.process_index :: self.processes.num_processes]
+        """Return this process's rows, which lie side by side so that those about one photo stay together."""
+        index, count = self.processes.process_index, self.processes.num_processes
+        return step[math.ceil(len(step) * index / count) : math.ceil(len(step) * (index + 1) / count)]
 
     def _batches(self, rows: list[Example]) -> list[list[Example]]:
         return [rows[start : start + self.batch_size] for start in range(0, len(rows), self.batch_size)]
 
     def _buckets(self) -> Buckets:
         """From the first epoch's batches."""
-        steps = epoch_steps(self.rows, self.collator.length, self.settings, 0)
+        steps = self._steps(0)
         batches = (rows for step in steps for rows in self._batches(self._share(step)) if len(rows) == self.batch_size)
         return Buckets(
             [Shape.of(*zip(*map(self.collator.lengths, rows), strict=True)) for rows in batches], self.batch_size

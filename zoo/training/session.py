@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +19,13 @@ from zoo.inputs.prompts import PLAIN
 from zoo.inputs.text_cache import TextCache
 from zoo.model.loading import load
 from zoo.model.model import Model
+from zoo.network.matmul import fast_matmul
 from zoo.processes import Processes
 from zoo.progress import say
 from zoo.storage.job import Job
 from zoo.training.checkpoints import Checkpoints
 from zoo.training.compiling import why_eager
-from zoo.training.cpu_tuning import bulk_dropout, fast_matmul
+from zoo.training.cpu_tuning import bulk_dropout
 from zoo.training.identity import run_identity
 from zoo.training.loop import Loop
 from zoo.training.memory import require_room
@@ -77,7 +78,7 @@ def run_training(
             settings = settings.model_copy(update={"compile": False})
         if model.device.type == "cpu" and not settings.compile:
             stack.enter_context(bulk_dropout(model))
-            stack.enter_context(nullcontext() if model.head.wiring.tiny else fast_matmul(model.device))
+            stack.enter_context(fast_matmul(model.device, tiny=model.head.wiring.tiny))
         torch.manual_seed(settings.seed)
         model.prompt = settings.prompt or model.prompt or (PLAIN if model.chat else None)
         rows, questions = with_targets(model.pose(data), settings), model.pose(val.with_rotations())

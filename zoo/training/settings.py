@@ -40,6 +40,12 @@ class Settings(BaseModel):
     seed: int = Field(default=0, ge=0, lt=2**32, description="Seeds new weights, the order of rows and dropout.")
     batch_size: int = Field(default=64, ge=1, description="Rows in one pass, over all processes together.")
     accumulate: int = Field(default=1, ge=1, description="Batches in one step of the optimiser.")
+    rows_per_photo: int = Field(
+        default=4,
+        ge=1,
+        description="Where a language model reads the photo: how many of its questions share a step, in which its "
+        "tokens are read once. At most half of a step.",
+    )
     optimizer: Literal["adamw", "adam", "adamax", "rmsprop", "sgd"] = Field(
         default="adamw", description="sgd has momentum 0.9."
     )
