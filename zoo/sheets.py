@@ -20,9 +20,12 @@ from rich.text import Text
 from zoo.errors import ZooError
 from zoo.files import replacing
 from zoo.progress import printable
+from zoo.wrapping import breakable_html, column_groups, fitted_widths, wrapped
 
 MARK = "†"
 """Follows a difference that is significant."""
+BOLD_NOTE = "The best score in each column is bold."
+"""For a caption. Plain text has no bold type, so it leaves this out and writes "(best)" after such a score."""
 _Spelt = TypeVar("_Spelt")
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 _NAMED = {"\\": "backslash", "~": "asciitilde", "^": "asciicircum", "<": "less", ">": "greater", "|": "bar"}
@@ -47,7 +50,7 @@ class Cell:
 
 @dataclass(frozen=True)
 class Sheet:
-    """A table whose cells are text, numbers or `Cell`s. Each row may link to some folders, by their labels."""
+    """A table whose cells are text, numbers or `Cell`s. Each row may link to reports, by their labels."""
 
     header: Sequence[str]
     rows: Sequence[Sequence[Any]]
@@ -57,19 +60,24 @@ class Sheet:
     """How many of the first columns name a row, and so are set to the left."""
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Table | Text]:
-        def shown(cell: Cell) -> Text:
-            text = f"**{cell.text}**" if cell.bold and not console.is_terminal else cell.text
-            below = f"\n{cell.below}" if cell.below else ""
-            return Text.assemble((printable(text), "bold" * cell.bold), printable(below))
+        plain = not (console.is_terminal or console.is_jupyter)
 
-        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-        for name in self.header:
-            table.add_column(Text(printable(name)), overflow="fold")
-        for row in self._spelt(shown):
-            table.add_row(*row)
-        yield table
-        if self.caption:
-            yield Text(f"\n{printable(self.caption)}")
+        def lines(cell: Cell) -> str:
+            return printable(cell.text + " (best)" * (cell.bold and plain) + f"\n{cell.below}" * bool(cell.below))
+
+        header, rows = list(map(printable, self.header)), self._spelt(lambda cell: (lines(cell), cell.bold))
+        columns = [[name, *(row[place][0] for row in rows if row[place:])] for place, name in enumerate(header)]
+        widths = fitted_widths(columns, self.names, options.max_width)
+        for number, group in enumerate(column_groups(widths, self.names, options.max_width)):
+            table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+            for place in group:
+                table.add_column(Text(wrapped(header[place], widths[place])), overflow="fold")
+            for row in rows:
+                table.add_row(*(_terminal_cell(*row[place], widths[place]) for place in group if row[place:]))
+            yield from [Text()] * bool(number)
+            yield table
+        if caption := self.caption.replace(BOLD_NOTE, "").replace("  ", " ").strip() if plain else self.caption:
+            yield Text(f"\n{printable(caption)}")
 
     def __str__(self) -> str:
         file = io.StringIO()
@@ -80,7 +88,7 @@ class Sheet:
         lines = [list(map(markdown_text, self.header)), *self._spelt(_markdown_cell)]
         for line, links in zip(lines[1:], self.links, strict=False):
             line.append(" ".join(f"[{label}]({quote(path)})" for label, path in links.items()))
-        lines[0] += ["runs"] * bool(self.links)
+        lines[0] += ["reports"] * bool(self.links)
         lines.insert(1, [*["---"] * self.names, *["---:"] * (len(lines[0]) - self.names)])
         table = "\n".join(f"| {' | '.join(line)} |" for line in lines)
         return f"{table}\n\n{markdown_text(self.caption)}" if self.caption else table
@@ -108,7 +116,7 @@ class Sheet:
     def __html__(self) -> str:
         lines = self._spelt(_html_cell)
         for line, links in zip(lines, self.links, strict=False):
-            line.append(" ".join(f'<a href="{quote(path)}/">{escape(label)}</a>' for label, path in links.items()))
+            line.append(" ".join(f'<a href="{quote(path)}">{escape(label)}</a>' for label, path in links.items()))
 
         def row(tag: str, cells: Iterable[str]) -> str:
             sides = (' style="text-align: left"' * (0 < place < self.names) for place in itertools.count())
@@ -116,9 +124,10 @@ class Sheet:
                 f"<tr>{''.join(f'<{tag}{side}>{cell}</{tag}>' for cell, side in zip(cells, sides, strict=False))}</tr>"
             )
 
-        head = row("th", map(escape, [*self.header, *["runs"] * bool(self.links)]))
-        caption = [f"<caption>{escape(self.caption)}</caption>"] if self.caption else []
-        return "\n".join(["<table>", *caption, head, *(row("td", line) for line in lines), "</table>"])
+        head = row("th", map(escape, [*self.header, *["reports"] * bool(self.links)]))
+        table = ['<div class="scrolls"><table>', head, *(row("td", line) for line in lines), "</table></div>"]
+        # The caption stands outside the table, so that it stays in view while a wide table scrolls.
+        return "\n".join([*table, *[f'<p class="caption">{escape(self.caption)}</p>'] * bool(self.caption)])
 
     def write_csv(self, path: Path) -> None:
         # Excel needs the byte-order mark to read UTF-8. Quoting all text keeps a semicolon from starting a cell.
@@ -141,7 +150,8 @@ class Sheet:
 
 def notebook_html(*blocks: Sheet | str) -> str:
     """Lay out tables and paragraphs for a notebook. The classes keep MathJax from typesetting "$5 or $6"."""
-    parts = (block.__html__() if isinstance(block, Sheet) else f"<p>{escape(block)}</p>" for block in blocks)
+    paragraph = '<p style="white-space: pre-wrap">{}</p>'.format
+    parts = (block.__html__() if isinstance(block, Sheet) else paragraph(escape(block)) for block in blocks)
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
@@ -157,6 +167,11 @@ def safe_cell(value: Any) -> Any:
 def unguarded(value: Any) -> Any:
     """Undo `safe_cell`."""
     return value[1:] if isinstance(value, str) and value.startswith("'") and _needs_guard(value) else value
+
+
+def _terminal_cell(text: str, bold: bool, width: int) -> Text:
+    first, *others = wrapped(text, width).partition("\n")
+    return Text.assemble((first, "bold" * bold), *others)
 
 
 def _markdown_cell(cell: Cell) -> str:
@@ -176,7 +191,8 @@ def _latex_cell(cell: Cell) -> str:
 
 
 def _html_cell(cell: Cell) -> str:
-    text = f"<b>{escape(cell.text)}</b>" if cell.bold else escape(cell.text)
+    text = f"<b>{escape(cell.text)}</b>" if cell.bold else breakable_html(cell.text)
+    text = f"&emsp;{text.lstrip()}" if text.startswith("  ") else text  # a row that belongs to the one above
     text = f'<a href="{quote(cell.link)}">{text}</a>' if cell.link else text
     return f"{text}<br><small>{escape(cell.below)}</small>" if cell.below else text
 

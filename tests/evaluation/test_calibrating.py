@@ -8,6 +8,7 @@ from faults import write_task
 
 import zoo
 from zoo.evaluation.reliability import helpful_calibration
+from zoo.inference.calibration import Calibration
 
 
 def test_honest_confidence_is_seldom_calibrated_and_overconfidence_always():
@@ -28,3 +29,12 @@ def test_the_training_file_cannot_calibrate(tmp_path, cli):
     status, _, error = cli("calibrate", tmp_path / "run", "--data", task)
     assert status == 2 and "not trained on" in error
     assert not json.loads((tmp_path / "run/best/zoo.json").read_bytes())["calibrations"]
+
+
+@pytest.mark.filterwarnings("ignore::zoo.ZooWarning")
+def test_a_report_knows_the_validation_questions_that_training_calibrated_on(tmp_path, monkeypatch):
+    always = Calibration(a=1, b=1, offset=1), 0.0
+    monkeypatch.setattr("zoo.training.validation.helpful_calibration", lambda *_: always)
+    data = zoo.read(write_task(tmp_path, photos=6))
+    model = zoo.train("none+embed+none+classifier", data[:4], val=data[4:8], tiny=True, epochs=1).model
+    assert [zoo.evaluate(model, each).calibration["fitted_here"] for each in (data[7:3:-1], data[8:])] == [True, False]

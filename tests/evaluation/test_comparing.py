@@ -55,3 +55,10 @@ def test_two_pope_evaluations_are_compared_by_f1_with_an_interval_like_a_bootstr
     [difference] = found["differences"]
     assert (found["metric"], difference["difference"]) == ("pope-f1", pytest.approx(gap(slice(None))))
     assert difference["interval"] == pytest.approx(np.percentile(resampled, [2.5, 97.5]), abs=1.2)
+
+
+def test_a_difference_on_four_photos_stays_within_100_points(tmp_path):
+    data = [{"image": f"{n}.jpg", "question": "q", "answer": "yes"} for n in range(4)]
+    for name, answers in (("a", ["yes", "no"] * 2), ("b", ["no", "yes"] * 2)):
+        zoo.score(answers, data, metrics=(), out=tmp_path / name)
+    assert zoo.compare([tmp_path / "a", tmp_path / "b"])["differences"][0]["interval"] == [-100, 100]

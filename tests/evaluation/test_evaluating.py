@@ -181,6 +181,9 @@ def test_calibrating_stores_how_often_the_model_is_right(saved, tmp_path, cli):
     assert cli("calibrate", saved, "--data", data)[0] == 0
     for folder in (saved, tmp_path / "copy"):
         assert zoo.load(folder).ask(photo, "What colour?").calibrated == pytest.approx(0.8, abs=0.03)
+    (other := tmp_path / "other.json").write_text(data.read_text().replace("What colour?", "What hue?"))
+    same, new = (cli("eval", saved, "--data", each)[1] for each in (data, other))
+    assert "fitted on these same questions" in same and "fitted on these same" not in new and "too low if any" in new
     for words, cause in (
         (["blip-vqa"], "Add --out"),
         ([saved, "--out", tmp_path], "holds other files"),

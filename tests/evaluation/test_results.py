@@ -92,7 +92,7 @@ def asked(*choices, right=1):
 def test_a_choice_is_named_by_its_text_or_letter_and_the_rest_are_counted(prediction, credit, stray):
     report = zoo.score([prediction], [asked("a cat", "a dog", "a hen")])
     assert report.metrics["accuracy"] == credit
-    assert any("1 predictions name no choice" in note for note in report.notes) == stray
+    assert any("replies name no choice" in note for note in report.notes) == stray
 
 
 def test_a_report_on_choices_alone_does_not_speak_of_matching_open_answers():

@@ -77,6 +77,8 @@ def test_cells_are_evaluations_and_differences_are_students_over_photos(files, t
     )
     assert texts["tex"].count(r"\textbf") == 2 and r"+73.3$^\dagger$" in texts["tex"] and texts["tex"].isascii()
     assert all("this table" in text and "4 comparisons" in text for text in (texts["md"], texts["tex"], str(table)))
+    log = str(table).replace(HOSTILE, "")
+    assert "**" not in log and "bold" not in log and re.findall(r"(\S+) ± \S+ \(best\)", log) == ["86.7", "100.0"]
     assert list(csv.DictReader(texts["csv"].splitlines()))[2]["model"] == f"'{HOSTILE}"
     assert table.to_pandas()["score"].tolist() == [each["score"] for each in table.results]
     page = (out / "report.html").read_text("utf-8")
@@ -145,7 +147,7 @@ def test_blind_models_get_no_photo_or_a_blank_one_and_words_for_markers(files, t
     assert [(each["score"], each["blind"]) for each in table.results] == [(100, False)] * 2 + [(0, True)] * 2
     assert table.results[2]["interval"][1] < 15  # which takes 30 clusters, and not one for each question's text
     assert [(each["points"], each["significant"]) for each in table.effects] == [(100, True)] * 2
-    assert "no photo: free. In their blind rows, these were asked with one grey photo: needy." in str(table)
+    assert "no photo: free. In their blind rows, these models got one grey photo: needy." in str(table)
     rows = [replace(each, choices=("<image 1>", "neither"), answers=("<image 1>",)) for each in rows[:4]]
     assert zoo.benchmark(Chooser("c"), [rows], out=tmp_path / "t", blind=True).results[1]["score"] == 100
 

@@ -5,11 +5,17 @@ import csv
 import html
 import json
 import re
+import shutil
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from faults import write_task
+from matplotlib.figure import Figure
+from rich.console import Console
 
 import zoo
+from zoo.evaluation.measuring import metrics_named
 from zoo.files import write_record
 from zoo.sweeps.folder import SweepFolder
 from zoo.sweeps.grid import plan
@@ -87,7 +93,7 @@ def test_a_papers_table_has_factors_a_bold_best_and_corrected_differences(folder
     assert best.startswith("| resnet18 | lstm | stacked | **49.50 ± 0.71**<br>+9.00")
     text = "\n".join(rest)
     assert "**" not in text and "| resnet18 | gru | coattn | 40.50 ± 0.71<br>baseline |" in text
-    assert "Every model has head genhead." in text and "Left out are 6 of 20 trials, which failed." in text
+    assert "Every model has head genhead." in text and "6 of 20 trials failed, and are left out." in text
     assert "6 comparisons" in text and "4 comparisons" in (tmp_path / "paper" / "effects.tex").read_text()
     assert "| image | vit | none | +16.0† |" in text and "| fusion | mcb | coattn | +0.0 |" in text
     assert "fits 4 models" in cli("report", folder, "--baseline", "resnet18")[2]
@@ -189,3 +195,78 @@ def test_plots_label_what_differs_and_have_the_sentences_sign(tmp_path):
 def test_long_labels_stay_short_and_distinct(levels):
     labels = list(short_labels(levels).values())
     assert len(set(labels)) == 2 and max(map(len, labels)) <= 40
+
+
+def test_a_level_that_is_the_default_is_named_everywhere(tmp_path):
+    pattern = "resnet18+{gru,lstm}+stacked(glimpses={1,2,4})+genhead"
+    folder = made_up(tmp_path, [pattern], lambda trial: 50 + 9 * (trial.parts["fusion"] == "stacked"))
+    levels, table = {f"stacked(glimpses={count})" for count in (1, 2, 4)}, zoo.Table.read(folder)
+    assert {e[side] for e in table.effects if e["factor"] == "fusion" for side in ("level", "against")} == levels
+    assert levels < set(plotted(folder)["Mean"]) and set(table.to_pandas()["fusion"]) == levels
+    assert str(table).splitlines()[2].split()[:3] == ["gru", "2", "59.00"]
+    for name in ("gru+stacked(glimpses=2)", "resnet18+gru+stacked+genhead"):
+        assert zoo.Table.read(folder, baseline=name).results[0]["difference"] is None
+
+
+def test_where_lower_is_better_the_best_cell_is_darkest_and_leads_its_sentence(tmp_path, monkeypatch):
+    folder = made_up(tmp_path, ["{resnet18,vit}+{gru,lstm}+mcb+genhead"], lambda t: 10 + 40 * ("vit" in t.name))
+    monkeypatch.setattr(type(metrics_named("exact")["exact"]), "lower_is_better", True)
+    drawn = []
+
+    def plot(draw, **size):
+        draw(axes := Figure().subplots())
+        drawn.append(axes)
+
+    monkeypatch.setattr("zoo.sweeps.page.plot", plot)
+    (table := zoo.Table.read(folder, metric="exact")).export(folder)
+    assert table.effects[0]["sentence"].startswith("resnet18 scores 40.0 points below vit, which is better (")
+    _, heat, cost = drawn
+    [image] = heat.images
+    lightness = image.to_rgba(image.get_array())[..., :3].sum(-1).ravel()
+    assert [text.get_text() for text in heat.texts] == ["10.0", "10.0", "50.0", "50.0"]
+    assert lightness[0] < lightness[3] and heat.texts[0].get_color() == "white" and cost.yaxis_inverted()
+
+
+def test_long_names_break_only_after_their_marks(tmp_path):
+    parts = "{vit(model=organisation/checkpoint-large),resnet18}+gru+{stacked(dim=32,glimpses=4),coattn}+genhead"
+    table, console = zoo.Table.read(made_up(tmp_path, [parts], lambda trial: 50)), Console(width=60)
+    with console.capture() as captured:
+        console.print(*table.blocks())
+    assert max(map(len, captured.get().splitlines())) <= 60
+    assert set(re.findall(r"[\w.=]+", captured.get())) == set(re.findall(r"[\w.=]+", str(table)))
+    table.export(tmp_path / "paper")
+    assert "vit(<wbr>model=organisation/<wbr>checkpoint-<wbr>large)" in (tmp_path / "paper/report.html").read_text(
+        "utf-8"
+    )
+
+
+@pytest.mark.filterwarnings("ignore::zoo.ZooWarning")
+def test_a_sweep_names_its_data_and_links_each_seed_to_its_report(inline, no_plots, task, tmp_path):
+    test = write_task(tmp_path, photos=4, name="exam.csv")
+    zoo.sweep("none+embed+none+classifier", task, test=test, out=tmp_path / "s", seeds=2, tiny=True, epochs=1)
+    page = (tmp_path / "s/report.html").read_text("utf-8")
+    assert "The test data is 8 questions from exam.csv." in page
+    assert re.search(rf"The training data is \d+ questions from {Path(task).name}\.", page)
+    links = re.findall(r'href="([^"]*)">seed (\d)<', page)
+    assert [seed for link, seed in links if link.endswith(f"seed{seed}/evaluation/report.html")] == ["0", "1"]
+    assert all((tmp_path / "s" / link).is_file() for link, _ in links)
+
+
+def test_a_fits_selection_opens_with_the_fits_report_and_advises_no_flag(tmp_path, cli, no_plots):
+    patterns = ["{resnet18,vit}+gru+mcb+genhead"]
+    folder = made_up(tmp_path / "selection", patterns, lambda trial: None if "vit" in trial.name else 50)
+    assert all(flag in cli("report", folder)[1] for flag in ("--test", "--retry"))
+    write_record(tmp_path / "fit.json", {"kind": "fit"})
+    assert cli("report", folder)[1].startswith("The fit has not chosen a winner yet.")
+    write_record(tmp_path / "fit.json", {"kind": "fit", "winner": {"candidate": "quick"}})
+    assert cli("report", folder)[1].startswith("Winner: quick\n")
+    (tmp_path / "fit.txt").write_text(text := "The winner is quick <1>.\n  It led by 3 points.")
+    out = cli("report", folder, "--out", tmp_path / "paper")[1]
+    page = (tmp_path / "paper/report.html").read_text("utf-8").partition("<main>")[2]
+    assert out.startswith(text) and page.index("The winner is quick &lt;1&gt;.\n") < page.index("Leaderboard")
+    assert not re.search(r"--[a-z]{2}", out + page)
+
+
+def test_an_earlier_releases_unfinished_fit_is_reported_as_one(tmp_path):
+    fit = shutil.copytree(Path(__file__).parents[1] / "stored/release-2/fit", tmp_path / "fit")
+    assert str(zoo.Table.read(fit / "selection")).startswith("The fit has not chosen")

@@ -36,9 +36,9 @@ def test_scores_from_before_signs_were_kept_are_rescored(released):
     predictions.write_text("".join(json.dumps(row) + "\n" for row in rows))
     table = zoo.Table.read(released)
     assert [row["mean"] for row in table.leaderboard] == [50, 0] and table.effects[0]["points"] == 50
-    assert "changed the scores of 1 of 2 trials" in str(table)
+    assert "1 of 2 trials have new scores" in str(table)
     predictions.unlink()
-    assert "1 trials have lost their predictions, so they show stored figures: vit-" in str(zoo.Table.read(released))
+    assert "of 1 trial are missing, so stored scores are shown: vit-" in str(zoo.Table.read(released))
     with pytest.raises(zoo.ZooError, match="Delete trials/vit-"):
         zoo.Table.read(released, metric="anls")
 

@@ -205,7 +205,10 @@ def compare(
         Sheet(["evaluation", "model", found["metric"], "95% interval"], own),
         Sheet(["pair", "difference", "95% interval", *(f"{word} on" for word in counted)], pairs),
     )
-    basis = f"Paired over {found['count']:,} questions. An interval that holds 0 shows no clear lead."
+    basis = (
+        f"Differences are paired over the same {found['count']:,} questions. "
+        "If an interval includes 0, neither model is clearly ahead."
+    )
     show_blocks([*sheets, basis, *found["notes"]])
 
 

@@ -30,7 +30,8 @@ def show_json(result: Any) -> None:
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    _console().print(Sheet(header, list(rows)))
+    """Print a table of text. Its columns wrap on a narrow terminal, and stay side by side."""
+    _console().print(Sheet(header, list(rows), names=len(header)))
 
 
 def show_blocks(blocks: Iterable[Sheet | str]) -> None:

@@ -60,7 +60,7 @@ def sweep(
     val: Val = None,
     test: Annotated[
         list[Path] | None,
-        Option(metavar="FILE", help="Ranks the trials, and chooses nothing. Repeat it to score them on more sets."),
+        Option(metavar="FILE", help="Held-out questions that rank the trials. Repeat it to score them on more sets."),
     ] = None,
     baseline: Baseline = None,
     seeds: Annotated[str | None, Option(metavar="N", help="How many seeds; or which, as 0,1,7.")] = None,
@@ -168,4 +168,4 @@ def show_findings(table: "zoo.Table | zoo.BenchmarkTable", json: bool, out: Path
     else:  # with no width to fit, no cell is folded
         show(str(table))
     if out is not None:
-        show(f"The report is {out / 'report.html'}, beside the table as CSV, Markdown and LaTeX.")
+        show(f"The report is {out / 'report.html'}. The same folder has the table as CSV, Markdown and LaTeX.")

@@ -13,7 +13,13 @@ from zoo.data.splits import one_split
 from zoo.errors import ZooError
 from zoo.evaluation.evaluating import evaluate
 from zoo.evaluation.predicting import benchmark_prompt
-from zoo.evaluation.reliability import FEWEST_GROUPS, FEWEST_QUESTIONS, calibration_error, helpful_calibration
+from zoo.evaluation.reliability import (
+    FEWEST_GROUPS,
+    FEWEST_QUESTIONS,
+    calibration_error,
+    helpful_calibration,
+    questions_digest,
+)
 from zoo.evaluation.scoring import choose_questions
 from zoo.files import PathLike, as_path
 from zoo.inputs.prompts import PLAIN
@@ -60,14 +66,17 @@ def _calibrate(model: Model, data: Dataset, prompt: str | None, batch_size: int)
     if len(new) < FEWEST_QUESTIONS or len(set(groups_of(new))) < FEWEST_GROUPS:
         raise ZooError(
             f"A calibration needs {FEWEST_QUESTIONS} questions about {FEWEST_GROUPS} photos that the model was "
-            f"not trained on, and better hundreds. Here are {len(new):,} about {len(new.photos()):,}."
+            f"not trained on; hundreds are better. This data has {len(new):,} such questions, about "
+            f"{len(new.photos()):,} photos."
         )
     report = evaluate(model, new, prompt=prompt, batch_size=batch_size)
     sure = np.array([prediction.confidence for prediction in report.predictions], dtype=float)
     right, groups = np.array(report.scores["accuracy"]) / 100, groups_of(new)
     notes, errors, usual = list(data.notes), [], benchmark_prompt(model, new, prompt)
     if len(new) < len(data):
-        notes.append(f"{len(data) - len(new):,} questions were left out, since their photos were trained on.")
+        notes.append(
+            f"{len(data) - len(new):,} of {len(data):,} questions were left out, since their photos were trained on."
+        )
     # A share among choices is another quantity than an open answer's probability, so each kind has its own.
     for choices in {bool(example.choices) for example in new}:
         rows, kind = np.array([bool(each.choices) == choices for each in new]), "multiple-choice" if choices else "open"
@@ -78,8 +87,11 @@ def _calibrate(model: Model, data: Dataset, prompt: str | None, batch_size: int)
             notes.append(f"No calibration clearly helps on these {kind} questions, so none is stored for them.")
             continue
         others = (each for each in model.calibrations if (each.choices, each.prompt) != (choices, used))
-        model.calibrations = (*others, calibration.model_copy(update={"choices": choices, "prompt": used}))
-        notes.append(f"It applies to {kind} questions" + (f", under the prompt {used!r}." if used != PLAIN else "."))
+        conditions = {"choices": choices, "prompt": used, "fitted_on": questions_digest(data, choices=choices)}
+        model.calibrations = (*others, calibration.model_copy(update=conditions))
+        notes.append(
+            f"The calibration applies to {kind} questions" + (f", under the prompt {used!r}." if used != PLAIN else ".")
+        )
     errors_found = {"raw_error": calibration_error(sure, right), "error": float(sum(errors))}
     return {"count": len(new), "accuracy": report.metrics["accuracy"], **errors_found, "notes": notes}
 

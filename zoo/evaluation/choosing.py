@@ -65,19 +65,20 @@ def _open_answer(prediction: Prediction, stated: str) -> str:
 def reading_notes(predictions: Sequence[Prediction], unanswered: Sequence[Prediction]) -> Iterator[str]:
     """Yield notes on how the replies were read, and on those that give no answer."""
     if chosen := sum(1 for each in predictions if each.example.choices):
-        yield f"{chosen:,} questions are multiple choice. A prediction stands for the choice that it names."
+        share = f"{chosen:,} of {len(predictions):,}"
+        yield f"{share} questions are multiple choice. A reply counts as the choice it names."
     if cut := sum(not each.example.choices for each in predictions if each.read_as):
-        yield f"{cut:,} replies to open questions hold more than their final answer, which alone was scored."
+        yield f"{cut:,} of {len(predictions):,} replies hold more than a final answer. Only that answer was scored."
     if unanswered:
         first = unanswered[0]
         yield (
-            f"{len(unanswered):,} of {len(predictions):,} replies are unanswered, and count as wrong. "
+            f"{len(unanswered):,} of {len(predictions):,} replies give no answer, and count as wrong. "
             f"The first is {first.text[:40]!r}, for question {first.id}."
         )
     if strays := sum(bool(each.example.choices) for each in unanswered):
         yield (
-            f"{strays:,} predictions name no choice, by text or by letter. "
-            "To score open-ended answers, add --columns choices=."
+            f"{strays:,} of {chosen:,} multiple-choice replies name no choice, by text or by letter. "
+            "To score them as open answers, add --columns choices=."
         )
 
 
@@ -122,5 +123,5 @@ class Circular(Metric):
     def describe(self, references: Sequence[Sequence[str]]) -> str:
         return (
             "Circular accuracy counts a multiple-choice question only if it is right under every rotation of its "
-            "choices. The other figures, the baselines and the stored predictions are of the file's own order."
+            "choices. It leaves out open questions. The other figures and the baselines use the file's own order."
         )

@@ -53,7 +53,7 @@ def compare(folders: Sequence[PathLike], metric: str | None = None) -> dict[str,
         for a, b in combinations(range(len(stored)), 2)
     ]
     notes = [
-        f"Today's rule changes the score of {each.folder}, which was {before:.2f}."
+        f"The scoring rules have changed. This is a new score for {each.folder}, which was {before:.2f}."
         for each, now in zip(stored, evaluations, strict=True)
         if (before := each.record["metrics"].get(figure)) is not None and not np.isclose(before, now["score"])
     ]

@@ -92,7 +92,7 @@ def evaluate(
     processes = Processes.launched(cpu=str(getattr(model, "device", "cpu")) == "cpu") if distributed else Processes()
     with ExitStack() as stack, noted() as notes:
         if usual:
-            notes.append("That is the benchmark's prompt, for its open questions. --prompt changes it.")
+            notes.append("Open questions were asked with the benchmark's own prompt. --prompt changes it.")
         if job:
             asked = {"prompt": used, "rotate": rotate, "data": describe_data(data, file_digests(data))}
             stack.enter_context(processes.led(job.claim(predictor.identity() | options | asked)))
@@ -118,6 +118,7 @@ def evaluate(
             out_of=len(whole),
             seen=predictor.seen,
             closed_list=predictor.answers,
+            calibrations=getattr(model, "calibrations", ()),
         )
         if job and processes.rank == 0:
             store(report, data, job)

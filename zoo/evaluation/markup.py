@@ -5,6 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from zoo.wrapping import breakable_html
 
 
 def render(template: Path, **values: Any) -> str:
@@ -16,6 +19,7 @@ def render(template: Path, **values: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.filters["breakable"] = lambda text: Markup(breakable_html(text))
     page = environment.get_template(template.name).render(values)
     return page.encode(errors="replace").decode()  # JSON can hold half a surrogate pair, and UTF-8 cannot
 

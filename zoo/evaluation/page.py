@@ -1,8 +1,7 @@
-"""An evaluation's HTML report: its plots, and its gallery of mistakes."""
+"""An evaluation's HTML report: its tables and its plots."""
 
-import io
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -12,35 +11,31 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from zoo.data.examples import photos_of
-from zoo.errors import ZooError
 from zoo.evaluation import spelling
-from zoo.evaluation.markup import data_uri, render
+from zoo.evaluation.gallery import gallery
+from zoo.evaluation.markup import render
 from zoo.evaluation.plotting import ACCENT, MUTED, bars, label, plot
 from zoo.evaluation.report import Prediction, Report
-from zoo.inference.drawing import side_by_side
-from zoo.parts.photo import Photo
 
-_GALLERY = 24
-_THUMBNAIL = (320, 320)
 _BARS = 12
 _MOST_WORDS = 8
 
 
 def report_page(report: Report) -> str:
-    wrong = _mistakes(report)
-    shown = _gallery(wrong)
-    confident = any(prediction.confidence is not None for prediction in shown)
+    cards, mistakes = gallery(report)
+    confident = any(card.shown.confidence is not None for card in cards)
     return render(
         Path(__file__).with_name("report.jinja"),
         report=report,
         photos=len(photos_of(prediction.example for prediction in report.predictions)),
         plots=_plots(report),
-        gallery=[(p, _thumbnail(p.example.photos), _references(p.example.references)) for p in shown],
+        gallery=cards,
         gallery_title=("Confident " if confident else "Some ") + ("mistakes" if report.metrics else "answers"),
-        gallery_from=len(wrong),
+        gallery_from=mistakes,
         titles=spelling.BASELINE_TITLES,
         meanings=spelling.BASELINE_MEANINGS,
         calibration_note=spelling.calibration_note,
+        counted=spelling.counted,
         number=spelling.number,
         span=spelling.span,
     )
@@ -81,17 +76,22 @@ def _reliability(calibration: Mapping[str, Any], axes: Axes) -> None:
     axes.plot([0, 100], [0, 100], color=MUTED, linestyle="--", label="perfectly calibrated")
     axes.plot(100 * sure, right, color=ACCENT, linewidth=1)
     sizes = 10 + 150 * counts / counts.max()
-    axes.scatter(100 * sure, right, sizes, color=ACCENT, clip_on=False, zorder=3, label="answers; larger for more")
+    axes.scatter(
+        100 * sure, right, sizes, color=ACCENT, clip_on=False, zorder=3, label="answers; dot size shows how many"
+    )
     name = "calibrated confidence" if calibration["calibrated"] else "confidence"
     axes.set(xlim=(0, 100), ylim=(0, 100), xlabel=f"{name}, %", ylabel="accuracy, %")
     axes.grid()
-    axes.legend(markerscale=0.5)
+    axes.legend(markerscale=0.5, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
 
 
 def _coverage(points: list[Mapping[str, float]], axes: Axes) -> None:
     answered, right = ([point[key] for point in points] for key in ("answered", "accuracy"))
+    low, high = zip(*(point["interval"] or (0, 100) for point in points), strict=True)
+    axes.fill_between(answered, low, high, color=ACCENT, alpha=0.15, linewidth=0, label="95% interval")
     axes.plot(answered, right, color=ACCENT, marker=".", clip_on=False)
-    axes.set(xlim=(0, 100), ylim=(0, 100), xlabel="questions answered, surest first, %", ylabel="accuracy, %")
+    axes.legend()
+    axes.set(xlim=(0, 100), ylim=(0, 100), xlabel="questions answered, most confident first, %", ylabel="accuracy, %")
     axes.grid()
 
 
@@ -133,35 +133,3 @@ def _distances(distances: np.ndarray, axes: Axes) -> None:
     undefined = len(distances) - len(defined)
     axes.set(xlabel=f"distance to the nearest reference ({undefined:,} undefined)", ylabel="questions")
     axes.grid(axis="y")
-
-
-def _mistakes(report: Report) -> list[Prediction]:
-    """Return the answers that earned nothing; for a split without references, all."""
-    credits = report.scores.get(report.headline) or report.scores.get("accuracy") or [0.0] * report.count
-    return [prediction for prediction, credit in zip(report.predictions, credits, strict=True) if credit == 0]
-
-
-def _gallery(wrong: list[Prediction]) -> list[Prediction]:
-    """Pick the most confident mistakes, one for each photo."""
-    by_photo: dict[str, Prediction] = {}
-    for prediction in sorted(wrong, key=lambda prediction: -(prediction.confidence or 0)):
-        by_photo.setdefault(prediction.example.photo_key or prediction.example.question, prediction)
-    return list(islice(by_photo.values(), _GALLERY))
-
-
-def _thumbnail(photos: Sequence[Photo]) -> str | None:
-    """Return a question's first few photos side by side, as a data URI."""
-    try:
-        if not photos or any(photo.is_identifying() for photo in photos):  # it may name a patient
-            return None
-        image = side_by_side([photo.image() for photo in photos[:4]], _THUMBNAIL[1])
-    except ZooError:  # scoring needs no photos, and nor do precomputed features
-        return None
-    image.thumbnail(_THUMBNAIL)
-    picture = io.BytesIO()
-    image.save(picture, "JPEG", quality=80, comment=b"")
-    return data_uri(picture.getvalue(), "image/jpeg")
-
-
-def _references(answers: Iterable[str]) -> str:
-    return ", ".join(f"{text} ×{count}" if count > 1 else text for text, count in Counter(answers).most_common(4))

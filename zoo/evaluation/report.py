@@ -9,7 +9,7 @@ from typing import Any
 from zoo.data.examples import Example
 from zoo.evaluation.intervals import Interval
 from zoo.evaluation.measuring import ACCURACIES
-from zoo.evaluation.spelling import BASELINE_TITLES, calibration_note, digits, number, span
+from zoo.evaluation.spelling import BASELINE_TITLES, calibration_note, counted, digits, number, span
 from zoo.sheets import Sheet, notebook_html
 
 
@@ -33,6 +33,11 @@ class Prediction:
     def answer(self) -> str:
         """Return what is scored. `text` is the whole reply."""
         return self.text if self.read_as is None else self.read_as
+
+    @property
+    def calibrated_or_raw(self) -> float | None:
+        """Return the confidence that `min_confidence` is compared with."""
+        return self.confidence if self.calibrated is None else self.calibrated
 
     @property
     def id(self) -> str | int:
@@ -93,6 +98,12 @@ class Report:
         """Return the number of questions."""
         return len(self.predictions)
 
+    @property
+    def threshold_column(self) -> str:
+        """Return the column of predictions.csv that the thresholds in `calibration` apply to."""
+        calibrated = sum(each.calibrated is not None for each in self.predictions)
+        return "calibrated" if calibrated == self.count else "calibrated_or_raw" if calibrated else "confidence"
+
     def to_dict(self) -> dict[str, Any]:
         """Return all but the predictions and their scores, ready for JSON. An undefined figure is None."""
         names = [each.name for each in fields(self) if each.name not in ("predictions", "scores")]
@@ -106,6 +117,7 @@ class Report:
         """Return each question with its prediction and its scores."""
         header = ["id", "photo", "question", "prediction", "confidence", "calibrated", "references", *self.scores]
         read = any(each.read_as is not None for each in self.predictions)
+        mixed = self.threshold_column not in header
         rows = (
             [
                 p.id,
@@ -117,10 +129,11 @@ class Report:
                 " | ".join(p.example.references),
                 *scores,
                 *[p.answer] * read,
+                *[p.calibrated_or_raw] * mixed,
             ]
             for p, *scores in zip(self.predictions, *self.scores.values(), strict=True)
         )
-        return Sheet(header + ["read_as"] * read, list(map(plain, rows)))
+        return Sheet(header + ["read_as"] * read + [self.threshold_column] * mixed, list(map(plain, rows)))
 
     def figures_sheet(self) -> Sheet:
         """Return each figure with its interval, the headline first, and the baselines under the accuracy."""
@@ -140,9 +153,28 @@ class Report:
         ]
         return Sheet([heading, "questions", first, "95% interval", *others], rows)
 
+    def thresholds_sheet(self) -> Sheet:
+        """Return, for each threshold on confidence, how many questions pass it and how they score."""
+        rows = [
+            [
+                repr(e["min_confidence"]),
+                number(e["accuracy"], 1),
+                span(e["interval"], 1),
+                number(e["count"]),
+                number(e["answered"], 1),
+            ]
+            for e in self.calibration["coverage"]
+        ]
+        caption = (
+            f"Each row covers the questions whose value in the column '{self.threshold_column}' of predictions.csv "
+            "is at least the threshold. With that --min-confidence, the model answers only those. "
+            "A threshold that you pick here for its high accuracy will usually do worse on new questions."
+        )
+        return Sheet(["threshold", "accuracy", "95% interval", "questions", "% answered"], rows, caption=caption)
+
     def blocks(self) -> list[Sheet | str]:
         """Return what a terminal or a notebook shows."""
-        title = f"{self.model}{f' ({self.run})' if self.run else ''} on {self.data}: {self.count:,} questions"
+        title = f"{self.model}{f' ({self.run})' if self.run else ''} on {self.data}: {counted(self.count, 'question')}"
         title += f", {self.unanswered:,} unanswered" if self.unanswered else ""
         groups = {"answer type": self.by_type, **self.by_column}
         sheets = [self.figures_sheet(), *starmap(self.breakdown_sheet, groups.items())] if self.metrics else []

@@ -1,6 +1,6 @@
 """Summing figures up, overall and by type, and the answers that the baselines give."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cache
 from statistics import mode
 from typing import Any
@@ -19,6 +19,15 @@ from zoo.evaluation.metric import Metric
 
 _MOST_TYPES = 100
 Groups = dict[str, list[int]]  # for each label, the positions of its questions
+_OWN_COLUMNS: dict[str, Callable[[Example], Any]] = {
+    "question": lambda example: example.question,
+    "answer": lambda example: example.answer,
+    "image": lambda example: [photo.id for photo in example.photos],
+    "group": lambda example: example.group,
+    "answer_type": lambda example: example.answer_type or answer_type(example.answer),
+    "question_type": lambda example: example.question_type or opening(example.question),
+}
+"""The columns that a format reads into an example itself, which are therefore not among its `fields`."""
 
 
 class Scoresheet:
@@ -96,22 +105,24 @@ class Scoresheet:
 
 
 def answer_types(examples: Iterable[Example]) -> Groups:
-    return _groups(enumerate(example.answer_type or answer_type(example.answer) for example in examples))
+    return _groups(enumerate(map(_OWN_COLUMNS["answer_type"], examples)))
 
 
 def question_types(examples: Iterable[Example]) -> Groups:
-    return _groups(enumerate(example.question_type or opening(example.question) for example in examples))
+    return _groups(enumerate(map(_OWN_COLUMNS["question_type"], examples)))
 
 
 def column_groups(examples: Sequence[Example], column: str) -> Groups:
     """Group the questions by a column of the data. One whose cell is a list counts under each of its values."""
     names = dict.fromkeys(name for example in examples for name in example.fields)
     alike = [name for name in names if str(name).lower() == column.lower()]
-    if not alike and column in ("answer_type", "question_type"):
-        return answer_types(examples) if column == "answer_type" else question_types(examples)
-    if not alike:
-        raise ZooError(f"The data has no column {column!r} to break scores down by. {suggest(column, map(str, names))}")
-    cells = (example.fields.get(column if column in names else alike[0]) for example in examples)
+    if alike:
+        cells = [example.fields.get(column if column in names else alike[0]) for example in examples]
+    else:
+        cells = list(map(_OWN_COLUMNS[column.lower()], examples)) if column.lower() in _OWN_COLUMNS else []
+    if not alike and not any(cells):
+        known = [*map(str, names), *(name for name, cell in _OWN_COLUMNS.items() if any(map(cell, examples)))]
+        raise ZooError(f"The data has no column {column!r} to break scores down by. {suggest(column, known)}")
     values = ((cell or [None]) if isinstance(cell, list | tuple) else [cell] for cell in cells)
     try:
         return _groups(
@@ -128,16 +139,22 @@ def accuracy_of(texts: Sequence[str], examples: Sequence[Example]) -> dict[str, 
     return Scoresheet(texts, examples, metrics_named("accuracy")).summary()
 
 
-def best_choices(answers: Collection[str], examples: Iterable[Example]) -> list[str]:
-    """Return, for each question, the best answer among `answers`, or an empty text if none is right."""
+def ceiling_of(answers: Collection[str], sheet: Scoresheet, examples: Sequence[Example]) -> dict[str, Any]:
+    """Summarise the best accuracy that a fixed list of answers allows. `sheet` holds the model's own scores."""
     allowed = {normalise_answer(answer, official=False) for answer in answers}
-    choices = []
-    for example in examples:
-        references = example.references
-        normal = [normalise_answer(answer, official=False) for answer in references]
+
+    def best(example: Example) -> str:
+        if example.choices:  # the model picks one of these, whatever its list holds
+            return mode([each for each in example.references if each in example.choices] or [""])
+        normal = [normalise_answer(answer, official=False) for answer in example.references]
         possible = [answer for answer in normal if answer in allowed]
-        choices.append(references[normal.index(mode(possible))] if possible else "")
-    return choices
+        return example.references[normal.index(mode(possible))] if possible else ""
+
+    listed = Scoresheet(list(map(best, examples)), examples, metrics_named("accuracy")).values("accuracy")
+    # A benchmark's own normalisation may accept an answer that the plain one above does not.
+    values = np.maximum(listed, sheet.values("accuracy"))
+    ends = interval(values, sheet.groups, percent=True)
+    return {"accuracy": defined_mean(values), "count": len(values), "intervals": {"accuracy": ends} if ends else {}}
 
 
 def unseen_shares(seen: TrainingSummary, texts: Sequence[str], examples: Iterable[Example]) -> dict[str, float]:

@@ -81,7 +81,7 @@ def choose_metrics(names: MetricNames | None, *, plotted: bool) -> dict[str, Met
         try:
             metrics |= metrics_named(name)
         except ZooError as error:  # not asked for by name, so not worth failing for
-            warnings.warn(f"The report goes without {name}. {error}", ZooWarning, stacklevel=3)
+            warnings.warn(f"The report leaves out {name}. {error}", ZooWarning, stacklevel=3)
     return metrics
 
 

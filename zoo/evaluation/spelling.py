@@ -13,18 +13,29 @@ BASELINE_TITLES = {
     "ceiling": "answer list's ceiling",
 }
 BASELINE_MEANINGS = {
-    "chance": "The expected accuracy of a choice made at random.",
-    "prior": "The commonest training answer for the question's first two words, without the photo.",
-    "shuffled": "The same model, shown another photo of the split.",
-    "ceiling": "The best that the model's fixed list of answers allows.",
+    "chance": "This is the expected accuracy of a choice made at random.",
+    "prior": "This ignores the photo, and gives the commonest training answer for the question's first two words.",
+    "shuffled": "This is the same model's accuracy when each question comes with the wrong photo.",
+    "ceiling": "This is the highest accuracy that the model's fixed list of answers allows. "
+    "Any multiple-choice question counts as answerable.",
 }
 
 
 def calibration_note(calibration: Mapping[str, Any]) -> str:
     start = f"Calibration error, the mean gap between confidence and accuracy, is {calibration['error']:.3f}"
-    if calibration["calibrated"]:
-        return f"{start} with the model's calibration, and {calibration['raw_error']:.3f} without."
-    return f"{start}. The model has no calibration for these questions; `zoo calibrate` fits one."
+    if not calibration["calibrated"]:
+        return f"{start}. The model has no calibration for these questions; `zoo calibrate` fits one."
+    caveat = (
+        "The calibration was fitted on these same questions, so expect a larger error on new ones."
+        if calibration["fitted_here"]
+        else "The first figure is too low if any of these questions were used to fit the calibration."
+    )
+    return f"{start} with the model's calibration, and {calibration['raw_error']:.3f} without. {caveat}"
+
+
+def counted(count: int, noun: str) -> str:
+    """Return a count with its noun, as "1 photo" or "1,200 photos"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def digits(figure: str) -> int:

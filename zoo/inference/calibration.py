@@ -25,6 +25,8 @@ class Calibration(BaseModel):
     """Whether it was fitted on shares among choices, which are another quantity than open answers' confidences."""
     prompt: str = "{question}"
     """The prompt that it was fitted under. Confidence under another is another quantity too."""
+    fitted_on: str | None = None
+    """One digest of all the questions that it was fitted on, so that a report can tell when it scores the same."""
 
     @classmethod
     def fit(cls, confidences: np.ndarray, scores: np.ndarray) -> Self:

@@ -89,7 +89,7 @@ class BenchmarkTable:
     @property
     def effects(self) -> list[dict[str, Any]]:
         """With `blind`, what the photos add to each model's score on each benchmark."""
-        unused = ("pairs", "seeded", "percent")
+        unused = ("pairs", "seeded", "percent", "lower_is_better")
         return [{key: value for key, value in each.to_dict().items() if key not in unused} for each in self._effects]
 
     def to_dict(self) -> dict[str, Any]:
@@ -104,9 +104,10 @@ class BenchmarkTable:
         """Write the tables as CSV, Markdown and LaTeX, and as report.html."""
         out = as_path(folder).absolute()
         shown = self._scores_sheet(out), self._effects_sheet(self._notes())
-        sheets = {"Scores": shown[0], "Effects": shown[1], "Failed": self._failures()}
+        sheets = {"Scores": shown[0], "What the photos add": self._effects_sheet([]), "Failed": self._failures()}
         about: dict[str, Any] = {"title": f"Benchmark {self._folder.name}", "ranks": False, "sentences": {}}
-        page = render(Path(__file__).with_name("report.jinja"), sheets=sheets, notes=[], plots={}, **about)
+        about |= {"verdict": "", "notes": ["Each score links to its report and mistakes."]}
+        page = render(Path(__file__).with_name("report.jinja"), sheets=sheets, plots={}, **about)
         figures = [presenting.figures_sheet(each) for each in (self.results, self.effects)]
         presenting.publish(out, self._folder, shown, figures, page)
 
@@ -155,8 +156,8 @@ class BenchmarkTable:
         ]
         names = [[self._labels[name], *["no" if blind else "yes"] * self._blind] for name, blind in self._rows]
         caption = [
-            f"Scores on {'; '.join(map(self._about, self._columns))}.",
-            "± reaches the farther end of a 95% interval, in which questions that share a photo count as one cluster.",
+            f"The benchmarks are {'; '.join(map(self._about, self._columns))}.",
+            "± is the distance to the farther end of the 95% interval, which is clustered by photo.",
             *presenting.score_caption(scores.values(), self._labels.get(self._baseline)),
             *self._notes(),
         ]
@@ -164,7 +165,7 @@ class BenchmarkTable:
         return Sheet(["model", *["photo"] * self._blind, *scores], rows, (), " ".join(caption), 1 + self._blind)
 
     def _effects_sheet(self, notes: list[str]) -> Sheet:
-        opening = "What the photos add to each score: paired differences, with intervals clustered by photo."
+        opening = "Each difference is the score with photos minus the score without. Intervals are clustered by photo."
         sheet = presenting.effects_sheet(self._effects, opening, notes)
         if not sheet.rows:
             return sheet
@@ -201,16 +202,16 @@ class BenchmarkTable:
         asked = {column.label: column.count for column in self._columns}
         for key, cell in self._cells.items():
             if cell.outcome.shown:
-                groups[f"In their blind rows, these were asked with {cell.outcome.shown}"][self._labels[key[0]]] = None
+                groups[f"In their blind rows, these models got {cell.outcome.shown}"][self._labels[key[0]]] = None
             if cell.outcome.tiny:
                 groups[f"These are {presenting.TINY}"][self._labels[key[0]]] = None
             if cell.outcome.status != "done":
                 groups["These failed" if cell.outcome.reason else "These are unfinished"][self._name(key)] = None
             elif skipped := asked[key[2]] - len(cell.values):
-                groups["Questions skipped for their faults"][f"{skipped:,} for {self._name(key)}"] = None
+                groups["Faulty questions that were skipped"][f"{skipped:,} for {self._name(key)}"] = None
         yield from (f"{words}: {'; '.join(names)}." for words, names in groups.items())
         if limited := [each.label for each in self._columns if each.count < each.total]:
-            yield f"Only the first questions of {', '.join(limited)} were asked, so published scores do not compare."
+            yield f"Only the first questions of {', '.join(limited)} were asked. Do not compare with published scores."
         yield from presenting.caveat_notes({self._name(key): e.caveats for key, e in self._cells.items() if e.caveats})
         for note in dict.fromkeys(note for column in self._columns for note in column.notes):
             yield f"{', '.join(column.label for column in self._columns if note in column.notes)}: {note}"

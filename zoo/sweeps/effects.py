@@ -36,6 +36,7 @@ class Effect:
     """False where no pair shares two seeds, so that the interval can reflect only the photos."""
     percent: bool = True
     """Whether the metric runs from 0 to 100."""
+    lower_is_better: bool = False
     benchmark: str = ""
     """The test set that it was measured on."""
     p: float | None = None
@@ -56,27 +57,30 @@ class Effect:
         return {**asdict(self), "detected": self.detected, "significant": self.significant}
 
     @property
-    def upward(self) -> "Effect":
-        """With the higher-scoring level first, as sentences and plots give it."""
-        if self.points >= 0:
+    def better_first(self) -> "Effect":
+        """Return it with the better level first, as sentences and plots give it."""
+        if self.points == 0 or (self.points < 0) == self.lower_is_better:
             return self
         interval = self.interval and (-self.interval[1], -self.interval[0])
         return replace(self, level=self.against, against=self.level, points=-self.points, interval=interval)
 
     @property
     def sentence(self) -> str:
-        up, digits = self.upward, 1 if self.percent else 3
+        up, digits = self.better_first, 1 if self.percent else 3
         if up.interval is None:
             return f"{self.level} and {self.against} cannot be compared on a single photo."
         basis = f"{self.pairs:,} matched pair{'s' * (self.pairs > 1)}"
         if not self.seeded:
-            basis += "; with one seed the interval leaves out luck in training, and may be too narrow"
-        size, (low, high) = f"{up.points:.{digits}f}", up.interval
+            basis += "; with one seed the interval ignores variation between seeds, and may be too narrow"
+        size, (low, high) = f"{abs(up.points):.{digits}f}", up.interval
         span = f"95% interval {low:+.{digits}f} to {high:+.{digits}f}; {basis}"
         if self.detected:
             doubt = " Among this many comparisons, that may be chance." * (self.seeded and not self.significant)
-            return f"{up.level} scores {size}{' points' * self.percent} above {up.against} ({span}).{doubt}"
-        return f"There is no detectable difference between {up.level} and {up.against} (+{size}; {span})."
+            side = f"below {up.against}, which is better" if self.lower_is_better else f"above {up.against}"
+            return f"{up.level} scores {size}{' points' * self.percent} {side} ({span}).{doubt}"
+        return (
+            f"There is no detectable difference between {up.level} and {up.against} ({up.points:+.{digits}f}; {span})."
+        )
 
 
 @dataclass(frozen=True)
@@ -89,6 +93,7 @@ class Sums:
     """How many questions each photo has."""
     percent: bool
     benchmark: str
+    lower_is_better: bool = False
 
     def effect(self, differences: Sequence[BySeed], *, seeded: bool, **names: Any) -> Effect:
         """Return the mean of matched pairs' differences. `names` are its `factor`, `level` and `against`."""
@@ -103,6 +108,7 @@ class Sums:
             pairs=len(differences),
             seeded=seeded,
             percent=self.percent,
+            lower_is_better=self.lower_is_better,
             benchmark=self.benchmark,
         )
 

@@ -1,13 +1,38 @@
 """Naming a sweep's rows by what differs between them."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
+from typing import Any
 
 from zoo.catalog.entry import SLOTS
 from zoo.catalog.grammar import Term, parse
 from zoo.errors import ZooError, suggest
 from zoo.sweeps.leaderboard import Row, label, row_key, varied_settings
 from zoo.sweeps.trial import Trial
+
+
+def name_defaults(trials: Sequence[Trial]) -> list[Trial]:
+    """Spell out the default of each option that another trial sets, so that `stacked` reads `stacked(glimpses=2)`."""
+    term_of = cache(lambda text: parse(text)[0])
+    varied: dict[tuple[str, str], set[str]] = defaultdict(set)
+    defaults: dict[tuple[str, str], dict[str, Any]] = defaultdict(dict)
+    for trial in trials:
+        for slot, text in trial.parts.items():
+            for term in term_of(text).members:
+                varied[slot, term.word] |= term.options.keys()
+                defaults[slot, term.word] |= trial.defaults.get(slot, {}).get(term.word, {})
+
+    @cache
+    def named(slot: str, text: str) -> str:
+        def filled(term: Term) -> Term:
+            own = {key: value for key, value in defaults[slot, term.word].items() if key in varied[slot, term.word]}
+            return Term(term.word, {**own, **term.options})
+
+        return str(term_of(text).mapped(filled))
+
+    return [e.model_copy(update={"named": {slot: named(slot, e.parts[slot]) for slot in e.parts}}) for e in trials]
 
 
 def factor_columns(rows: Sequence[Row]) -> tuple[dict[str, list[str]], list[str]]:
@@ -20,9 +45,9 @@ def factor_columns(rows: Sequence[Row]) -> tuple[dict[str, list[str]], list[str]
     # Recipes that tell the rows apart stand for all their parts.
     named = all(columns["recipe"]) and len(set(zip(*(columns | settings).values(), strict=True))) == len(rows)
     for slot in () if named and len(set(columns["recipe"])) > 1 else SLOTS:
-        terms = [parse(trial.parts[slot])[0] for trial in trials]
+        terms = [parse(trial.levels[slot])[0] for trial in trials]
         if len({term.word for term in terms}) != 1 or terms[0].towers:
-            columns[slot] = [trial.parts[slot] for trial in trials]
+            columns[slot] = [trial.levels[slot] for trial in trials]
             shared += [f"{slot} {columns[slot][0]}"] if len(set(columns[slot])) == 1 else []
             continue
         common = {}
@@ -43,9 +68,9 @@ def find_baseline(trials: Sequence[Trial], wanted: str) -> Trial:
     """Return a trial of the one row that has this label, name or trial id, or else all these parts and settings."""
     varied, words = varied_settings(trials), set(re.findall(r"(?:\([^)]*\)|[^\s+])+", wanted))
     exact, partly = {}, {}
-    for trial in trials:
-        factors = Row(trials=[trial], metric="", varied=varied).factors.values()
-        if wanted in (trial.id, label(trial, varied)):
+    for trial in name_defaults(trials):
+        factors = [*Row(trials=[trial], metric="", varied=varied).factors.values(), *trial.parts.values()]
+        if wanted in (trial.id, label(trial, varied), label(trial.model_copy(update={"named": {}}), varied)):
             exact[row_key(trial)] = trial
         elif words <= {trial.recipe, *factors, *(each.partition("(")[0] for each in factors)}:
             partly[row_key(trial)] = trial

@@ -22,7 +22,7 @@ from zoo.evaluation.ranking import Ranking, own_metric
 from zoo.inference.predictor import as_predictor
 from zoo.model.loading import load
 from zoo.model.model import Model
-from zoo.progress import say
+from zoo.progress import Pace, say
 from zoo.sweeps.blind import Blind
 from zoo.sweeps.cells import Cells, Column, Outcome, Place, folder_name, is_whole
 from zoo.sweeps.engines import Machines
@@ -87,10 +87,11 @@ class Filling:
             with closing(machines.start(replace(self, models=own), here=stays)) as engine:
                 # A cell that ends its process leaves the model's later ones to the next round.
                 while tasks := [Task(ids=(name,)) for name in own if self._open(name)]:
+                    pace = Pace(len(tasks))
                     for count, task in enumerate(engine.map(tasks), 1):
                         statuses = [Cells(self.path).outcome(each).status for each in self._places(task.ids[0])]
                         done = f"{statuses.count('done'):,} of {len(statuses):,} cells are done"
-                        say(f"[{count:,} of {len(tasks):,}] {task.ids[0]}: {done}.")
+                        say(f"[{count:,} of {len(tasks):,}{pace.left(count)}] {task.ids[0]}: {done}.")
 
     def perform(self, task: Task, device: str, *, quiet: bool) -> bool:
         try:

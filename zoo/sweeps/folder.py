@@ -9,7 +9,7 @@ logs/ID.log        what it printed, and any traceback
 
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from glob import escape
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,8 @@ from pydantic import ValidationError
 
 from zoo.errors import ZooError, explain
 from zoo.files import read_record, write_record
-from zoo.storage.job import Job, differences
+from zoo.storage.job import SELECTION, Job, differences
+from zoo.storage.ledger import current
 from zoo.sweeps.trial import Trial, changed_inputs
 
 
@@ -31,6 +32,19 @@ class SweepFolder:
         if (record := self.job.read()) is None:
             raise ZooError(f"{self.path} holds no sweep: it has no {self.job.path.name}.")
         return record
+
+    def verdict(self) -> str:
+        """Return the report of the fit whose candidates these trials are, or nothing for an ordinary sweep."""
+        folder, record = self.path.resolve(), None
+        with suppress(ZooError):  # another program's fit.json
+            record = Job("fit", folder.parent).read() if folder.name == SELECTION else None
+        if not record or "winner" not in record:
+            return "The fit has not chosen a winner yet. If it was stopped, repeat its command." if record else ""
+        text = ""
+        with suppress(OSError):  # the user may delete or edit it
+            text = (current(folder.parent) / "fit.txt").read_text(encoding="utf-8", errors="replace").strip()
+        winner = record["winner"]["candidate"]
+        return text if winner in text else f"Winner: {winner}\n{text}".strip()
 
     def check(self, identity: Mapping[str, Any], test: str | None, trials: Sequence[Trial] = ()) -> None:
         """Refuse a folder that holds anything but this sweep. Test data may be added to one that had none."""

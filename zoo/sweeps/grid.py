@@ -203,6 +203,11 @@ def _trial(combination: _Combination, variant: Mapping[str, Any], seed: int, def
     trial = Trial(
         id=trial_id(qualified, settings, resolved.seed),
         parts={kind: str(part) for kind, part in zip(SLOTS, combination.parts, strict=True)},
+        defaults={
+            kind: {lookup.label(e.entry): e.spec.model_dump(mode="json", exclude=set(e.options)) for e in part.members}
+            for kind, part in zip(SLOTS, combination.parts, strict=True)
+            if isinstance(part, Choice)
+        },
         qualified=qualified,
         recipe=combination.recipe,
         blind=isinstance(image, Choice) and image.traits.blind,

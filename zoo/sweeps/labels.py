@@ -10,7 +10,7 @@ _SHORT, _LONGEST = 22, 36
 _PIECE = re.compile(r"[^(),/\s]+[(),/\s]*|[(),/\s]+")  # an option, a folder or a word, with the marks after it
 
 
-def short_labels(texts: Iterable[str]) -> dict[str, str]:
+def short_labels(texts: Iterable[str], longest: int = _LONGEST) -> dict[str, str]:
     """For the levels of one slot or setting. `stacked(dim=32,glimpses=4)` becomes `stacked(…glimpses=4)`."""
     pieces = {text: _PIECE.findall(text) for text in texts}
     families: dict[str, list[str]] = defaultdict(list)
@@ -20,7 +20,7 @@ def short_labels(texts: Iterable[str]) -> dict[str, str]:
     for family in families.values():
         shared = set.intersection(*({_bare(piece) for piece in pieces[text]} for text in family))
         roomy = len(family) == 1 or max(map(len, family)) <= _SHORT
-        labels |= {text: label(text if roomy else _without(shared, pieces[text]), _LONGEST) for text in family}
+        labels |= {text: label(text if roomy else _without(shared, pieces[text]), longest) for text in family}
     if len(set(labels.values())) < len(labels):
         return {text: f"{number}: {labels[text]}" for number, text in enumerate(pieces, 1)}
     return {text: labels[text] for text in pieces}

@@ -40,7 +40,7 @@ class Row:
     @property
     def factors(self) -> dict[str, str]:
         """Its part in each slot, and its value of each varied setting."""
-        return self.trials[0].parts | {key: _spell(self.trials[0], key) for key in self.varied}
+        return self.trials[0].levels | {key: _spell(self.trials[0], key) for key in self.varied}
 
     @property
     def mean(self) -> float:
@@ -138,7 +138,7 @@ def unranked(trials: Sequence[Trial]) -> Sheet:
     for trial in (trial for trial in trials if trial.status != "done"):
         seeds[label(trial, varied), trial.status, _count(trial.parameters), trial.reason or ""].append(str(trial.seed))
     cells = [[model, ",".join(each), *rest] for (model, *rest), each in seeds.items()]
-    return Sheet(["model", "seeds", "status", "parameters", "reason"], cells)
+    return Sheet(["model", "seeds", "status", "parameters", "reason"], cells, names=5)
 
 
 def _shared_types(rows: Sequence[Row]) -> list[str]:
@@ -156,7 +156,7 @@ def varied_settings(trials: Sequence[Trial]) -> list[str]:
 
 
 def label(trial: Trial, varied: Sequence[str]) -> str:
-    name = f"{trial.recipe}: {trial.name}" if trial.recipe else trial.name
+    name = f"{trial.recipe}: " * bool(trial.recipe) + "+".join(trial.levels.values())
     return " ".join([name, *["zero-shot"] * trial.zero_shot, *(_spell(trial, key) for key in varied)])
 
 

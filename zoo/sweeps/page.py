@@ -12,28 +12,38 @@ from matplotlib.axes import Axes
 
 from zoo.evaluation.markup import render
 from zoo.evaluation.plotting import ACCENT, INK, MUTED, plot
+from zoo.evaluation.ranking import Ranking
 from zoo.sweeps.effects import Effect, comparable
 from zoo.sweeps.labels import short_labels
 from zoo.sweeps.leaderboard import Row
+from zoo.wrapping import wrapped
+
+_LINE = 30
+"""The characters in one line of a label, which may have two or three."""
 
 
-def page(rows: Sequence[Row], effects: Sequence[Effect], percent: bool, **blocks: Any) -> str:
+def page(rows: Sequence[Row], effects: Sequence[Effect], ranking: Ranking, **blocks: Any) -> str:
     plots, metric = {}, rows[0].metric if rows else ""
+    lower = ranking.lower_is_better
     if effects:
-        height = max(3.2, 0.8 + 0.36 * len(effects))
-        plots["Effects, with 95% intervals"] = plot(partial(_effects, effects=effects), height=height)
+        long = any(len(name) > _LINE for each in effects for name in (each.level, each.against))
+        height = max(3.2, 0.8 + 0.36 * (1 + long) * len(effects))
+        plots["Effects, with 95% intervals; blue ones are significant"] = plot(
+            partial(_effects, effects=effects), height=height
+        )
     if len(factors := _busiest_factors(rows)) == 2 and len(cells := _matched_cells(rows, factors)) > 1:
         count = len(next(iter(cells.values())))
         title = f"Mean {metric} by {' and '.join(factors)}" + f", over {count:,} matched models" * (count > 1)
-        plots[title] = plot(partial(_heat_map, cells=cells, digits=1 if percent else 3))
+        draw = partial(_heat_map, cells=cells, digits=1 if ranking.percent else 3, lower=lower)
+        plots[f"{title}; darker is better"] = plot(draw)
     if rows:
-        plots[f"{metric.capitalize()} against cost, by rank"] = plot(partial(_cost, rows=rows))
+        plots[f"Training time and {metric}; numbers are ranks"] = plot(partial(_cost, rows=rows, lower=lower))
     template = Path(__file__).with_name("report.jinja")
     return render(template, plots=plots, **blocks)
 
 
 def _effects(axes: Axes, effects: Sequence[Effect]) -> None:
-    effects = [effect.upward for effect in effects]
+    effects = [effect.better_first for effect in effects]
     axes.axvline(0, color=INK, linewidth=0.8)
     for place, effect in enumerate(effects):
         colour = ACCENT if effect.significant else MUTED
@@ -42,11 +52,13 @@ def _effects(axes: Axes, effects: Sequence[Effect]) -> None:
     levels: dict[str, list[str]] = defaultdict(list)
     for each in effects:
         levels[each.factor] += [each.level, each.against]
-    short = {factor: short_labels(texts) for factor, texts in levels.items()}
+    short = {factor: short_labels(texts, 2 * _LINE) for factor, texts in levels.items()}
     names = [(short[each.factor][each.level], short[each.factor][each.against]) for each in effects]
-    axes.set_yticks(range(len(effects)), [("\n− " if len(a + b) > 36 else " − ").join([a, b]) for a, b in names])
+    ticks = [("\n− " if len(a + b) > 36 else " − ").join([wrapped(a, _LINE), wrapped(b, _LINE)]) for a, b in names]
+    axes.set_yticks(range(len(effects)), ticks)
     axes.tick_params(axis="y", length=0)
-    axes.set(xlabel="points" if effects[0].percent else "difference", ylim=(len(effects) - 0.5, -0.5))
+    unit = "difference" + " in points" * effects[0].percent + "; lower is better" * effects[0].lower_is_better
+    axes.set(xlabel=unit, ylim=(len(effects) - 0.5, -0.5))
     axes.grid(axis="x")
 
 
@@ -66,27 +78,31 @@ def _matched_cells(rows: Sequence[Row], factors: Sequence[str]) -> dict[tuple[st
     return {cell: [means[cell] for means in matched] for cell in widest}
 
 
-def _heat_map(axes: Axes, cells: Mapping[tuple[str, str], Sequence[float]], digits: int) -> None:
-    down, across = (short_labels(levels) for levels in zip(*cells, strict=True))
+def _heat_map(axes: Axes, cells: Mapping[tuple[str, str], Sequence[float]], digits: int, lower: bool) -> None:
+    down, across = (short_labels(levels, 2 * _LINE) for levels in zip(*cells, strict=True))
     means = np.array([[fmean(cells.get((a, b), [np.nan])) for b in across] for a in down])
-    axes.imshow(means, cmap="Blues", aspect="auto", interpolation="none")
-    dark = np.nanmin(means) + 0.6 * (np.nanmax(means) - np.nanmin(means))
+    merit = -means if lower else means
+    axes.imshow(merit, cmap="Blues", aspect="auto", interpolation="none")
+    dark = merit > np.nanmin(merit) + 0.6 * (np.nanmax(merit) - np.nanmin(merit))
     for (y, x), mean in np.ndenumerate(means):
         if np.isfinite(mean):
-            axes.text(x, y, f"{mean:.{digits}f}", ha="center", va="center", color="white" if mean > dark else INK)
-    axes.set_yticks(range(len(down)), list(down.values()))
-    crowded = len(across) * max(map(len, across.values())) > 50
+            axes.text(x, y, f"{mean:.{digits}f}", ha="center", va="center", color="white" if dark[y, x] else INK)
+    axes.set_yticks(range(len(down)), [wrapped(each, _LINE) for each in down.values()])
+    ticks = [wrapped(each, 24) for each in across.values()]
+    crowded = len(across) * max(len(line) for tick in ticks for line in tick.split("\n")) > 50
     slant: dict[str, Any] = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
-    axes.set_xticks(range(len(across)), list(across.values()), **slant)
+    axes.set_xticks(range(len(across)), ticks, **slant)
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
 
 
-def _cost(axes: Axes, rows: Sequence[Row]) -> None:
+def _cost(axes: Axes, rows: Sequence[Row], lower: bool) -> None:
     for rank, row in enumerate(rows, 1):
         place = row.seconds / 60, row.mean
         axes.errorbar(*place, yerr=row.spread, marker="o", color=MUTED if row.blind else ACCENT, linewidth=1)
         axes.annotate(str(rank), place, xytext=(5, 3), textcoords="offset points", color=INK)
     blind = "; blind models are grey" * any(row.blind for row in rows)
-    axes.set(xlabel=f"minutes of training{blind}", ylabel=rows[0].metric, xlim=(0, None))
+    axes.set(xlabel=f"minutes of training{blind}", ylabel=rows[0].metric + "; lower is better" * lower)
+    axes.set_xlim(0, 1.1 * max(row.seconds for row in rows) / 60 or 1)
+    axes.yaxis.set_inverted(lower)
     axes.grid()

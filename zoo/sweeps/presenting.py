@@ -8,7 +8,7 @@ from typing import Any
 
 from zoo.evaluation.ranking import Ranking
 from zoo.evaluation.storing import Stored
-from zoo.sheets import MARK, Cell, Sheet
+from zoo.sheets import BOLD_NOTE, MARK, Cell, Sheet
 from zoo.storage.job import Job
 from zoo.sweeps.effects import Effect
 
@@ -57,9 +57,9 @@ def score_caption(columns: Iterable[Sequence[Score]], baseline: str | None) -> l
     """Explain the bold type, and the differences from the baseline."""
     columns = list(columns)
     family = [each.versus for column in columns for each in column if each.versus]
-    sentences = ["The best score in each column is bold."] * any(column[1:] for column in columns)
+    sentences = [BOLD_NOTE] * any(column[1:] for column in columns)
     if family:
-        sentences.append(f"Under a score is its paired difference from {baseline}, with a 95% interval.")
+        sentences.append(f"The line under a score gives its paired difference from {baseline}, with a 95% interval.")
     elif baseline and sentences:
         sentences.append(f"Nothing can be compared with the baseline, {baseline}.")
     return [*sentences, *_mark_caption(family)]
@@ -101,7 +101,7 @@ def caveats_of(stored: Stored) -> dict[str, int]:
     """Count what a reader should know of one evaluation, by the words that say it."""
     shared = stored.record.get("training", {}).get("shared_photos", 0)
     return {
-        "Photos that were in the training data too, which may flatter a score": shared,
+        "Photos that were in the training data too, which may inflate a score": shared,
         "Replies with no answer, which count as wrong": stored.record.get("unanswered", 0),
         "Replies cut off at the limit on tokens": sum(each.cut for each in stored.predictions),
         "Questions cut to fit the model": sum(each.question_cut for each in stored.predictions),
@@ -147,4 +147,4 @@ def _mark_caption(family: Sequence[Effect]) -> Iterator[str]:
         rule = f", after Holm correction for the {tested:,} comparisons in this table; intervals are not corrected"
         yield f"A dagger ({MARK}) marks a difference that is significant at 5%{rule * (tested > 1)}."
     if not all(each.seeded for each in family):
-        yield "With one seed an interval leaves out luck in training, so such a difference is not tested."
+        yield "Differences that rest on one seed are not tested, since their intervals ignore variation between seeds."

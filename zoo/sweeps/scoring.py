@@ -11,6 +11,7 @@ import numpy as np
 from zoo.errors import ZooError
 from zoo.evaluation.ranking import Ranking
 from zoo.evaluation.scoresheet import answer_types
+from zoo.evaluation.spelling import counted
 from zoo.evaluation.storing import load_stored
 from zoo.sweeps.presenting import caveats_of
 from zoo.sweeps.trial import Trial
@@ -57,9 +58,13 @@ def score_trials(where: Callable[[str], Path], trials: Sequence[Trial], ranking:
         )
     if lost:
         names = ", ".join(trial.id for trial in lost[:5])
-        scored.notes.append(f"{len(lost):,} trials have lost their predictions, so they show stored figures: {names}.")
+        scored.notes.append(
+            f"The predictions of {counted(len(lost), 'trial')} are missing, so stored scores are shown: {names}."
+        )
     if changed:
-        scored.notes.append(f"Today's rule changed the scores of {changed:,} of {len(values):,} trials.")
+        scored.notes.append(
+            f"The scoring rules have changed, so {changed:,} of {len(values):,} trials have new scores."
+        )
     if values:
         _sum_up(scored, values, groups)
     return scored

@@ -25,7 +25,7 @@ class Standings:
         self.label, self.ranking, self._where = label or scored.figure, ranking, where
         self.rows = rank(scored.trials, scored.figure, lower_is_better=ranking.lower_is_better)
         self._by_key = {row.key: row for row in self.rows}
-        self._sums = Sums(scored.sums, scored.questions, ranking.percent, label)
+        self._sums = Sums(scored.sums, scored.questions, ranking.percent, label, ranking.lower_is_better)
         self.effects = effects(self.rows, self._sums)
 
     @classmethod

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
 from functools import partial
+from pathlib import PurePath
 from typing import Any
 
 from filelock import FileLock
@@ -16,15 +17,16 @@ from zoo.data.reading import read
 from zoo.data.splits import hold_out, one_split, training_splits
 from zoo.errors import ZooError
 from zoo.evaluation.ranking import CIRCULAR, Ranking, own_metric
+from zoo.evaluation.spelling import counted
 from zoo.files import PathLike, as_path
 from zoo.model.building import outline
 from zoo.model.description import sizes
 from zoo.network.blueprint import Blueprint
 from zoo.parts.photo import Photo
-from zoo.progress import say
+from zoo.progress import Pace, say
 from zoo.sweeps.benchmarking import are_several, readers_of
 from zoo.sweeps.engines import Engine, Machines
-from zoo.sweeps.factors import find_baseline
+from zoo.sweeps.factors import find_baseline, name_defaults
 from zoo.sweeps.filling import Filling, column_of
 from zoo.sweeps.folder import SweepFolder
 from zoo.sweeps.grid import plan
@@ -151,10 +153,18 @@ def described(work: Work, ranking: Ranking, defaults: Mapping[str, Any]) -> tupl
         split and describe_data(split, file_digests(split)) for split in (work.train, work.val, work.test)
     )
     labels = json_digest([e.answer_type, e.group, e.official, dict(e.fields)] for e in work.test or work.val)
+    splits = {"training": work.train, "validation": work.val, "test": work.test}
+    sources = {name: _source(split) for name, split in splits.items() if split}
     return (
         {"tiny": work.tiny, "pretrained": work.pretrained, "training data": train, "validation data": val},
-        {"test data": test, "labels": labels, "metric": ranking.name, "defaults": defaults},
+        {"test data": test, "labels": labels, "metric": ranking.name, "defaults": defaults, "sources": sources},
     )
+
+
+def _source(split: Dataset) -> str:
+    """Describe a split by its size and its files' names, without their paths."""
+    files = [PurePath(each).name for each in dict.fromkeys(e.source or split.source for e in split) if each]
+    return counted(len(split), "question") + f" from {', '.join(files)}" * bool(files)
 
 
 def _run(engine: Engine, folder: SweepFolder, planned: set[str], retried: set[str], figure: str) -> None:
@@ -171,17 +181,19 @@ def _run(engine: Engine, folder: SweepFolder, planned: set[str], retried: set[st
     for task in engine.map([Task(ids=tuple(ids), rehearsal=True) for ids in unproven.values()]):
         if (trial := folder.trial(task.ids[0])).status == "failed":
             say(f"{trial.name} failed. {trial.reason}")
-    varied = varied_settings(folder.trials())
+    varied = varied_settings(trials := name_defaults(folder.trials()))
+    labels = {trial.id: label(trial, varied) for trial in trials}
     # What another command holds is passed by at first, and waited for at the end: that command may be killed.
     for wait in (False, True):
         tasks = [Task(ids=(trial.id,), wait=wait) for trial in waiting()]
+        pace = Pace(len(tasks))
         for count, task in enumerate(engine.map(tasks), 1):
             trial = folder.trial(task.ids[0])
             outcome = {
                 "done": f"{figure} {trial.metrics[figure]:.4g}" if figure in trial.metrics else "done",
                 "failed": f"failed. {trial.reason}",
-            }.get(trial.status, "another command has it")
-            say(f"[{count:,} of {len(tasks):,}] {label(trial, varied)}, seed {trial.seed}: {outcome}")
+            }.get(trial.status, "another command is running it")
+            say(f"[{count:,} of {len(tasks):,}{pace.left(count)}] {labels[trial.id]}, seed {trial.seed}: {outcome}")
 
 
 def _texts(patterns: str | Sequence[str]) -> list[str]:

@@ -13,7 +13,7 @@ from zoo.sheets import Sheet, notebook_html
 from zoo.sweeps import leaderboard, presenting
 from zoo.sweeps.cells import Column
 from zoo.sweeps.effects import corrected
-from zoo.sweeps.factors import factor_columns, find_baseline
+from zoo.sweeps.factors import factor_columns, find_baseline, name_defaults
 from zoo.sweeps.folder import SweepFolder
 from zoo.sweeps.standings import Standings
 from zoo.sweeps.trial import Trial
@@ -30,6 +30,7 @@ class Table:
         baseline: str | None = None,
     ) -> None:
         self._folder, self._record = folder, (record := folder.record() if folder else {})
+        trials, self._verdict = name_defaults(trials), folder.verdict() if folder else ""
         further = [Column.model_validate(each) for each in record.get("further tests", ())]
         ranking = Ranking(metric or record.get("metric", "accuracy"))
         first = Standings(
@@ -60,7 +61,7 @@ class Table:
     def trials(self) -> list[dict[str, Any]]:
         """Each has a name, a seed, a status and metrics; a reason if it failed or was skipped; and its run's folder."""
         varied = leaderboard.varied_settings(self._trials)
-        hidden = {"qualified", "chosen", "inputs", "order", "ranked_on", "labels"}
+        hidden = {"qualified", "chosen", "inputs", "order", "ranked_on", "labels", "defaults"}
         return [
             {"name": trial.name, "label": leaderboard.label(trial, varied), **trial.model_dump(exclude=hidden)}
             | {"run": f"runs/{trial.id}"}
@@ -102,7 +103,8 @@ class Table:
     def to_dict(self) -> dict[str, Any]:
         """Return what `--json` prints."""
         lists = {name: getattr(self, name) for name in ("trials", "leaderboard", "results", "failed", "effects")}
-        return {"metric": self.metric, **lists, "notes": [*self._advice(), *self._caveats()]}
+        notes = [*filter(None, [self._verdict]), *self._advice(), *self._caveats()]
+        return {"metric": self.metric, **lists, "notes": notes}
 
     def to_pandas(self) -> Any:
         """Return the leaderboard as a data frame, with the columns of leaderboard.csv."""
@@ -118,9 +120,12 @@ class Table:
             sentences[", on ".join(filter(None, [each.factor, each.benchmark]))].append(each.sentence)
         shown = self._scores_sheet(out, runs), self._effects_sheet(list(self._caveats()))
         sheets = {"Leaderboard": shown[0], "Effects": shown[1], "Not ranked": leaderboard.unranked(self._trials)}
-        about: dict[str, Any] = {"title": f"Sweep {source.name}", "notes": self._advice(), "sentences": sentences}
+        title = f"Candidates of the fit {source.resolve().parent.name}" if self._verdict else f"Sweep {source.name}"
+        notes = [*self._advice(), "Each seed links to its report and mistakes, and each score to its first seed's."]
+        about: dict[str, Any] = {"title": title, "verdict": self._verdict, "notes": notes, "sentences": sentences}
         first = self._tests[0]
-        plotted = self._rows, self._effects[: len(first.effects)], first.ranking.percent
+        plotted = self._rows, self._effects[: len(first.effects)], first.ranking
+        sheets["Effects"] = self._effects_sheet([])  # the leaderboard above it has the caveats
         text = page(*plotted, sheets=sheets | {"Failed": self._failures()}, ranks=bool(self._rows), **about)
         presenting.publish(out, source, shown, [self._figures(runs), presenting.figures_sheet(self.effects)], text)
 
@@ -128,7 +133,7 @@ class Table:
         """Return what a terminal or a notebook shows."""
         sheets = self._scores_sheet(), self._effects_sheet([]), leaderboard.unranked(self._trials), self._failures()
         notes = [*self._advice(), *(() if self._rows else self._caveats())]
-        return [*(each for each in sheets if each.rows), "\n".join(notes)]
+        return [*filter(None, [self._verdict]), *(each for each in sheets if each.rows), "\n".join(notes)]
 
     def __str__(self) -> str:
         return "\n\n".join(map(str, self.blocks()))
@@ -147,7 +152,11 @@ class Table:
         details = leaderboard.details(self._rows, self._tests[0].ranking.percent, types=not self._tests[1:])
         header = [*names, *(test.label for test in self._tests), *(name for name, _ in details)]
         rows = list(zip(*names.values(), *scores, *(cells for _, cells in details), strict=True))
-        links = [{str(e.seed): (runs / e.id).as_posix() for e in row.trials} for row in self._rows] if runs else []
+        links = [
+            {f"seed {e.seed}": (runs / e.id / "evaluation" / "report.html").as_posix() for e in row.trials}
+            for row in self._rows
+            if runs
+        ]
         varied = leaderboard.varied_settings(self._trials)
         baseline = leaderboard.label(self._baseline, varied) if self._baseline else None
         spread = any(score.margin is not None for own in self._scores for score in own)
@@ -161,8 +170,8 @@ class Table:
 
     def _effects_sheet(self, notes: Sequence[str]) -> Sheet:
         opening = (
-            "Effects: the mean difference over pairs of models that differ in nothing else, compared seed by seed. "
-            "Intervals treat seeds and photos as random."
+            "Each effect is the mean of level minus against, over pairs of models that differ in nothing else, "
+            "compared seed by seed. Intervals allow for variation between seeds and between photos."
         )
         return presenting.effects_sheet(self._effects, opening, notes)
 
@@ -184,11 +193,15 @@ class Table:
         counts = Counter(trial.status for trial in self._trials)
         tally = f"Trials: {', '.join(f'{count:,} {status}' for status, count in sorted(counts.items())) or 'none'}."
         seeds = [len(row.trials) for row in self._rows]
+        if self._verdict:  # `zoo fit` has none of the options below
+            return [tally, *["The failed trials' logs are in logs/."] * bool(counts["failed"])]
         notes = {
-            "Add --test for a split that chose nothing.": not self._record.get("test data"),
-            "Two seeds say little of luck in training, so intervals are wide. A third narrows them most.": seeds[1:]
+            "Add --test to rank the models on questions that played no part in training.": not self._record.get(
+                "test data"
+            ),
+            "With only two seeds the intervals are wide. A third seed would narrow them a lot.": seeds[1:]
             and max(seeds) == 2,
-            "Failed trials are never ranked. Their logs are in logs/, and --retry runs them again.": counts["failed"],
+            "Failed trials are not ranked. Their logs are in logs/, and --retry runs them again.": counts["failed"],
         }
         return [tally, *(note for note, applies in notes.items() if applies and self._folder)]
 
@@ -196,12 +209,15 @@ class Table:
         if self._folder is None:
             return
         first, *further = self._tests
-        ranked = f"Ranked by {self.metric} on {f'{first.scored.count:,}' if first.scored.count else 'the'}"
+        yield from (f"The {split} data is {about}." for split, about in self._record.get("sources", {}).items())
+        ranked = f"Models are ranked by {self.metric} on {f'{first.scored.count:,}' if first.scored.count else 'the'}"
         if self._record["test data"]:
-            yield f"{ranked} test questions{f' of {first.label}' * bool(further)}, which chose no checkpoint."
+            yield f"{ranked} test questions{f' of {first.label}' * bool(further)}, not by the validation data."
         else:
-            yield f"{ranked} validation questions that also chose each checkpoint, which flatters the scores a little."
-        yield from (f"{e.label} is {e.scored.figure} on {e.scored.count:,} questions." for e in further if e.rows)
+            yield f"{ranked} validation questions. These also chose the checkpoints, so scores are a little optimistic."
+        yield from (
+            f"{e.label} is scored by {e.scored.figure} on {e.scored.count:,} questions." for e in further if e.rows
+        )
         if self._record["identity"]["tiny"]:
             yield f"These are {presenting.TINY}."
         counts = {}
@@ -211,7 +227,7 @@ class Table:
             yield from (f"{test.label}: {note}" if further else note for note in test.scored.notes)
             for status, words in {"failed": "failed", "waiting": "are unfinished"}.items():
                 if statuses[status]:
-                    yield f"Left out are {statuses[status]:,} of {len(self._trials):,} trials, which {words}{where}."
+                    yield f"{statuses[status]:,} of {len(self._trials):,} trials {words}{where}, and are left out."
             own = test.scored.caveats.values()
             counts[f"the worst trial{where}"] = {words: max(e[words] for e in own) for each in own for words in each}
         yield from presenting.caveat_notes(counts)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from zoo.storage.job import differences
 
@@ -21,6 +21,10 @@ class Trial(BaseModel):
     id: str
     parts: dict[str, str]
     """For each slot, the canonical spelling."""
+    defaults: dict[str, dict[str, dict[str, Any]]] = {}
+    """By slot and part, the values of the options that its spelling leaves out. A report cannot import the parts."""
+    named: dict[str, str] = Field(default={}, exclude=True)
+    """From `name_defaults`: `parts`, with the defaults of the options that vary in its sweep."""
     qualified: str
     """The name with its plugins, which is what gets built."""
     recipe: str | None = None
@@ -57,10 +61,16 @@ class Trial(BaseModel):
     def name(self) -> str:
         return "+".join(self.parts.values())
 
+    @property
+    def levels(self) -> dict[str, str]:
+        """Return each slot's part as a report names it."""
+        return self.parts | self.named
+
     def becomes(self, status: Status, reason: str | None = None, **findings: Any) -> "Trial":
         """This trial with a new outcome, and nothing left of an old one."""
         plan = self.model_dump(include={"id", "parts", "qualified", "recipe", "blind", "seed", "settings", "chosen"})
         plan |= {"zero_shot": self.zero_shot, "inputs": self.inputs, "order": self.order}
+        plan |= {"defaults": self.defaults, "named": self.named}
         return Trial(**plan, status=status, reason=reason, **findings)
 
 

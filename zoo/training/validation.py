@@ -10,7 +10,7 @@ from zoo.data.examples import Dataset, Example
 from zoo.errors import ZooError
 from zoo.evaluation.predicting import predict
 from zoo.evaluation.ranking import Ranking, own_metric
-from zoo.evaluation.reliability import helpful_calibration
+from zoo.evaluation.reliability import helpful_calibration, questions_digest
 from zoo.inference.answer import Answer
 from zoo.inference.asking import answer
 from zoo.inference.calibration import Calibration
@@ -72,6 +72,7 @@ class Validation(Predictor):
         sure, right = np.array([each.confidence for each in predictions]), sheet.values("accuracy") / 100
         calibration, _ = helpful_calibration(sure[self.unseen], right[self.unseen], sheet.groups[self.unseen])
         conditions = {"choices": self.chosen, "prompt": self.prompt or PLAIN}
+        conditions |= {"fitted_on": questions_digest(self.val, choices=self.chosen)} if calibration else {}
         return {
             "metrics": {name: scores[name] for name in sheet.metric_of} | {self.metric: scores[figure]},
             "interval": interval and list(interval),
