@@ -45,7 +45,8 @@ def hold(monkeypatch):
     @contextmanager
     def hold(model):
         held = SimpleNamespace(busy=threading.Event(), batches=[], examples=[])
-        release, ask_many = threading.Event(), model.ask_many
+        held.release = release = threading.Event()
+        ask_many = model.ask_many
 
         def slowly(examples, **options):
             held.examples += examples

@@ -99,6 +99,16 @@ def test_a_form_is_answered_and_nothing_reaches_the_disk(server, monkeypatch):
     assert_same(reply.json()["answers"], server.library["picks"].ask(large, fields["questions"], choices=["yes", "no"]))
 
 
+@pytest.mark.parametrize(
+    "fields",
+    [{"choices": ["yes", "no", ""]}, {"choices": [" ", "no"]}, {"choices": [""]}, {"questions": ["Which hue?", ""]},
+     {"questions": [""]}, {"top": ["2", ""]}, {"model": ["runs/writes", "picks"]}],
+)  # fmt: skip
+def test_a_form_with_a_blank_item_or_a_setting_twice_gets_400(server, fields):
+    reply = server.http.post("/v1/ask", data={"model": "picks", "questions": "Why?"} | fields, files={"photo": RED})
+    assert (reply.status_code, [reply.json()["error"]["param"]]) == (400, list(fields))
+
+
 def test_the_openai_client_gets_the_librarys_answers(server):
     assert [each.id for each in server.openai.models.list()] == ["picks", "runs/writes"]
     assert server.openai.models.retrieve("runs/writes").id == "runs/writes"

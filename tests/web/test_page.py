@@ -1,6 +1,7 @@
 """The page, driven in headless Chromium, and the routes beneath it."""
 
 import base64
+import json
 import os
 import re
 import shutil
@@ -16,7 +17,7 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 import zoo
-from zoo.inference.answer import Alternative
+from zoo.inference.answer import Alternative, Answer
 from zoo.web.sampling import pick_samples
 from zoo.web.server import LOOPBACK, listen, serving
 
@@ -25,6 +26,7 @@ MARKUP = "<i class=injected>${1+1} {{value}}</i>"
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 PATIENCE = 60_000  # milliseconds, for a busy machine
 KEY = "open sesame"
+CHOICES = ["red", "green", "blue", "dark red", "yes"]
 
 
 @pytest.fixture(scope="module")
@@ -33,14 +35,16 @@ def site(build, folder):
     Image.new("RGB", (4032, 3024), "navy").save(folder / "large.jpg")
     for number in range(11):
         Image.new("RGB", (60, 40), (20 * number, 99, 0)).save(folder / f"{number}.png")
-    rows = [f"{number}.png,{MARKUP} {number},red" for number in range(11)]
-    (folder / "samples.csv").write_text("\n".join(["image,question,answer", *rows, "large.jpg,Is it large?,yes"]))
+    rows = [{"image": f"{number}.png", "question": f"{MARKUP} {number}", "answer": "red"} for number in range(11)]
+    rows[1] |= {"question": "Which hue?", "choices": CHOICES}
+    rows.append({"image": "large.jpg", "question": "Is it large?", "answer": "yes"})
+    (folder / "samples.json").write_text(json.dumps(rows))
     models = {label: build("vit+gru(limit=128)+coattn+genhead") for label in ("first", "second")}
     models["single"] = build("resnet18+lxmert(limit=128)+none+classifier")
     models["blind"] = build("none+gru+none+classifier")
     for model in models.values():
         model.max_tokens = 2
-    samples = pick_samples(zoo.read(folder / "samples.csv"))
+    samples = pick_samples(zoo.read(folder / "samples.json"))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(os, "environ", os.environ | {"GRADIO_ALLOWED_PATHS": str(folder)})
         with (
@@ -114,6 +118,8 @@ def test_questions_queue_stay_text_outlast_a_reload_and_follow_up_on_two_photos(
     assert "zoo-turn" not in call(site, None, "Another visitor")
 
     first, newest, seen = site.models["first"], page.locator(".zoo-turn").first, threading.Event()
+    expect(page.locator("#photo img")).to_have_count(1)
+    page.locator("#photo").get_by_label("Clear").click()
     upload(page, folder / "red.png", folder / "blue.png")
     expect(page.locator("#photo img")).to_have_count(2)
     with pytest.MonkeyPatch.context() as patch:
@@ -177,7 +183,7 @@ def test_samples_answers_and_maps_are_visible_and_the_chosen_sample_is_answered(
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
 
 
-def test_mistakes_are_explained_a_tiff_has_a_preview_and_the_reference_loads_from_here(page, site, tmp_path):
+def test_mistakes_are_explained_and_a_tiff_has_a_preview(page, site, tmp_path):
     ask(page, "What is it?")
     expect(page.locator(".zoo-problem")).to_contain_text("pick a sample first")
     (tmp_path / "large.png").write_bytes(bytes(2**20 + 1))
@@ -196,14 +202,110 @@ def test_mistakes_are_explained_a_tiff_has_a_preview_and_the_reference_loads_fro
     ask(page, "Which hue?")
     expect(page.locator(".zoo-answer")).to_have_count(4)
 
+
+def test_choices_get_their_shares_cards_come_as_they_are_ready_and_nothing_typed_is_lost(page, site, folder, hold):
+    samples, question, choices = (
+        page.locator("#samples img"),
+        page.get_by_label("Question"),
+        page.get_by_label("Choices"),
+    )
+    samples.nth(1).click()
+    expect(choices).to_have_value("\n".join(CHOICES))
+    with hold(site.models["first"]):
+        page.get_by_role("button", name="Ask").dblclick()
+        expect(page.locator(".zoo-answer")).to_have_count(3)
+        expect(page.locator(".zoo-writing")).to_have_count(1)
+        expect(page.locator(".zoo-attention").first).to_be_visible()
+    expect(page.locator(".zoo-answer")).to_have_count(4)
+    for card, model in zip(page.locator(".zoo-card").all(), site.models.values(), strict=True):
+        answer = model.ask(folder / "1.png", "Which hue?", choices=CHOICES)
+        ranked = [(answer.text, answer.confidence), *answer.alternatives]
+        assert sorted(text for text, _ in ranked) == sorted(CHOICES)
+        expect(card.locator(".zoo-text")).to_have_text([text for text, _ in ranked])
+        shown = [float(each.strip("<>%")) for each in card.locator(".zoo-confidence").all_inner_texts()]
+        assert shown == pytest.approx([100 * share for _, share in ranked], abs=1)
+
+    samples.first.click()
+    expect(choices).to_have_value("")
+    upload(page, CAT)
+    expect(page.locator("#photo img")).to_have_count(2)
+    question.fill("Is it mine?")
+    choices.fill("yes\n\nno\n")
+    page.wait_for_function("JSON.stringify(sessionStorage).match(/yes.+no/)")
+    page.reload()
+    expect(page.locator("#photo img")).to_have_count(2)
+    is_shown(page.locator("#photo img").last)
+    samples.nth(1).click()
+    expect(page.locator("#photo img")).to_have_count(1)
+    expect(question).to_have_value("Is it mine?")
+    question.press("Enter")
+    expect(page.locator(".zoo-answer")).to_have_count(8)
+    expect(page.locator(".zoo-turn h2")).to_have_text(["Is it mine?", "Which hue?"])
+    assert sorted(page.locator(".zoo-card").first.locator(".zoo-text").all_inner_texts()) == ["no", "yes"]
+
+
+def test_a_sentence_and_an_abstention_have_no_figure(page, site, monkeypatch):
+    sentence, guess = "The eyes of the cat are green.", Alternative("red", 0.22)
+    answers = {
+        "first": Answer(text=sentence, confidence=0.002, calibrated=0.01, alternatives=(Alternative("Green", 0.001),)),
+        "second": Answer(text="", confidence=0.002, abstained=True, alternatives=(Alternative(sentence, 0.002),)),
+        "single": Answer(text="", confidence=0.22, abstained=True, alternatives=(guess,)),
+        "blind": Answer(text=sentence, confidence=0.997),  # picked from a list, so it has one wording
+    }
+    for name, answer in answers.items():
+        monkeypatch.setattr(site.models[name], "ask_many", lambda examples, answer=answer, **options: [answer])
+    page.locator("#samples img").first.click()
+    ask(page, "What color are the eyes?")
+    expect(page.locator(".zoo-answer")).to_have_text([sentence, "", "", f"{sentence}>99%"])
+    expect(page.locator(".zoo-other")).to_have_text([sentence, "red22%"])
+    assert page.locator("#turns").inner_text().count("%") == 2
+
+
+def test_the_reference_answers_at_the_first_try_and_its_examples_run(page, site, hold):
+    def execute(route):
+        with page.expect_response(re.compile("/v1/")) as reply:
+            route.locator("button.execute").click()
+        assert reply.value.status == 200, reply.value.text()
+        return reply.value.json()
+
+    def opened(path):
+        route = page.locator(".opblock", has=page.locator(f'[data-path="{path}"]'))
+        route.locator(".opblock-summary-control").click()
+        return route
+
     page.goto(f"{site.address}docs")
-    page.get_by_text("/v1/chat/completions").click()
-    expect(page.locator(".opblock-body")).to_contain_text("image_url")
+    route, model, question = opened("/v1/ask"), site.models["first"], "Is it red, or blue & green?"
+    route.locator("input[type=file]").set_input_files(CAT)
+    route.locator("[data-property-name=questions] input[type=text]").fill(question)
+    [answer], expected = execute(route)["answers"], model.ask(CAT, question)
+    assert (answer["question"], answer["text"]) == (question, expected.text)
+    assert answer["confidence"] == pytest.approx(expected.confidence, rel=1e-3)
+    for choice in ("red, dark", "blue"):
+        route.locator("[data-property-name=choices] .json-schema-form-item-add").click()
+        route.locator("[data-property-name=choices] input[type=text]").last.fill(choice)
+    [answer] = execute(route)["answers"]
+    assert {answer["text"], *(each["text"] for each in answer["alternatives"])} == {"red, dark", "blue"}
+    for _ in range(2):
+        route.locator("[data-property-name=choices] .json-schema-form-item-remove").last.click()
+    assert execute(route)["answers"][0]["text"] == expected.text
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+    with hold(model) as held:
+        pass
+    route.locator(".body-param-content-type select").select_option("application/json")
+    expect(route.locator("textarea")).to_have_value(re.compile("base64"))
+    assert (
+        execute(route)["answers"][0]["text"]
+        == execute(opened("/v1/chat/completions"))["choices"][0]["message"]["content"]
+    )
+    assert [each.photo.image().getpixel((0, 0)) for each in held.examples] == [(255, 0, 0)] * 2
+    assert execute(opened("/v1/models/{name}"))["id"] == "first"
     assert not page.locator(".errors-wrapper").count()
 
 
 def start(site, photo, question, mode="New conversation", visitor=None):
-    data = [photo and [{"image": photo}], question, mode]
+    data = [photo and [{"image": photo}], question, mode, ""]
     headers = {"Cookie": f"zoo_visitor={visitor}"} if visitor else {}
     return site.http.post("/gradio_api/call/ask", json={"data": data}, headers=headers)
 

@@ -59,7 +59,7 @@ class Example:
 
     def __post_init__(self) -> None:
         photos, put = self.photos, object.__setattr__
-        if photos is not self._settled or type(self.photo) is not Photo:
+        if photos is not self._settled or not isinstance(self.photo, Photo):
             photos = as_photos(photos if photos is not self._settled else self.photo)
         else:
             photos = (*self.photo.pages(), *photos[1:])

@@ -12,7 +12,8 @@ from zoo.data.examples import MAX_CHARACTERS, MAX_CHOICES, Example
 from zoo.inference.answer import Answer
 from zoo.parts.photo import MAX_PHOTOS
 from zoo.web.errors import Refusal
-from zoo.web.service import MAX_TOKENS, MinConfidence, ModelName, Service, request_body, while_connected
+from zoo.web.reference import QUESTION, as_form, example_photo, request_body
+from zoo.web.service import MAX_TOKENS, MinConfidence, ModelName, Service, while_connected
 
 _Text = Annotated[str, StringConstraints(max_length=MAX_CHARACTERS)]
 _Id = Annotated[str, StringConstraints(max_length=255)]
@@ -65,9 +66,10 @@ class AskReply(BaseModel):
 
 
 def ask_routes(service: Service) -> APIRouter:
-    router = APIRouter()
+    router, schema = APIRouter(), AskRequest.model_json_schema()
+    example = {"model": next(iter(service.workers)), "photo": example_photo(), "questions": [QUESTION], "top": 3}
 
-    @router.post("/v1/ask", openapi_extra=_described())
+    @router.post("/v1/ask", openapi_extra=request_body(example, schema, as_form(schema, service.workers)))
     async def ask(request: Request) -> AskReply:
         """Answer questions about the same photos, each after the same history, in their order."""
         if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
@@ -97,22 +99,18 @@ async def _form(request: Request, upload_mb: int) -> dict[str, Any]:
         form = await parser.parse()
     except (MultiPartException, ValueError) as error:
         raise Refusal(400, f"The form cannot be read: {error}") from error
-    # Swagger UI sends the fields that were left blank.
-    fields: dict[str, Any] = {
-        key: form.getlist(key) if key in _LISTS else value for key, value in form.items() if value
-    }
+    fields: dict[str, Any] = {}
+    for key in form:
+        values = form.getlist(key)
+        if key in ("questions", "choices") and any(isinstance(each, str) and not each.strip() for each in values):
+            raise Refusal(400, f"One of the `{key}` is blank. Fill it in, or leave it out.", param=key)
+        if key not in _LISTS and len(values) > 1:
+            raise Refusal(400, f"The form gives `{key:.100}` more than once.", param=key[:100])
+        if any(values):  # a browser sends the fields that were left blank
+            fields[key] = values if key in _LISTS else values[0]
     if sent := fields.get("photo"):
         names = [each.filename if isinstance(each, UploadFile) else None for each in sent]
         fields.setdefault("photo_id", [PurePath(name or "").stem for name in names])
         fields["photo"] = [await each.read() if isinstance(each, UploadFile) else each for each in sent]
     await form.close()
     return fields
-
-
-def _described() -> dict[str, Any]:
-    schema = AskRequest.model_json_schema()
-    files = {"type": "array", "items": {"type": "string", "format": "binary"}, "description": "Image files."}
-    fields = {name: each for name, each in schema["properties"].items() if name != "history"}
-    form = schema | {"properties": fields | {"photo": files, "photo_id": {"type": "string"}}}
-    example = {"photo": "data:image/jpeg;base64,...", "questions": ["What color is the cat?"], "top": 3}
-    return request_body({"application/json": schema | {"example": example}, "multipart/form-data": form})

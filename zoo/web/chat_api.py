@@ -1,20 +1,21 @@
 """`POST /v1/chat/completions` and `GET /v1/models`, in the form of OpenAI's API."""
 
 import time
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Path, Request
 from fastapi.responses import JSONResponse, Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from zoo.web.chat_request import ChatRequest
 from zoo.web.completion import Completion
 from zoo.web.messages import as_example
-from zoo.web.service import Service, request_body, while_connected
+from zoo.web.reference import QUESTION, example_photo, request_body
+from zoo.web.service import Service, while_connected
 
 
 def chat_routes(service: Service) -> APIRouter:
-    router, started = APIRouter(), int(time.time())
+    router, started, first = APIRouter(), int(time.time()), next(iter(service.workers))
 
     def card(name: str) -> dict[str, Any]:
         return {"id": name, "object": "model", "created": started, "owned_by": "vqa-zoo"}
@@ -25,12 +26,14 @@ def chat_routes(service: Service) -> APIRouter:
         return {"object": "list", "data": [card(name) for name in service.workers]}
 
     @router.get("/v1/models/{name:path}")
-    async def retrieve_model(name: str) -> dict[str, Any]:
+    async def retrieve_model(name: Annotated[str, Path(openapi_examples={first: {"value": first}})]) -> dict[str, Any]:
         return card(service.find(name)[0])
 
     # The schema's nested models are referred to where it lies in the OpenAPI document.
     here = "#/paths/~1v1~1chat~1completions/post/requestBody/content/application~1json/schema/$defs/{model}"
-    described = request_body({"application/json": ChatRequest.model_json_schema(ref_template=here)})
+    content = [{"type": "image_url", "image_url": {"url": example_photo()}}, {"type": "text", "text": QUESTION}]
+    example = {"model": first, "messages": [{"role": "user", "content": content}]}
+    described = request_body(example, ChatRequest.model_json_schema(ref_template=here))
 
     @router.post("/v1/chat/completions", openapi_extra=described)
     async def chat_completion(request: Request) -> Response:

@@ -1,10 +1,11 @@
-"""ASGI middleware for the API and the page alike: the Host header, the API key and the limit on a body."""
+"""ASGI middleware for the API and the page alike: the Host header, the API key and the limits on bodies."""
 
 import asyncio
 import base64
 import ipaddress
 import re
 import secrets
+import time
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,6 +16,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from zoo.web.errors import Refusal
 
 _DRAIN_SECONDS = 2
+_STALL_SECONDS = 20.0
+_SLOWEST_RATE = 8000  # bytes a second
+_FULL_BODIES = 8
+_WORDS = 2**16  # bytes
 
 
 @dataclass(frozen=True)
@@ -78,27 +83,50 @@ class RequireKey:
         return scheme.lower() in (b"basic", b"bearer") and secrets.compare_digest(given.strip(), self.key.encode())
 
 
-@dataclass(frozen=True)
+@dataclass
 class LimitBody:
+    """Bounds a body's size, the time that it may take, and the bytes of all the requests in hand."""
+
     app: ASGIApp
     upload_mb: int
+    held: int = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        limit = self.upload_mb * 2**20 * 4 // 3 + 2**16  # the photos in base64, and the words
-        received = 0
+        limit = self.upload_mb * 2**20 * 4 // 3 + _WORDS  # the photos in base64, and the words
+        received, patience, complete = 0, _STALL_SECONDS, False
 
         async def counting() -> Message:  # a chunked body declares no length
-            nonlocal received
-            message = await receive()
-            received += len(message.get("body", b""))
+            nonlocal received, patience, complete
+            if complete:  # the app now listens for the client to leave, which may take any time
+                return await receive()
+            started = time.monotonic()
+            try:
+                async with asyncio.timeout(patience):
+                    message = await receive()
+            except TimeoutError:
+                text = "The request's body stalled or came too slowly. Send it again."
+                raise Refusal(408, text, code="request_timeout", headers={"Connection": "close"}) from None
+            size, complete = len(message.get("body", b"")), not message.get("more_body")
+            # Waiting spends patience and bytes earn it back, so a trickle ends as a stall does.
+            patience = min(_STALL_SECONDS, patience - (time.monotonic() - started) + size / _SLOWEST_RATE)
+            received += size
+            self.held += size
             if received > limit:
                 raise too_large(self.upload_mb)
+            if received > _WORDS and self.held > _FULL_BODIES * limit:  # the page's clicks still get through
+                text = f"The server holds as much as {_FULL_BODIES} full uploads (--upload-mb). Try again shortly."
+                raise Refusal(429, text, code="uploads_full", headers={"Retry-After": "1"})
             return message
 
-        if scope["type"] == "http" and int(Headers(scope=scope).get("content-length", 0)) > limit:
+        if scope["type"] != "http":
+            await self.app(scope, receive, send)
+        elif int(Headers(scope=scope).get("content-length", 0)) > limit:
             await _refuse(too_large(self.upload_mb), receive, send)
         else:
-            await self.app(scope, counting, send)
+            try:
+                await self.app(scope, counting, send)
+            finally:
+                self.held -= received
 
 
 def too_large(upload_mb: int) -> Refusal:

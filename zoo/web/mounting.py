@@ -47,7 +47,7 @@ def mounted_page(app: FastAPI, service: Service, samples: Sequence[Sample]) -> I
 
         from zoo.web.page import build_page
 
-        files = PageFiles(folder, samples, service.upload_mb)
+        files = PageFiles(folder, samples, service)
 
         @app.get("/gradio_api/file={name:path}", include_in_schema=False)
         def preview(name: str) -> Response:

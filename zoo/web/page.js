@@ -15,3 +15,23 @@ document.addEventListener("click", (event) => {
   document.body.append(dialog);
   dialog.showModal();
 });
+
+// The controls outlast a reload in the tab's own storage. `run` names the server's run, whose uploads end with it.
+window.zooControls = {
+  restore(run, count) {
+    this.key = run;
+    this.kept = JSON.parse(sessionStorage.getItem(run)) ?? {};
+    return this.kept.values ?? Array.from({ length: count }, () => ({ __type__: "update" }));
+  },
+  keep(more) {
+    if (this.key) sessionStorage.setItem(this.key, JSON.stringify(Object.assign(this.kept, more)));
+  },
+  // A sample's words replace only blanks, or those of the sample before it.
+  pick(sample, question, choices) {
+    const before = this.kept?.sample ?? {};
+    const isTyped = (text, offered) => Boolean(text?.trim()) && text !== offered;
+    this.keep({ sample });
+    if (isTyped(question, before.question)) return [question, choices];
+    return [sample.question, isTyped(choices, before.choices) ? choices : sample.choices];
+  },
+};

@@ -13,7 +13,7 @@ from zoo.errors import ZooError
 from zoo.web.errors import Refusal, as_refusal
 from zoo.web.page_files import PageFiles
 from zoo.web.service import Service
-from zoo.web.turns import Turn, notice
+from zoo.web.turns import Question, Turn, notice
 from zoo.web.visits import MOST_TURNS, MOST_VISITORS, WELCOME, Visits
 
 _TITLE = '<div class="zoo-title"><h1>vqa-zoo</h1><p>Ask about photos, and see where each model looked.</p></div>'
@@ -34,16 +34,21 @@ def build_page(service: Service, files: PageFiles) -> Any:
             yield html
 
     async def ask(
-        items: list[Any] | None, question: str, mode: str, request: gr.Request
+        items: list[Any] | None, text: str, mode: str, choices: str, request: gr.Request
     ) -> AsyncIterator[tuple[str, str]]:
         visit = visits.keep(_visitor(request))
         try:
-            if len(visit.unanswered()) == MOST_TURNS:
-                raise ZooError(f"{MOST_TURNS} questions are waiting. Ask again when one has been answered.")
+            lines = dict.fromkeys(filter(None, map(str.strip, str(choices or "").splitlines())))
+            paths = tuple(map(files.path, items or ()))
+            question = Question(text=str(text or ""), choices=tuple(lines), paths=paths, follow_up=mode == _FOLLOW_UP)
             # Nothing is awaited before the turn is listed, so that follow-ups keep the order in which they came.
-            follows = visit.turns[0] if mode == _FOLLOW_UP and visit.turns else None
-            turn = Turn(str(question or ""), list(map(files.path, items or ())), follows, files, service.workers)
-            visit.turns, visit.problem = [turn, *visit.turns][:MOST_TURNS], ""
+            last = visit.turns[0] if visit.turns else None
+            if not (last and last.is_repeated_by(question)):
+                if len(visit.unanswered()) == MOST_TURNS:
+                    raise ZooError(f"{MOST_TURNS} questions are waiting. Ask again when one has been answered.")
+                turn = Turn(question, last if question.follow_up else None, files, service.workers)
+                visit.turns = [turn, *visit.turns][:MOST_TURNS]
+            visit.problem = ""
         except (ZooError, Refusal) as error:
             visit.problem = notice(as_refusal(error).detail)
         async for html in visit.watch():
@@ -81,31 +86,39 @@ def build_page(service: Service, files: PageFiles) -> Any:
                 question = gr.Textbox(
                     label="Question", placeholder="What is in the picture?", max_lines=1, max_length=MAX_CHARACTERS
                 )
+                choices = gr.Textbox(label="Choices", placeholder="Optional: one on each line", lines=2, max_lines=6)
                 mode = gr.Radio([_NEW, _FOLLOW_UP], value=_NEW, show_label=False, info=_MODES, elem_id="mode")
                 button = gr.Button("Ask", variant="primary")
+                controls = [photos, question, mode, choices]
                 with gr.Row(elem_id="samples"):
-                    _offer_samples(files, [photos, question, mode])
+                    _offer_samples(files, photos, question, mode, choices)
             with gr.Column(scale=3, elem_id="turns"):
                 shown = [gr.HTML(WELCOME, padding=False), gr.HTML(padding=False)]
         # The files as they came (no `preprocess`): the zoo, not Gradio, opens them. The workers do the queueing.
         options = {"preprocess": False, "postprocess": False, "show_progress": "hidden", "concurrency_limit": None}
-        asking = gr.on(
-            [button.click, question.submit], ask, [photos, question, mode], shown, trigger_mode="multiple", **options
-        )
-        asking.then(None, js=_REVEAL)
+        triggers = [button.click, question.submit]
+        gr.on(triggers, ask, controls, shown, trigger_mode="multiple", **options).then(None, js=_REVEAL)
+        gr.on(triggers, None, js=_REVEAL)  # a quick model's card is ready long before the event ends
         photos.upload(check, photos, [photos, *shown], api_visibility="private", trigger_mode="multiple", **options)
         page.load(restore, None, shown, api_visibility="private", **options)
+        page.load(
+            None, None, controls, js=f"() => zooControls.restore({json.dumps(files.folder.name)}, {len(controls)})"
+        )
+        gr.on([each.change for each in controls], None, controls, js="(...values) => { zooControls.keep({values}); }")
     page.state_session_capacity = MOST_VISITORS
     return page
 
 
-def _offer_samples(files: PageFiles, controls: list[Any]) -> None:
+def _offer_samples(files: PageFiles, photos: Any, question: Any, mode: Any, choices: Any) -> None:
     """A sample is picked in the browser alone, so no question can be sent before its photo has changed."""
     for place, (path, sample) in enumerate(files.samples.items(), 1):
         value = {"path": str(path), "url": f"gradio_api/file={quote(str(path))}", "meta": {"_type": "gradio.FileData"}}
         button = gr.Button(f"Sample {place}", icon=path, min_width=0)
-        values = [[{"image": value, "caption": None}], sample.question, _NEW]
-        button.click(None, None, controls, js=f"() => {json.dumps(values)}")
+        first, *others = (" ".join(each.splitlines()) for each in (sample.question, *sample.choices))
+        words = {"question": first, "choices": "\n".join(others)}
+        fixed = json.dumps([[{"image": value, "caption": None}], _NEW])
+        script = f"(...typed) => [...{fixed}, ...zooControls.pick({json.dumps(words)}, ...typed)]"
+        button.click(None, [question, choices], [photos, mode, question, choices], js=script)
 
 
 def _visitor(request: Any) -> str:

@@ -11,12 +11,13 @@ from zoo.errors import ZooError
 from zoo.parts.photo import Photo
 from zoo.web.errors import Refusal
 from zoo.web.sampling import PREVIEW, Sample, thumbnail
+from zoo.web.service import Service
 from zoo.web.uploads import check_limits, from_base64, read_photos
 
 
 class PageFiles:
-    def __init__(self, folder: Path, samples: Sequence[Sample], upload_mb: int) -> None:
-        self.folder, self.upload_mb = folder, upload_mb
+    def __init__(self, folder: Path, samples: Sequence[Sample], service: Service) -> None:
+        self.folder, self.upload_mb, self.budget = folder, service.upload_mb, service.budget
         self.samples = {folder / f"sample-{place}.jpg": sample for place, sample in enumerate(samples)}
         for path, sample in self.samples.items():
             sample.preview.save(path, quality=88)
@@ -46,6 +47,10 @@ class PageFiles:
     def photo(self, path: Path) -> Photo:
         return self.samples[path].photo if path in self.samples else self._read(path)
 
+    def small(self, path: Path, photo: Photo) -> Photo:
+        """Return a small copy of the photo at `path`. A sample has one already."""
+        return Photo(self.samples[path].preview if path in self.samples else thumbnail(photo, PREVIEW))
+
     def preview(self, name: str) -> bytes:
         """What the models see, as a JPEG: a browser shows no TIFF, and would run an SVG's scripts."""
         stream = io.BytesIO()
@@ -55,7 +60,7 @@ class PageFiles:
     def _read(self, path: Path) -> Photo:
         with _still_there():
             content = path.read_bytes()
-        return read_photos([content], self.upload_mb, [path.stem])[0]
+        return read_photos([content], self.upload_mb, self.budget, [path.stem])[0]
 
 
 @contextmanager

@@ -18,6 +18,7 @@ _BUILT_IN = {"cat.jpg": "What color are the eyes?", "coffee.jpg": "What is next 
 class Sample:
     photo: Photo
     question: str
+    choices: tuple[str, ...] = ()
     preview: Image.Image
     """All that the browser gets. The models read the photo itself."""
 
@@ -31,7 +32,7 @@ def pick_samples(data: Dataset | None) -> list[Sample]:
     for example in data:
         if example.photo and len(example.photos) == 1 and not example.history and example.photo.key not in samples:
             try:
-                samples[example.photo.key] = _sample(example.photo, example.question)
+                samples[example.photo.key] = _sample(example.photo, example.question, example.choices)
             except ZooError as error:
                 cause = str(error)
         if len(samples) == MOST_SAMPLES:
@@ -47,5 +48,5 @@ def thumbnail(photo: Photo, side: int) -> Image.Image:
     return image
 
 
-def _sample(photo: Photo, question: str) -> Sample:
-    return Sample(photo=photo, question=question, preview=thumbnail(photo, PREVIEW))
+def _sample(photo: Photo, question: str, choices: tuple[str, ...] = ()) -> Sample:
+    return Sample(photo=photo, question=question, choices=choices, preview=thumbnail(photo, PREVIEW))

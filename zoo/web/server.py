@@ -56,6 +56,7 @@ def serving(
     key: str | None = None,
     allow_hosts: Sequence[str] = (),
     upload_mb: int = 20,
+    decode_mp: int = 25,
     queue: int = 64,
     cache_mb: int = 512,
     prompt: str | None = None,
@@ -69,6 +70,7 @@ def serving(
     """
     from zoo.web.app import build_app
     from zoo.web.batching import Options, Worker
+    from zoo.web.decoding import PixelBudget
     from zoo.web.service import Service
 
     defaults = Options(prompt=prompt, min_confidence=min_confidence, max_tokens=max_tokens, precision=precision)
@@ -78,7 +80,7 @@ def serving(
         # These would put clients' text in the log, and Python remembers each for ever. The replies say the same.
         warnings.filterwarnings("ignore", category=ZooWarning)
         workers = {name: stack.enter_context(Worker(model, defaults, queue)) for name, model in models.items()}
-        service = Service(workers, upload_mb)
+        service = Service(workers, upload_mb, PixelBudget(decode_mp))
         host, port = listener.getsockname()[:2]
         app = build_app(service, key, allow_hosts if allow_hosts or ipaddress.ip_address(host).is_loopback else None)
         if samples is not None:

@@ -13,6 +13,7 @@ from starlette.requests import ClientDisconnect
 from zoo.errors import suggest
 from zoo.parts.photo import Photo
 from zoo.web.batching import Worker
+from zoo.web.decoding import PixelBudget
 from zoo.web.errors import Refusal
 from zoo.web.uploads import read_photos
 
@@ -31,6 +32,7 @@ MinConfidence = Annotated[
 class Service:
     workers: Mapping[str, Worker]
     upload_mb: int
+    budget: PixelBudget
 
     def find(self, name: str | None) -> tuple[str, Worker]:
         if name is None and len(self.workers) == 1:
@@ -43,7 +45,7 @@ class Service:
         return name, self.workers[name]
 
     async def photos(self, sent: Sequence[str | bytes], ids: Sequence[str] = ()) -> list[Photo]:
-        return await run_in_threadpool(read_photos, sent, self.upload_mb, ids)
+        return await run_in_threadpool(read_photos, sent, self.upload_mb, self.budget, ids)
 
 
 async def while_connected(request: Request, work: Coroutine[Any, Any, _T]) -> _T:
@@ -57,9 +59,3 @@ async def while_connected(request: Request, work: Coroutine[Any, Any, _T]) -> _T
     finally:
         working.cancel()
         leaving.cancel()
-
-
-def request_body(schemas: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
-    """OpenAPI's description, by media type, of a body that its route parses itself."""
-    content = {kind: {"schema": schema} for kind, schema in schemas.items()}
-    return {"requestBody": {"required": True, "content": content}}

@@ -1,6 +1,7 @@
 """One question put to every model, as HTML in which users' and models' text stays text."""
 
 import asyncio
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,15 +13,28 @@ from zoo.errors import ZooError
 from zoo.evaluation.markup import render
 from zoo.inference import drawing
 from zoo.inference.answer import Answer
+from zoo.parts.head import GenerativeHead
 from zoo.parts.photo import Photo
 from zoo.web.batching import Worker
 from zoo.web.errors import logged_refusal
 from zoo.web.messages import Exchange, Said, as_example
 from zoo.web.page_files import PageFiles
-from zoo.web.sampling import PREVIEW, thumbnail
+from zoo.web.sampling import thumbnail
 
 _TOP = 4
+_DOUBLE_CLICK_SECONDS = 2
+_PHRASE_WORDS, _PHRASE_BYTES = 3, 24  # bytes, for scripts that have no spaces
 _TEMPLATES = Path(__file__).parent
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    """Holds what the controls said when Ask was pressed."""
+
+    text: str
+    choices: tuple[str, ...]
+    paths: tuple[Path, ...]
+    follow_up: bool
 
 
 @dataclass(kw_only=True)
@@ -31,6 +45,8 @@ class _Card:
     trained: bool
     written: str = ""
     answer: Answer | None = None
+    sentence: bool = False
+    """Whether the answer is one of many ways to say the same, so that its probability says little."""
     picture: str = ""
     problem: str = ""
     exchanges: Sequence[Exchange] = ()
@@ -43,14 +59,14 @@ class _Card:
 class Turn:
     """A question that every model starts to answer at once, or as soon as the turn that it follows has ended.
 
-    A follow-up keeps that turn's photos, and adds those of `paths` that are new.
+    A follow-up keeps that turn's photos, and adds those of its own that are new.
     """
 
     def __init__(
-        self, text: str, paths: Sequence[Path], follows: "Turn | None", files: PageFiles, workers: Mapping[str, Worker]
+        self, question: Question, follows: "Turn | None", files: PageFiles, workers: Mapping[str, Worker]
     ) -> None:
-        known = follows.paths if follows else []
-        self.paths: list[Path] = [*known, *(path for path in paths if path not in known)]
+        known, text = follows.paths if follows else [], question.text
+        self.paths: list[Path] = [*known, *(path for path in question.paths if path not in known)]
         if not self.paths:
             raise ZooError("Upload a photo or pick a sample first.")
         if not text.strip():
@@ -58,24 +74,30 @@ class Turn:
         if len(text) > MAX_CHARACTERS:
             raise ZooError(f"A question may have {MAX_CHARACTERS:,} characters.")
         files.check_limits(self.paths)
-        self.text, self.follows = text, follows.text if follows else None
+        self.question, self.follows = question, follows.question.text if follows else None
+        self._asked_at = time.monotonic()
         self._said: Said = [*range(len(known), len(self.paths)), text]
         self._icons: list[str] = []
         self._shown: tuple[object, str] = None, ""
         self._cards = {label: _Card(label=label, trained=worker.model.trained) for label, worker in workers.items()}
         self.answering: asyncio.Task[str] = asyncio.create_task(self._answer(follows, files, workers))
 
+    def is_repeated_by(self, question: Question) -> bool:
+        """Say whether `question` is only a second click or Enter for this turn."""
+        fresh = not self.answering.done() or time.monotonic() - self._asked_at < _DOUBLE_CLICK_SECONDS
+        return fresh and question == self.question
+
     def html(self) -> str:
         if self.answering.done():
             return self.answering.result()
         # Every open event asks several times a second, and most turns are only waiting.
-        progress = [len(self._icons), *(card.problem or card.written for card in self._cards.values())]
+        progress = [len(self._icons), *((card.problem, card.written, not card.answer) for card in self._cards.values())]
         if progress != self._shown[0]:
             self._shown = progress, self._render(done=False)
         return self._shown[1]
 
     def _render(self, *, done: bool) -> str:
-        values = {"icons": self._icons, "question": self.text, "follows": self.follows, "done": done}
+        values = {"icons": self._icons, "question": self.question, "follows": self.follows, "done": done}
         return render(_TEMPLATES / "turn.jinja", cards=list(self._cards.values()), **values)
 
     async def _answer(self, follows: "Turn | None", files: PageFiles, workers: Mapping[str, Worker]) -> str:
@@ -99,7 +121,7 @@ class Turn:
     def _open(self, files: PageFiles) -> tuple[list[Photo], list[Photo]]:
         """Return the photos, and small copies to draw on, so that a large photo is decoded once for all the cards."""
         photos = list(map(files.photo, self.paths))
-        previews = [Photo(thumbnail(photo, PREVIEW)) for photo in photos]
+        previews = list(map(files.small, self.paths, photos))
         self._icons = [drawing.as_data_uri(thumbnail(preview, 96)) for preview in previews]
         return photos, previews
 
@@ -108,7 +130,9 @@ class Turn:
         layout = {"columns": 3, "side": 220} if len(self._cards) > 1 else {}
         try:
             example = as_example(photos, card.exchanges, self._said, placing=worker.model.places_photos)
-            [answer] = await worker.ask([example], on_text=card.write, top=_TOP, attention=True)
+            choices = self.question.choices or None
+            [answer] = await worker.ask([example], on_text=card.write, top=_TOP, attention=True, choices=choices)
+            card.sentence = not choices and _is_sentence(answer, worker)
             card.written = answer.text
             if answer.attention is not None:
                 attention = replace(answer.attention, photos=tuple(previews))
@@ -117,6 +141,13 @@ class Turn:
             card.problem = logged_refusal(error).detail
         else:
             card.answer, card.exchanges = answer, [*card.exchanges, (self._said, answer.text)]
+
+
+def _is_sentence(answer: Answer, worker: Worker) -> bool:
+    """Say whether the model wrote more than a short phrase; for a chat model, which words freely, more than a word."""
+    text = answer.alternatives[0].text if answer.abstained else answer.text
+    long = len(text.split()) > (1 if worker.model.chat else _PHRASE_WORDS) or len(text.encode()) > _PHRASE_BYTES
+    return long and isinstance(worker.model.head, GenerativeHead)
 
 
 def notice(message: str, *, problem: bool = True) -> str:
