@@ -19,7 +19,6 @@ import zoo
 from zoo.catalog import lookup
 from zoo.data.shapes import shapes
 from zoo.exporting.checking import indexed
-from zoo.training.cpu_tuning import fast_matmul
 
 BATCH_SIZE = 32
 # Run by the other Python, in the export's folder. Its first batch only warms up.
@@ -72,11 +71,10 @@ def onnx(options: argparse.Namespace) -> None:
     if not (options.out / "export.json").exists():
         model.export(options.out, data=rows, limit=len(rows), int8=True)
     model.features.hold_in_memory(1024)
-    with fast_matmul(model.device):
-        model.ask_many(warm_up)
-        start = time.perf_counter()
-        expected = [answer.text for answer in model.ask_many(rows, batch_size=BATCH_SIZE)]
-        seconds = time.perf_counter() - start
+    model.ask_many(warm_up)
+    start = time.perf_counter()
+    expected = [answer.text for answer in model.ask_many(rows, batch_size=BATCH_SIZE)]
+    seconds = time.perf_counter() - start
     print(f"{model.name}: {len(rows)} questions, {len(rows.photos())} photos, {options.threads} threads")
     print(f"zoo: {seconds:.2f} s")
     batches = map(indexed, [warm_up, *(rows[start : start + BATCH_SIZE] for start in range(0, len(rows), BATCH_SIZE))])

@@ -15,7 +15,6 @@ from statistics import mean
 
 import zoo
 from zoo.labelling.folder import find_photos, label_photos
-from zoo.training.cpu_tuning import fast_matmul
 
 TEACHER = "blip-vqa(size=224)"
 STUDENT = "resnet18+gru+stacked+classifier"
@@ -36,8 +35,7 @@ def label(options: argparse.Namespace) -> None:
         (folder := options.out / split).mkdir(parents=True, exist_ok=True)
         for photo in chosen:
             shutil.copyfile(photo, folder / photo.name)
-        with fast_matmul(teacher.device):
-            outcome = label_photos(teacher, find_photos(folder), QUESTIONS, options.out / f"{split}.csv")
+        outcome = label_photos(teacher, find_photos(folder), QUESTIONS, options.out / f"{split}.csv")
         print(f"{split}: {outcome.answers:,} answers about {outcome.photos:,} photos")
 
 
@@ -69,11 +67,10 @@ def speed(options: argparse.Namespace) -> None:
     for source in (TEACHER, options.out / "student-0"):
         model = zoo.load(source, device=options.device)
         model.features.hold_in_memory(512)
-        with fast_matmul(model.device):
-            model.ask_many([(first, question) for question in QUESTIONS])
-            start = time.perf_counter()
-            model.ask_many([(photo, question) for photo in photos for question in QUESTIONS])
-            seconds.append(time.perf_counter() - start)
+        model.ask_many([(first, question) for question in QUESTIONS])
+        start = time.perf_counter()
+        model.ask_many([(photo, question) for photo in photos for question in QUESTIONS])
+        seconds.append(time.perf_counter() - start)
         print(f"{source}: {1000 * seconds[-1] / len(photos):.1f} ms for a photo's five questions")
     print(f"The student is {seconds[0] / seconds[1]:.1f} times as fast, over {len(photos)} photos")
 

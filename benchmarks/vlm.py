@@ -2,12 +2,12 @@
 
 import argparse
 import os
+import resource
 import tempfile
 import time
 from collections import defaultdict
 from typing import Any
 
-import psutil
 import torch
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
@@ -54,6 +54,18 @@ def generate(network: Any, processor: Any, rows: list[zoo.Example], side: int) -
     ]
 
 
+def peak_gigabytes() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+
+
+def many_about_one(model: zoo.Model, rows: list[zoo.Example]) -> None:
+    """Print the peak after 8 questions about one photo, and then after 80."""
+    for count in (8, 80):
+        pairs = [(rows[0].photo, rows[number % len(rows)].question) for number in range(count)]
+        model.ask_many(pairs, prompt=PROMPT, max_tokens=TOKENS)
+        print(f"{count} questions about one photo: {peak_gigabytes():.2f} GB at the peak", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file")
@@ -62,17 +74,20 @@ def main() -> None:
     parser.add_argument("--each", type=int, default=8, help="questions a photo")
     parser.add_argument("--side", type=int, default=1, help="tiles a side; 1 is no tiling")
     parser.add_argument("--batched", action="store_true", help="time transformers in batches of eight too")
+    parser.add_argument("--memory", action="store_true", help="only compare peaks, at 8 and 80 questions about a photo")
     arguments = parser.parse_args()
     rows, side = questions(zoo.read(arguments.file), arguments.photos, arguments.each), arguments.side
 
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["ZOO_CACHE"] = scratch
         model = zoo.load(f"vlm(model={arguments.model},tokens={64 * (side**2 + (side > 1))})", device="cpu")
+        if arguments.memory:
+            return many_about_one(model, rows)
         start = time.perf_counter()
         ours = [each.text for each in model.ask_many(rows, prompt=PROMPT, max_tokens=TOKENS)]
         own = time.perf_counter() - start
         print(
-            f"the zoo: {own:.1f} s for {len(rows)} questions, {psutil.Process().memory_info().rss / 1e9:.2f} GB held",
+            f"the zoo: {own:.1f} s for {len(rows)} questions, {peak_gigabytes():.2f} GB at the peak",
             flush=True,
         )
     network = AutoModelForImageTextToText.from_pretrained(arguments.model, dtype=torch.float32)

@@ -1,7 +1,6 @@
 """`zoo eval`, `zoo calibrate`, `zoo score` and `zoo compare`."""
 
 import os
-from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -73,26 +72,25 @@ def evaluate(
         raise zoo.ZooError(
             f"There are no answers in {questions.source} to score. To keep the predictions, add --out DIR."
         )
-    with _tuned(device):
-        report = zoo.evaluate(
-            model,
-            questions,
-            beams=beams,
-            max_tokens=max_tokens,
-            precision=precision,
-            batch_size=batch_size,
-            limit=limit,
-            longest=longest,
-            shuffled=shuffled,
-            prompt=prompt,
-            rotate=rotate,
-            distributed=True,
-            by=by or (),
-            metrics=metrics or None,
-            skip_bad=skip_bad,
-            out=out,
-            device=device,
-        )
+    report = zoo.evaluate(
+        model,
+        questions,
+        beams=beams,
+        max_tokens=max_tokens,
+        precision=precision,
+        batch_size=batch_size,
+        limit=limit,
+        longest=longest,
+        shuffled=shuffled,
+        prompt=prompt,
+        rotate=rotate,
+        distributed=True,
+        by=by or (),
+        metrics=metrics or None,
+        skip_bad=skip_bad,
+        out=out,
+        device=device,
+    )
     if int(os.environ.get("WORLD_SIZE", 1)) == 1 or os.environ.get("RANK", "0") == "0":
         _show(report, out, json)
 
@@ -115,17 +113,16 @@ def calibrate(
     from zoo.evaluation import calibrating
 
     [questions] = read(data)
-    with _tuned(device):
-        found = calibrating.calibrate(
-            model,
-            questions,
-            out=out,
-            prompt=prompt,
-            limit=limit,
-            batch_size=batch_size,
-            skip_bad=skip_bad,
-            device=device,
-        )
+    found = calibrating.calibrate(
+        model,
+        questions,
+        out=out,
+        prompt=prompt,
+        limit=limit,
+        batch_size=batch_size,
+        skip_bad=skip_bad,
+        device=device,
+    )
     if json:
         show_json(found)
         return
@@ -210,13 +207,6 @@ def compare(
         "If an interval includes 0, neither model is clearly ahead."
     )
     show_blocks([*sheets, basis, *found["notes"]])
-
-
-def _tuned(device: str) -> AbstractContextManager[object]:
-    from zoo.network.devices import pick_device
-    from zoo.training.cpu_tuning import fast_matmul
-
-    return fast_matmul(pick_device(device))
 
 
 def _show(report: "Report", out: Path | None, json: bool) -> None:

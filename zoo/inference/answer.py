@@ -11,6 +11,8 @@ from PIL import Image
 from zoo.errors import ZooError
 from zoo.inference.attention_maps import Attention
 
+_PHRASE_WORDS = 3
+
 
 class Alternative(NamedTuple):
     text: str
@@ -40,6 +42,12 @@ class Answer:
     def __str__(self) -> str:
         return self.text
 
+    @property
+    def _percentage(self) -> str:
+        """A sentence has none, since even a right one is one wording among many."""
+        misleads = math.isnan(self.confidence) or self.abstained or len(self.text.split()) > _PHRASE_WORDS
+        return "" if misleads else f" ({self.confidence:.0%})"
+
     def draw(self) -> Image.Image:
         """Draw the model's attention over the photo, with a panel for each word, and return a PIL image."""
         from zoo.inference import drawing  # here, because matplotlib is slow to import
@@ -49,13 +57,12 @@ class Answer:
                 "There is no attention to draw. Either it was not asked for (attention=True), or there is none: "
                 "there is no photo, or the model is blind or pools it. blip-vqa and the coattn fusion have it."
             )
-        return drawing.figure(self.attention, self.question, f"→ {self.text} ({self.confidence:.0%})")
+        return drawing.figure(self.attention, self.question, f"→ {self.text}{self._percentage}")
 
     def _repr_html_(self) -> str:
         from zoo.inference import drawing
 
-        sure = "" if math.isnan(self.confidence) else f" ({self.confidence:.0%})"
-        lines = [escape(self.question), f"<b>{escape(self.text)}</b>{sure}"]
+        lines = [escape(self.question), f"<b>{escape(self.text)}</b>{self._percentage}"]
         if self.alternatives:
             others = ", ".join(f"{escape(text)} ({confidence:.0%})" for text, confidence in self.alternatives)
             lines.append(f"<small>or {others}</small>")

@@ -4,7 +4,7 @@ import gc
 import os
 import pickle
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing, nullcontext
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -28,7 +28,6 @@ from zoo.sweeps.cells import Cells, Column, Outcome, Place, folder_name, is_whol
 from zoo.sweeps.engines import Machines
 from zoo.sweeps.tasks import Task, cause_of, logging_to
 from zoo.sweeps.versions import version_of
-from zoo.training.cpu_tuning import fast_matmul
 
 _OPEN = ("waiting", "begun")
 _SPOILT = "CUDA error"
@@ -146,8 +145,7 @@ class Filling:
                 model = Blind(model, one_split(data)[: column.count]) if place.blind else model
             if not whole:
                 say(f"Asking {place.model} the questions of {column.label}{', without the photos' * place.blind}.")
-                with fast_matmul(network.device) if network else nullcontext():
-                    evaluate(model, data, out=self.path / folder, metrics=(), **self.options)
+                evaluate(model, data, out=self.path / folder, metrics=(), **self.options)
         tiny, shown = bool(network and network.head.wiring.tiny), model.shown if place.blind else None
         return Outcome(status="done", folder=folder.as_posix(), tiny=tiny, shown=shown)
 

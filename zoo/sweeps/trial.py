@@ -31,7 +31,7 @@ class Trial(BaseModel):
     """Where the settings came from, if from a recipe."""
     blind: bool = False
     zero_shot: bool = False
-    """A trained recipe that is scored as it comes."""
+    """A trained recipe that was scored as it comes, in a fit of format 1."""
     seed: int
     settings: dict[str, Any]
     """Those that shape the result and differ from the sweep's recorded defaults, apart from the seed."""

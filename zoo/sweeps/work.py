@@ -2,7 +2,6 @@
 
 import math
 import warnings
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -24,8 +23,6 @@ from zoo.sweeps.inputs import with_inputs
 from zoo.sweeps.scoring import defined
 from zoo.sweeps.tasks import Task, cause_of, logging_to
 from zoo.sweeps.trial import Trial, changed_inputs
-from zoo.training.cpu_tuning import fast_matmul
-from zoo.training.run import Run
 from zoo.training.session import run_training
 from zoo.training.settings import Settings
 from zoo.training.train import answer_check, seeded_build
@@ -107,27 +104,21 @@ def _train_and_score(work: Work, trial: Trial, device: str) -> Trial:
     )
     if changes := changed_inputs([trial], with_inputs([trial])):
         raise ZooError(f"Since the sweep began, {'; '.join(changes)}.")
-    name = trial.recipe if trial.zero_shot and trial.recipe else trial.qualified
-    model = seeded_build(name, settings, tiny=work.tiny, pretrained=work.pretrained, device=device)
-    run = Run(model=model, folder=None, metrics={}, best_epoch=0, history=[])
-    if not trial.zero_shot:
-        # Only here is it known which answers this head has room for. The rows that score it stay the same for all.
-        learnable = answer_check(model, settings)
-        rows = usable(work.train, check_photo=None, need_answers=True, skip_bad=work.skip_bad, check_example=learnable)
-        run = run_training(
-            model, rows, work.val, settings, Job("run", folder), by_reference=True, deadline=work.deadline
-        )
+    model = seeded_build(trial.qualified, settings, tiny=work.tiny, pretrained=work.pretrained, device=device)
+    # Only here is it known which answers this head has room for. The rows that score it stay the same for all.
+    learnable = answer_check(model, settings)
+    rows = usable(work.train, check_photo=None, need_answers=True, skip_bad=work.skip_bad, check_example=learnable)
+    run = run_training(model, rows, work.val, settings, Job("run", folder), by_reference=True, deadline=work.deadline)
     counts, split = sizes(run.model), work.test or work.val
     if settings.freeze:
         counts["trainable"] -= sum(sizes(run.model.parts[slot])["trainable"] for slot in settings.freeze)
     evaluation = work.folder.evaluation(trial.id)
     ask = partial(evaluate, run.model, split, batch_size=settings.batch_size, metrics=work.metrics, out=evaluation)
-    with nullcontext() if work.tiny else fast_matmul(run.model.device):
-        try:
-            report = ask()
-        except OtherJobError:  # of the validation split, before test data was added
-            evaluation.rename(evaluation.with_name(f"earlier-evaluation-{len(list(folder.glob('earlier-*'))) + 1}"))
-            report = ask()
+    try:
+        report = ask()
+    except OtherJobError:  # of the validation split, before test data was added
+        evaluation.rename(evaluation.with_name(f"earlier-evaluation-{len(list(folder.glob('earlier-*'))) + 1}"))
+        report = ask()
     return trial.becomes(
         "done",
         metrics=defined(report.metrics, report.metrics),

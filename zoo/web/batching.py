@@ -15,7 +15,6 @@ from zoo.inference.answer import Answer
 from zoo.model.model import Model
 from zoo.network.compatibility import require_takes
 from zoo.parts.head import GenerativeHead
-from zoo.training.cpu_tuning import fast_matmul
 from zoo.web.errors import Refusal
 
 _BATCH = 32
@@ -111,10 +110,9 @@ class Worker:
             raise
 
     def _work(self) -> None:
-        with fast_matmul(self.model.device):
-            while jobs := self._take():
-                if wanted := [job for job in jobs if job.future.set_running_or_notify_cancel()]:
-                    self._answer(wanted)
+        while jobs := self._take():
+            if wanted := [job for job in jobs if job.future.set_running_or_notify_cancel()]:
+                self._answer(wanted)
 
     def _take(self) -> list[_Job]:
         """The oldest job, and the later ones that fit in its batch; none once the server stops."""
