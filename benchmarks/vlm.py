@@ -82,7 +82,8 @@ def main() -> None:
         os.environ["ZOO_CACHE"] = scratch
         model = zoo.load(f"vlm(model={arguments.model},tokens={64 * (side**2 + (side > 1))})", device="cpu")
         if arguments.memory:
-            return many_about_one(model, rows)
+            many_about_one(model, rows)
+            return
         start = time.perf_counter()
         ours = [each.text for each in model.ask_many(rows, prompt=PROMPT, max_tokens=TOKENS)]
         own = time.perf_counter() - start

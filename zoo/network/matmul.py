@@ -1,6 +1,7 @@
 """Quicker linear layers on AMD's processors."""
 
 import platform
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
@@ -15,12 +16,14 @@ from torch.overrides import TorchFunctionMode
 
 _SMALLEST_WEIGHT, _FEWEST_ROWS = 2**16, 8
 _FEWEST_ROWS_TO_TRANSPOSE = 96  # GPT-2 keeps its weights the other way round, and oneDNN copies them first
+_ZEN_5 = 26
+"""AMD's first family with full-width AVX-512. Before it oneDNN is no quicker than MKL, and its copies cost a sixth."""
 _ENTERED = ContextVar("entered", default=False)
 
 
 @contextmanager
 def fast_matmul(device: torch.device, *, tiny: bool = False) -> Iterator[None]:
-    """Send this thread's linear layers through oneDNN on AMD's processors, where MKL leaves AVX-512 unused.
+    """Send this thread's linear layers through oneDNN on AMD's newer processors, where MKL leaves AVX-512 unused.
 
     It goes by the make rather than by timing, so that a resumed run rounds as it did before.
     """
@@ -36,7 +39,9 @@ def fast_matmul(device: torch.device, *, tiny: bool = False) -> Iterator[None]:
 @cache
 def _gains() -> bool:
     about = Path("/proc/cpuinfo")
-    amd = "AuthenticAMD" in (about.read_text() if about.exists() else platform.processor())
+    text = about.read_text() if about.exists() else platform.processor()
+    family = re.search(r"family\W+(\d+)", text, re.IGNORECASE)
+    amd = "AuthenticAMD" in text and family is not None and int(family[1]) >= _ZEN_5
     return amd and torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.backends.mkldnn.is_available()
 
 
