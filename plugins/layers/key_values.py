@@ -83,7 +83,7 @@ class _Shared(DynamicLayer):
     values: Tensor
 
     def __init__(self, keys: Tensor, values: Tensor, rows: Tensor) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self.lazy_initialization(keys, values)
         self.common, self.rows = (keys, values), rows
         self.keys, self.values = keys[:, :, :0][rows], values[:, :, :0][rows]

@@ -77,4 +77,4 @@ def average(members: Sequence[Member], *, tiny: bool, device: torch.device) -> M
             {name: torch.cat([each[name] for each in states]) if one.dim() else one for name, one in states[0].items()}
         )
     model.trained = True
-    return model.eval()  # type: ignore[no-any-return]
+    return model.eval()

@@ -3,7 +3,7 @@
 import shutil
 import time
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +31,8 @@ _SAVING = 10
 
 @dataclass(frozen=True, kw_only=True)
 class Finished:
+    winner: Winner
+    """For an ensemble, in the shares of the members that there was time for."""
     name: str
     refitted: bool = False
     members: Counter[str] = field(default_factory=Counter)
@@ -39,21 +41,21 @@ class Finished:
 
 def finish(race: Race, winner: Winner, job: Job) -> Finished:
     """Store the winner as the run in `job`."""
-    first, metrics = next(iter(winner.shares)), race.judge.metrics(winner.replies)
-    if first not in race.trials:
+    if (first := next(iter(winner.shares))) not in race.trials:
+        metrics = race.judge.metrics(winner.replies)
         model = opened(race.candidates[first], race.device, tiny=race.work.tiny)
         job.update(identity={"model": model.name}, result={"metrics": metrics, "best_epoch": 0, "history": []})
         model.save(job.folder / "best")
-        return Finished(name=model.name)
+        return Finished(winner=winner, name=model.name)
     refitted, source = race.refits([name for name in winner.shares if name != TWIN]), _run_of(race, first)
     rows = race.work.train.subset([*race.work.train, *race.work.val]) if refitted else race.work.train
     if race.averages(first):
-        return _finish_ensemble(race, winner, rows, job, metrics)
+        return _finish_ensemble(race, winner, rows, job)
     if refitted:
         model = _train_again(race, first, rows, job, race.state.seed)
     else:
         _store(model := load(source, device="cpu"), source, job)
-    return Finished(name=model.name, refitted=refitted)
+    return Finished(winner=winner, name=model.name, refitted=refitted)
 
 
 def remove_members(selection: SweepFolder) -> None:
@@ -61,7 +63,7 @@ def remove_members(selection: SweepFolder) -> None:
     shutil.rmtree(selection.path / _MEMBERS, ignore_errors=True)
 
 
-def _finish_ensemble(race: Race, winner: Winner, rows: Dataset, job: Job, metrics: dict[str, float]) -> Finished:
+def _finish_ensemble(race: Race, winner: Winner, rows: Dataset, job: Job) -> Finished:
     refitted, members, sources = bool(race.state.refit), list[Member](), list[Path]()
     seconds = {name: race.state.entrants[name].again * len(rows) / len(race.work.train) for name in winner.shares}
     counts: Counter[str] = Counter()
@@ -87,8 +89,9 @@ def _finish_ensemble(race: Race, winner: Winner, rows: Dataset, job: Job, metric
         prompt, model = model.prompt, average(members, tiny=race.work.tiny, device=race.device)
         model.prompt = prompt
         model.remember(rows)
-    _store(model, sources[0], job, metrics=metrics)
-    return Finished(name=model.name, refitted=refitted, members=counts)
+    winner = replace(winner, shares=counts)
+    _store(model, sources[0], job, metrics=race.judge.metrics(winner.replies))
+    return Finished(winner=winner, name=model.name, refitted=refitted, members=counts)
 
 
 def _run_of(race: Race, name: str) -> Path:

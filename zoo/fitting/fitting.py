@@ -75,8 +75,7 @@ def fit(
             own = val is None and training_splits(data)[1] is None  # rows that are marked for validation stay so
             race = Race(job, work, judge, state, entrants, named=candidates is not None, device=target, refit=own)
             race.run()
-            winner = choose(race)
-            summary = summarise(race, winner, finish(race, winner, inner))
+            summary = summarise(race, finish(race, choose(race), inner))
             record = (job.read() or {}) | summary
             with job.publishing() as draft:
                 write_text(draft / "fit.txt", report(summary) + "\n")

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -66,8 +67,8 @@ def opinion_of(model: Model, val: Dataset, *, joinable: bool) -> Opinion:
     return Opinion(probabilities=scores.exp(), answers=model.head.answers, text=text, sight=sight)
 
 
-def mixture(opinions: Mapping[str, Opinion], judge: Judge, *, blind: str) -> tuple[Shares, Replies]:
-    """Choose the shares greedily, as Caruana et al. (2004) do, and return them with the mixture's replies.
+def mixture(opinions: Mapping[str, Opinion], judge: Judge, *, blind: str) -> Shares:
+    """Choose the shares greedily, as Caruana et al. (2004) do.
 
     It starts from equal shares of all that are not clearly worse than the best. A few hundred questions would
     mislead a free search, so one more part of a candidate, or none of it, must gain a standard error. The `blind`
@@ -75,10 +76,7 @@ def mixture(opinions: Mapping[str, Opinion], judge: Judge, *, blind: str) -> tup
     photos that they were trained on.
     """
 
-    def replies(shares: Shares) -> Replies:
-        mean = torch.stack([count * opinions[name].probabilities for name, count in shares.items()]).sum(0)
-        return _picks(mean, next(iter(opinions.values())).answers, judge.val)
-
+    replies = partial(mixed_replies, opinions, judge.val)
     alone = {name: replies(Counter([name])) for name in opinions}
     seeing = [each for name, each in alone.items() if name != blind]
     best = max(seeing, key=lambda each: judge.lead(each, seeing[0])[0])
@@ -89,7 +87,7 @@ def mixture(opinions: Mapping[str, Opinion], judge: Judge, *, blind: str) -> tup
         if not (better := [each for each in tried if judge.leads(each[1], current, errors=1)]):
             break
         shares, current = max(better, key=lambda each: judge.lead(each[1], current)[0])
-    return Counter({name: shares[name] for name in opinions if shares[name]}), current
+    return Counter({name: shares[name] for name in opinions if shares[name]})
 
 
 def in_turn(shares: Shares, count: int) -> list[str]:
@@ -107,9 +105,10 @@ def _moves(shares: Shares, names: Sequence[str]) -> Iterator[Shares]:
             yield shares - Counter({name: shares[name]})
 
 
-def _picks(probabilities: Tensor, answers: AnswerList, val: Dataset) -> dict[str, str]:
-    """Return the likeliest answer to each question, or its likeliest choice, as asking would."""
-    picks = {}
+def mixed_replies(opinions: Mapping[str, Opinion], val: Dataset, shares: Shares) -> Replies:
+    """Return a mixture's likeliest answer to each question, or its likeliest choice, as asking would."""
+    probabilities = torch.stack([count * opinions[name].probabilities for name, count in shares.items()]).sum(0)
+    picks, answers = {}, opinions[next(iter(shares))].answers
     for example, row, best in zip(
         val.with_rotations(), probabilities.numpy(), probabilities.argmax(1).tolist(), strict=True
     ):

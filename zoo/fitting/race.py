@@ -32,7 +32,7 @@ MOST_MEMBERS = 16
 """The luck of training shrinks as one over the members, so more than this gain next to nothing."""
 _SHORTEST = 1 / 3
 """The least share of its schedule that a candidate is worth trying with, unless no other has run."""
-_FOR_MEMBERS, _FOR_ENCODING, _FOR_ASKING = 0.5, 0.25, 0.15
+_FOR_MEMBERS, _FOR_ENCODING, _FOR_ASKING = 0.4, 0.25, 0.15
 """Shares of the time: kept for an ensemble's members; past which bf16 is tried; for a trained model that is offered."""
 _WORTH_OPENING = 20
 """With fewer seconds, a trained model is not downloaded."""

@@ -13,7 +13,8 @@ _WELL_USED = 0.8
 """With less of its time used, a report says why."""
 
 
-def summarise(race: Race, winner: Winner, finished: Finished) -> dict[str, Any]:
+def summarise(race: Race, finished: Finished) -> dict[str, Any]:
+    winner = finished.winner
     judge, entrants, twin = race.judge, race.state.entrants, race.replies.get(TWIN)
 
     def scored(name: str) -> dict[str, Any]:
@@ -57,7 +58,11 @@ def summarise(race: Race, winner: Winner, finished: Finished) -> dict[str, Any]:
 def report(summary: dict[str, Any]) -> str:
     winner, twin, asked = summary["winner"], summary["blind_twin"], summary["held_out"]["questions"]
     raced, members = bool(summary["runners_up"]), summary["members"]
-    lines = [_verdict(summary), "", f"{'Winner' if raced else 'The only model that ran'}: {winner['candidate']}"]
+    lines: list[str | None] = [
+        _verdict(summary),
+        "",
+        f"{'Winner' if raced else 'The only model that ran'}: {winner['candidate']}",
+    ]
     if (count := sum(members.values())) > 1:
         lines.append(f"It averages {count} members: {', '.join(f'{n} of {name}' for name, n in members.items())}")
     else:

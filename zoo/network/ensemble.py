@@ -102,7 +102,7 @@ class Average(ScoringHead):
         save_each(self.members, folder)
 
     def _each(self, context: Context) -> Iterator[tuple[ScoringHead, Any, Text]]:
-        return ((head, *own) for head, own in zip(self.members, context.text.encoded, strict=True))
+        return ((head, fusion, text) for head, (fusion, text) in zip(self.members, context.text.encoded, strict=True))
 
 
 def parts_of_terms(part: Part) -> list[Any]:
