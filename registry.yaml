@@ -646,7 +646,7 @@ format:
     source: Fu et al. 2023
   table:
     target: zoo_plugins.formats.table:Table
-    summary: Rows of image, question, answer and any choices, as CSV, TSV, xlsx, JSON, JSON Lines or Parquet
+    summary: Rows of image, question, answer and any choices, or a row for each photo, as CSV, TSV, xlsx, JSON, JSON Lines or Parquet
 
 metric:
   accuracy:

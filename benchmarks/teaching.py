@@ -14,7 +14,7 @@ from pathlib import Path
 from statistics import mean
 
 import zoo
-from zoo.labelling.folder import find_photos, label_photos
+from zoo.labelling.photos import find_photos
 from zoo.training.cpu_tuning import fast_matmul
 
 TEACHER = "blip-vqa(size=224)"
@@ -29,7 +29,7 @@ QUESTIONS = (
 
 
 def label(options: argparse.Namespace) -> None:
-    photos = find_photos(options.photos)
+    photos = find_photos(options.photos, options.out)[0]
     random.Random(0).shuffle(photos)
     teacher = zoo.load(TEACHER, device=options.device)
     for split, chosen in (("new", photos[: options.new]), ("taught", photos[options.new :][: options.taught])):
@@ -37,7 +37,7 @@ def label(options: argparse.Namespace) -> None:
         for photo in chosen:
             shutil.copyfile(photo, folder / photo.name)
         with fast_matmul(teacher.device):
-            outcome = label_photos(teacher, find_photos(folder), QUESTIONS, options.out / f"{split}.csv")
+            outcome = zoo.ask_folder(teacher, folder, QUESTIONS, out=options.out / f"{split}.csv")
         print(f"{split}: {outcome.answers:,} answers about {outcome.photos:,} photos")
 
 

@@ -5,6 +5,7 @@ from .data.answers import normalise_answer as normalise_answer
 from .data.examples import Dataset as Dataset, Example as Example
 from .data.format import Format as Format
 from .data.mixing import mix as mix
+from .data.questions import Question as Question
 from .data.reading import read as read
 from .data.replies import final_answer as final_answer
 from .data.source import Source as Source

@@ -120,11 +120,11 @@ class Sheet:
         caption = [f"<caption>{escape(self.caption)}</caption>"] if self.caption else []
         return "\n".join(["<table>", *caption, head, *(row("td", line) for line in lines), "</table>"])
 
-    def write_csv(self, path: Path) -> None:
+    def write_csv(self, path: Path, delimiter: str = ",") -> None:
         # Excel needs the byte-order mark to read UTF-8. Quoting all text keeps a semicolon from starting a cell.
         with replacing(path) as draft, draft.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
             lines = (map(safe_cell, row) for row in (self.header, *self.rows))
-            csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows(lines)
+            csv.writer(file, delimiter=delimiter, quoting=csv.QUOTE_NONNUMERIC).writerows(lines)
 
     def to_pandas(self) -> Any:
         try:

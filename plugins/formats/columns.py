@@ -52,7 +52,7 @@ class Columns:
 
     def __init__(self, chosen: Mapping[str, str], needed: Iterable[str] = ("image", "question")) -> None:
         if unknown := [role for role in chosen if role not in USUAL]:
-            roles = ", ".join([*USUAL, "group", "split", "history"])
+            roles = ", ".join([*USUAL, "questions", "group", "split", "history"])
             raise zoo.ZooError(f"There is no role {unknown[0]!r} for a column. The roles are: {roles}.")
         if {"image", "images"} <= chosen.keys():
             raise zoo.ZooError("Give image= or images=, not both. Join several columns with +, as in images=a+b.")
@@ -67,7 +67,7 @@ class Columns:
         Three more roles list several columns each: `more_images`, `numbered` answers, and a `series` of choices.
         """
         header = [str(name) for name in names if name is not None]
-        found = {role: _named(name, header) for role, name in self.chosen.items()}
+        found = {role: named_columns(name, header) for role, name in self.chosen.items()}
         free: dict[str, list[str]] = {}
         for name in header:
             if name and not any(name in taken for taken in found.values()):
@@ -110,7 +110,7 @@ class Columns:
     def with_paths(self, rows: list[Row], source: zoo.Source) -> list[Row]:
         """Give each dotted path that the user named a column of its own."""
         names = column_names(rows)
-        for path in (name for name in self.chosen.values() if name and not _named(name, list(map(str, names)))):
+        for path in (name for name in self.chosen.values() if name and not named_columns(name, list(map(str, names)))):
             cells = [source.cell(record, path) for _, record in rows]
             if any(cell is not None for cell in cells):
                 rows = [(row, {**record, path: cell}) for (row, record), cell in zip(rows, cells, strict=True)]
@@ -138,6 +138,7 @@ class Columns:
             f"Name yours with --columns {','.join(f'{role}=NAME' for role in missing)}, "
             "where NAME may also be a number from 1, or a path such as data.question."
             + (" If its questions have no photos, leave that NAME empty." if missing == ["image"] else "")
+            + (" If each column is a question, add --columns questions=NAME+NAME." if missing == ["question"] else "")
             + (" If it holds only the answers, give it as --annotations." if answers_alone else "")
         )
 
@@ -150,12 +151,12 @@ class Columns:
         return len(self.roles(names)), min(len(list(filter(None, names))), 2)
 
 
-def _named(wanted: str, header: list[str]) -> list[str]:
+def named_columns(wanted: str, header: list[str]) -> list[str]:
     """Find a column by its name or its number; or several, joined with +."""
     if not wanted or wanted in header:
         return [wanted] if wanted else []
     if "+" in wanted:
-        pieces = [_named(piece.strip(), header) for piece in wanted.split("+")]
+        pieces = [named_columns(piece.strip(), header) for piece in wanted.split("+")]
         return [piece[0] for piece in pieces] if all(pieces) else []
     alike = [name for name in header if folded(name) == folded(wanted)]
     return alike[:1] or (header[int(wanted) - 1 : int(wanted)] if wanted.isdecimal() and int(wanted) else [])

@@ -47,6 +47,12 @@ def _keyed(example: zoo.Example, role: str, key: str) -> zoo.Example:
     return replace(example, answers=example.answers or (choice,), right_choice=right, lettered=role != "answer_text")
 
 
+def _is_the_zoos(record: Record) -> bool:
+    """Say whether `zoo ask` wrote this row, or the user has corrected one that it wrote."""
+    origin = str(record.get("origin"))
+    return "model-labelled" in origin or (origin == "user" and "calibrated" in record)
+
+
 class _RowReader:
     def __init__(self, source: zoo.Source, roles: Roles, rows: Sequence[Row]) -> None:
         self.source, self.roles = source, roles
@@ -95,7 +101,7 @@ class _RowReader:
 
     def _holds_lists(self, column: str, rows: Sequence[Row]) -> bool:
         """One reading holds for the whole column. In JSON or Parquet, a list would not be written as text."""
-        if folded(column) in _NAMED_FOR_LISTS or "model-labelled" in str(rows[0][1].get("origin")):
+        if folded(column) in _NAMED_FOR_LISTS or _is_the_zoos(rows[0][1]):
             return True
         lists = [spells_list(cell) for _, record in rows if isinstance(cell := record.get(column), str) and cell]
         if any(lists) and not all(lists):

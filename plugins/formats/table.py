@@ -11,6 +11,7 @@ from zoo_plugins.formats.answer_keys import with_choices
 from zoo_plugins.formats.cells import Row, column_names, warn
 from zoo_plugins.formats.columns import Columns, Roles
 from zoo_plugins.formats.joining import ANSWER_ROLES, with_annotations
+from zoo_plugins.formats.named import NAME, described, named_examples, wide_rows
 from zoo_plugins.formats.rivals import agreed_answers, settled
 
 _FILE_NAME = re.compile(r".+\.[A-Za-z]{3,4}")
@@ -23,10 +24,12 @@ class Table(zoo.Format):
         return True
 
     def read(self, source: zoo.Source) -> Iterable[zoo.Example]:
-        columns = Columns(source.columns)
+        columns = Columns({role: name for role, name in source.columns.items() if role != "questions"})
         if not (rows := self.rows(source, columns)):
             return []
         roles = settled(source, columns.roles(column_names(rows)), rows)
+        if NAME in rows[0][1]:
+            return identity.numbered_if_need_be(named_examples(source, roles, rows))
         if (more := roles.pop("more_questions", None)) and "numbered" in roles:
             raise zoo.AmbiguityError(
                 f"{source} has several questions to a row, as {more[0]!r}. Give each a row of its own.",
@@ -61,6 +64,10 @@ class Table(zoo.Format):
 
     def rows(self, source: zoo.Source, columns: Columns) -> list[Row]:
         """Find the table, with a row for each question."""
+        if chosen := source.columns.get("questions"):
+            if (wide := wide_rows(source, columns, chosen)) is None:
+                raise zoo.ZooError(f"questions= needs one column of photos in {source}, and goes only with image=NAME.")
+            return wide
         finder = columns
         if source.annotations:  # the answers' columns are not to be looked for among the questions
             finder = Columns({role: name for role, name in columns.chosen.items() if role not in ANSWER_ROLES})
@@ -69,6 +76,8 @@ class Table(zoo.Format):
         if rows is None and (rows := source.rows(finder.is_header)) is None:
             with suppress(zoo.ZooError):  # what is no table at all is better explained below
                 rows = None if columns.chosen else _without_header(source, columns)
+        if (rows is None or (rows and described(list(rows[0][1])))) and (wide := wide_rows(source, columns, None)):
+            return wide
         if rows is None:
             raise zoo.ZooError(finder.complaint(source))
         rows = finder.with_paths(rows, source)

@@ -106,7 +106,7 @@ def test_only_new_photos_and_questions_are_asked(ask, photos):
     assert (answers["moved"], answers["lime"]) == (COLOURS["red"], COLOURS["blue"])
 
 
-def test_other_settings_and_an_edited_table_are_refused(ask, tmp_path):
+def test_other_settings_and_a_table_that_is_no_longer_one_are_refused(ask, tmp_path):
     ask()
     assert "beams was 1 and is now 2" in ask("--beams", "2")
     (tmp_path / "answers.csv").write_text("mended by hand")

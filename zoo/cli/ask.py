@@ -22,10 +22,12 @@ from zoo.files import as_path, replacing
 if TYPE_CHECKING:
     from zoo.data.examples import Example
     from zoo.inference.answer import Answer
+    from zoo.labelling.filling import Tally
     from zoo.model.model import Model
 
 app = typer.Typer()
 _LISTED = 10
+_FOREIGN = "\n  The model was not trained for this question."
 
 
 @app.command(context_settings={"ignore_unknown_options": True})  # a question may start with a minus sign
@@ -35,13 +37,29 @@ def ask(
         str, Argument(metavar="[PHOTO]...", help="Image files, PDFs or FILE.pdf#page=N; or, with --out, a folder.")
     ],
     questions: Annotated[
-        list[str] | None, Argument(metavar="QUESTION...", help="Each is about all the photos, which are encoded once.")
+        list[str] | None,
+        Argument(
+            metavar="[QUESTION]...",
+            help="Each is about all the photos. With none, a model that was trained on fixed questions answers those.",
+        ),
+    ] = None,
+    listed: Annotated[
+        Path | None,
+        Option(
+            "--questions", metavar="FILE", help="A table of questions, with the columns name, question, type, choices."
+        ),
     ] = None,
     choices: Annotated[str | None, Option(metavar="A,B", help='Rank these answers; "quote" one with a comma.')] = None,
     attention: Annotated[Path | None, Option(metavar="PNG", help="Draw where the model looked, in this file.")] = None,
     out: Annotated[
-        Path | None, Option(metavar="CSV", help="Write a folder's answers here. Repeat the command to resume it.")
+        Path | None, Option(metavar="CSV", help="Write a folder's answers here. A repeat keeps your edits.")
     ] = None,
+    wide: Annotated[
+        bool | None, Option("--wide/--long", help="Give the table a row for each photo, or one for each answer.")
+    ] = None,
+    relabel: Annotated[
+        bool, Option("--relabel", help="Replace another model's answers in the table, and keep your corrections.")
+    ] = False,
     top: Annotated[int, Option(min=1, help="How many answers to show.")] = 3,
     beams: Annotated[int, Option(min=1, help="1 is greedy.")] = 1,
     temperature: Annotated[float, Option(metavar="T", min=0, help="Above 0, a written answer is sampled.")] = 0.0,
@@ -71,20 +89,29 @@ def ask(
         options |= {"temperature": temperature, "top_p": top_p, "seed": seed}
     elif top_p < 1:
         raise ZooError("--top-p narrows sampling, which is off. Add --temperature, as in --temperature 0.7.")
-    photos, questions = photos_and_questions(words, needs_photo=out is not None)
+    photos, texts = photos_and_questions(words, needs_photo=out is not None or listed is not None)
+    asked: list[Any] | None = list(texts) or None
+    if listed is not None:
+        from zoo.data.question_files import read_questions
+
+        asked = [*read_questions(listed), *texts]
     attention, out = attention and as_path(attention), out and as_path(out)
     if out is not None or any(map(os.path.isdir, photos)):
         if photos[1:]:
             raise ZooError("A table of answers is about one folder or one PDF. Give it alone, with --out.")
         if attention is not None:
             raise ZooError("--attention draws one photo, so it goes with neither a folder nor --out.")
-        _ask_folder(model, photos[0], questions, out, options, device, json)
+        _ask_folder(model, photos[0], asked, out, options | {"wide": wide, "relabel": relabel}, device, json)
         return
+    if wide is not None or relabel:
+        raise ZooError("--wide, --long and --relabel are about a folder's table. Add --out answers.csv.")
     if attention is not None:
         _check_picture_name(attention, photos)
     with _running(model, device) as loaded:
         options |= {"top": top, "attention": attention is not None}
-        answers = loaded.ask(photos, questions, **options) if json else _ask_aloud(loaded, photos, questions, options)
+        if asked is None and not (asked := list(getattr(loaded, "questions", {}).values())):
+            raise ZooError('There is no question. Put it after the photos, as in: zoo ask MODEL a.jpg "What is this?"')
+        answers = loaded.ask(photos, asked, **options) if json else _ask_aloud(loaded, photos, asked, options)
     if json:
         show_json([_record(answer) for answer in answers])
     if attention is not None:
@@ -94,13 +121,19 @@ def ask(
             stack([answer.draw() for answer in answers]).save(draft)
 
 
-def _ask_aloud(model: "Model", photos: list[Path], questions: list[str], options: Any) -> list["Answer"]:
+def _ask_aloud(model: "Model", photos: list[Path], questions: list[Any], options: Any) -> list["Answer"]:
     """Print each answer. Those that the model writes are asked in turn, so that they can be read as they grow."""
     from zoo.inference.request import as_examples
     from zoo.inputs.fingerprint import is_fixed
     from zoo.parts.head import GenerativeHead
 
     writes = isinstance(getattr(model, "head", None), GenerativeHead) and not options["choices"]
+    # Named and typed questions have short answers, which are ranked.
+    writes = (
+        writes
+        and all(isinstance(each, str) for each in questions)
+        and not any(e.name for e in model.questions.values())
+    )
     # A trainable encoder's features are not cached, so questions asked in turn would each encode the photos.
     if not writes or (questions[1:] and photos and not is_fixed(model.image)):
         answers = model.ask(photos, questions, **options)
@@ -128,23 +161,33 @@ def _stream(model: "Model", example: "Example", options: Any) -> "Answer":
     else:
         reply, sent = _reply(answer), "".join(pieces)
         rest = reply.removeprefix(sent) if reply.startswith(sent) else f"\n  {reply}"
-        show_piece(f"{rest}{' [the question was too long: its end was not read]' * answer.question_cut}\n")
+        show_piece(f"{rest}{' [the question was too long: its end was not read]' * answer.question_cut}")
+        show_piece(f"{_FOREIGN * answer.foreign}\n")
     return answer
 
 
 def _ask_folder(
-    source: str, folder: Path, questions: list[str], out: Path | None, options: Any, device: str, json: bool
+    source: str, folder: Path, questions: Any, out: Path | None, options: Any, device: str, json: bool
 ) -> None:
-    from zoo.labelling.folder import ask_folder, skipped_path
+    from zoo.labelling.folder import ask_folder, review_path, skipped_path
 
     if out is None:
         raise ZooError("A folder's answers go into a CSV file. Name it, as in --out answers.csv.")
     with _running(source, device) as model:
         outcome = ask_folder(model, folder, questions, out=out, **options)
     if json:
-        show_json({"file": str(out), **asdict(outcome)})
+        show_json({"file": str(out), "review": str(review_path(out)), **asdict(outcome)})
         return
-    show(f"{outcome.answers:,} model-labelled answers about {outcome.photos:,} photos are in {out}.")
+    whose = "answers" if outcome.corrected else "model-labelled answers"
+    show(f"{outcome.answers:,} {whose} about {outcome.photos:,} photos are in {out}.")
+    if outcome.corrected:
+        show(f"Your corrections ({outcome.corrected:,}) are kept, with the origin 'user'.")
+    if outcome.deleted:
+        show(f"The answers that you deleted ({outcome.deleted:,}) stay out. A row that you add again comes back.")
+    if outcome.set_aside:
+        show(f"{skipped_path(out)} lists edits of yours ({outcome.set_aside:,}) that wait for their photo or question.")
+    for note in outcome.notes[:_LISTED]:
+        show(note)
     if outcome.reused:
         show(f"{outcome.reused:,} of the questions had been asked by an earlier run.")
     if outcome.unreadable or outcome.unanswered:
@@ -152,6 +195,17 @@ def _ask_folder(
         show(f"{skipped_path(out)} lists the {files} and unanswered questions ({unanswered:,}).")
     for reason in list(outcome.unreadable.values())[:_LISTED]:
         show(f"  {reason}")
+    show(f"{review_path(out)} shows the least confident answers. Correct any in the table, and repeat this command.\n")
+    for name, tally in outcome.tally.items():
+        show(f"{name}{f': {tally.question}' * (name != tally.question)}\n  {_counts(tally)}")
+
+
+def _counts(tally: "Tally") -> str:
+    counts = [f"{answer[:60]} ({count:,})" for answer, count in tally.answers.items()]
+    most = _LISTED if tally.type == "free" else len(counts)
+    counts[most:] = [f"and {len(counts) - most:,} other answers"] * (len(counts) > most)
+    others = {"empty": tally.empty, "corrected": tally.corrected}
+    return "; ".join(filter(None, [", ".join(counts), *(f"{n:,} {what}" for what, n in others.items() if n)]))
 
 
 @contextmanager
@@ -183,12 +237,16 @@ def _check_picture_name(picture: Path, photos: list[Path]) -> None:
 
 
 def _described(answer: "Answer") -> str:
-    return f"{answer.question}{' [too long: its end was not read]' * answer.question_cut}\n  {_reply(answer)}"
+    asked = answer.question if answer.name in ("", answer.question) else f"{answer.name}: {answer.question}"
+    cut = " [too long: its end was not read]" * answer.question_cut
+    return f"{asked}{cut}\n  {_reply(answer)}{_FOREIGN * answer.foreign}"
 
 
 def _reply(answer: "Answer") -> str:
     sure = f"{answer.confidence:.0%}" + ("" if answer.calibrated is None else f"; calibrated {answer.calibrated:.0%}")
     others = ", ".join(f"{other.text} ({other.confidence:.0%})" for other in answer.alternatives)
+    if answer.name and not (answer.text or answer.abstained):
+        return "No answer of the question's type."
     if answer.abstained:
         return f"No answer ({sure}). Likeliest: {others}"
     return (
@@ -199,6 +257,7 @@ def _reply(answer: "Answer") -> str:
 
 def _record(answer: "Answer") -> dict[str, Any]:
     return {
+        "name": answer.name,
         "question": answer.question,
         "text": answer.text,
         "confidence": answer.confidence,
@@ -206,5 +265,6 @@ def _record(answer: "Answer") -> dict[str, Any]:
         "abstained": answer.abstained,
         "cut": answer.cut,
         "question_cut": answer.question_cut,
+        "foreign": answer.foreign,
         "alternatives": [other._asdict() for other in answer.alternatives],
     }

@@ -13,7 +13,10 @@ _SENTENCE = re.compile(r"\s|[?？]$|^$")
 
 
 def photos_and_questions(words: Sequence[str], *, needs_photo: bool) -> tuple[list[Path], list[str]]:
-    """Divide the arguments. The first is a photo, a folder or a photo's id, unless it can only be a question."""
+    """Divide the arguments. The first is a photo, a folder or a photo's id, unless it can only be a question.
+
+    There may be no question, since a model may have its own.
+    """
     first, *rest = words
     is_question = (_SENTENCE.search(first) or not rest) and not os.path.lexists(as_path(first) if first else "")
     count = 0
@@ -21,7 +24,7 @@ def photos_and_questions(words: Sequence[str], *, needs_photo: bool) -> tuple[li
         count = 1 + len(list(takewhile(_is_photo, rest[:-1])))
     photos, questions = list(map(as_path, words[:count])), list(words[count:])
     if all(map(_is_surely_photo, questions)):
-        raise ZooError('There is no question. Put it after the photos, as in: zoo ask MODEL a.jpg "What is this?"')
+        return list(map(as_path, words)), []
     if late := next(filter(_is_surely_photo, questions), None):
         raise ZooError(f"The photo {late} follows the question {questions[0]!r}. Put the photos first.")
     return photos, questions

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from statistics import mode
 from typing import Any, overload
 
+from zoo.data.questions import Question
 from zoo.errors import ZooError
 from zoo.parts.photo import Photo, as_photos
 from zoo.sheets import Sheet, notebook_html
@@ -54,6 +55,8 @@ class Example:
     """How often it comes up in an epoch of training. `zoo.mix` sets it, and scores ignore it."""
     source: str = ""
     """In a mixture, the set that it came from."""
+    definition: Question | None = None
+    """The question's name and type, if it is one that is asked of every photo."""
     _settled: tuple[Photo, ...] = field(default=(), repr=False, compare=False)
     """`photos` as it was, so that `dataclasses.replace` can change either that or `photo`."""
 

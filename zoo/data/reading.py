@@ -39,6 +39,7 @@ def read(
     as `{"image": "photo"}` or `"image=photo,answer=a"`, by name, number or dotted path. Its role `group` names a
     column, such as a patient's id, whose rows are not independent. `format` chooses one instead of recognising it.
     `columns="history="` reads each exchange of a conversation without the turns before it.
+    `columns="questions=a+b"` names the columns of answers in a table that has a row for each photo.
     `annotations` is a separate file with the answers.
     A benchmark's name, such as "mmmu", reads it from the hub, with its prompt, answers' length and metric.
     "mmmu=PATH" reads a copy under the same rules, as does a `format` that is a benchmark's name and no format's.
@@ -82,6 +83,7 @@ def read(
         source = Source(
             content, images=None if table else images, columns=roles, encoding=encoding, annotations=annotations
         )
+        source.reserved = tuple(filter(None, (group, split)))
         layout: Format = find("format", format).load()() if format else _recognise(source)
         examples = _examples(layout, source)
         examples = with_photos_from(table, examples) if table else examples

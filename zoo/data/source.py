@@ -44,6 +44,8 @@ class Source:
         self.annotations = None if annotations is None else as_path(annotations)
         self.images = None if images is None else as_path(images)
         self.columns = dict(columns or {})
+        self.reserved: tuple[str, ...] = ()
+        """The columns that the user named for groups and splits, which a format leaves among the other fields."""
         self.encoding = encoding
         self._records = data
         self._finder = PhotoFinder(self.path.parent if self.path else Path(), self.images)

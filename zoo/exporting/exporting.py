@@ -7,9 +7,11 @@ from typing import Any, Literal
 
 from zoo.data.checks import usable
 from zoo.data.reading import read
+from zoo.data.repertoire import Repertoire
 from zoo.errors import ZooError
 from zoo.exporting import to_onnx, to_transformers
 from zoo.exporting.checking import Checker, RefusalError, computes_in_half, made_up, on_disk
+from zoo.exporting.shipping import add_questions
 from zoo.files import write_record
 from zoo.inference.answer import Answer
 from zoo.inference.calibration import Calibration
@@ -36,6 +38,7 @@ def export(
     prompt: str | None,
     max_tokens: int,
     calibration: Calibration | None,
+    repertoire: Repertoire,
 ) -> Path:
     """Write the export, and keep it if its program answers as `ask` does under `prompt` and `max_tokens`."""
     if to not in ("onnx", "transformers"):
@@ -74,8 +77,11 @@ def export(
                 checks = to_transformers.write(network, draft, checker, adapter=adapter)
             name = shared_name(network.blueprint)
             about = {"name": name, "to": to, "calibration": calibration and calibration.model_dump()}
+            if repertoire.questions:
+                about |= repertoire.model_dump(mode="json")
+                add_questions(draft, repertoire.questions, by_name=to == "onnx")
             write_record(draft / job.path.name, {"kind": job.kind, **about, "checks": checks})
     except RefusalError as reason:
         raise ZooError(f"Cannot export {network.name} to {to}: {reason}.") from reason
-    announce_training_text(network, "export")
+    announce_training_text(network, "export", repertoire)
     return folder

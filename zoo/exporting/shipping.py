@@ -2,12 +2,15 @@
 
 import re
 import runpy
+from collections.abc import Sequence
 from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Template
+
+from zoo.data.questions import Question
 
 _OWN_IMPORT = re.compile(r"^from (zoo\.[\w.]+) import (?:\([^)]*\)|.*)\n", re.MULTILINE)
 _DOCSTRING = re.compile(r'\A""".*?"""\n+', re.DOTALL)
@@ -26,6 +29,19 @@ def write_readme(folder: Path, template: str, **values: Any) -> None:
     text = files(__package__).joinpath(template).read_text(encoding="utf-8")
     readme = Template(text, trim_blocks=True).render(values, code=_code_span)
     (folder / "README.md").write_text(readme + "\n", encoding="utf-8")
+
+
+def add_questions(folder: Path, questions: Sequence[Question], *, by_name: bool) -> None:
+    """List the model's fixed questions in the README. `by_name` says that the program knows them."""
+    lines = ["", "## Its questions", "", "It was trained on these, which `export.json` lists with their answers:", ""]
+    lines += [f"- {f'{_code_span(each.name)}: ' * bool(each.name)}{_code_span(each.text)}" for each in questions]
+    if by_name:
+        lines += [
+            "",
+            "`python example.py photo.jpg` and `model.ask_all(photo)` answer them all, each within its answers.",
+        ]
+    with (folder / "README.md").open("a", encoding="utf-8") as readme:
+        readme.write("\n".join([*lines, ""]))
 
 
 def _code_span(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Ask the exported model: python example.py PHOTO QUESTION..."""
+"""Ask the exported model: python example.py PHOTO [QUESTION]..."""
 
 import json
 import math
@@ -20,6 +20,10 @@ class Model:
         self.settings = json.loads(Path(folder, "preprocessing.json").read_bytes())
         self.reader = runpy.run_path(str(Path(folder, "photos.py")))
         self.answers = json.loads(Path(folder, "answers.json").read_bytes())
+        record = Path(folder, "export.json")
+        about = json.loads(record.read_bytes()) if record.exists() else {}
+        self.questions = {each["name"] or each["text"]: each for each in about.get("questions", ())}
+        self.refuses_others = about.get("others") == "refused"
         self.session = onnxruntime.InferenceSession(Path(folder, graph), providers=["CPUExecutionProvider"])
         tokenizer = Tokenizer.from_file(str(Path(folder, "tokenizer.json")))
         if hasattr(tokenizer, "compile"):  # from tokenizers 1.0 on. Either way, a "[SEP]" in a question stays text.
@@ -29,6 +33,11 @@ class Model:
 
     def ask(self, photo: Photo, question: str) -> tuple[str, float]:
         """Return the answer and its confidence, which is calibrated if the model's is."""
+        for name, own in self.questions.items():
+            if own["name"] and _words(question) in (_words(name), _words(own["text"])):
+                return self.ask_all(photo, [name])[name]
+        if self.refuses_others:
+            raise ValueError(f"This model was not trained for {question!r}. It knows: {', '.join(self.questions)}.")
         row = self.probabilities([photo], [(0, question)])[0]
         confidence = float(row.max())
         if fit := self.settings["calibration"]:
@@ -36,6 +45,18 @@ class Model:
             logit = fit["a"] * math.log(sure) - fit["b"] * math.log1p(-sure) + fit["offset"]
             confidence = (1 + math.tanh(logit / 2)) / 2
         return self.answers[row.argmax()], confidence
+
+    def ask_all(self, photo: Photo, names: list[str] | None = None) -> dict[str, tuple[str, float]]:
+        """Answer the fixed questions that the model was trained on, by name. A confidence is among their answers."""
+        if not (asked := {name: self.questions[name] for name in names or self.questions}):
+            raise ValueError("This model was not trained on a few fixed questions. Give it one.")
+        rows, found = self.probabilities([photo], [(0, each["text"]) for each in asked.values()]), {}
+        for (name, question), row in zip(asked.items(), rows, strict=True):
+            own = {each.casefold(): each for each in question["choices"] or self.answers}
+            shares = {own[each.casefold()]: row[n] for n, each in enumerate(self.answers) if each.casefold() in own}
+            best = max(shares, key=shares.__getitem__)
+            found[name] = best, float(shares[best] / sum(shares.values()))
+        return found
 
     def read(self, photo: Photo) -> Image.Image:
         if isinstance(photo, Image.Image):
@@ -73,7 +94,13 @@ class Model:
         return self.session.run(None, self.inputs(photos, questions))[0]
 
 
+def _words(text: str) -> str:
+    return " ".join(text.casefold().split()).rstrip("?？. ")
+
+
 if __name__ == "__main__":
     model = Model(Path(__file__).parent)
+    for name, answer in ({} if sys.argv[2:] else model.ask_all(sys.argv[1])).items():
+        print("{}: {} ({:.0%})".format(name, *answer))
     for question in sys.argv[2:]:
         print("{} ({:.0%})".format(*model.ask(sys.argv[1], question)))

@@ -36,6 +36,10 @@ class Answer:
     """Whether it reached `max_tokens` before its end."""
     question_cut: bool = False
     """Whether the question was too long for the text model, and lost its end."""
+    name: str = ""
+    """The question's short name, if it has one."""
+    foreign: bool = False
+    """Whether the model has learnt only a few fixed questions, and was not trained for this one."""
 
     def __str__(self) -> str:
         return self.text
@@ -56,6 +60,8 @@ class Answer:
 
         sure = "" if math.isnan(self.confidence) else f" ({self.confidence:.0%})"
         lines = [escape(self.question), f"<b>{escape(self.text)}</b>{sure}"]
+        if self.foreign:
+            lines.append("<small>The model was not trained for this question.</small>")
         if self.alternatives:
             others = ", ".join(f"{escape(text)} ({confidence:.0%})" for text, confidence in self.alternatives)
             lines.append(f"<small>or {others}</small>")

@@ -14,6 +14,7 @@ from zoo.data.summary import TrainingSummary
 from zoo.errors import ZooError
 from zoo.inference.answer import Answer
 from zoo.inference.request import as_examples
+from zoo.inference.typed import for_reply, read_reply
 from zoo.inputs.prompts import BRIEF, posed
 from zoo.network.network import Network
 from zoo.parts.photo import Photo
@@ -65,15 +66,19 @@ class Predictor:
         """Answer a question about a photo, a list of photos or None; or each of a list of questions.
 
         It takes `history`, `prompt`, `choices` and the options of `ask_many`.
+        The answer to a `Question` is of its type, or empty if the reply gives no such answer.
         """
         several = isinstance(question, list | tuple)
         pairs = [(photo, each) for each in (question if several else [question])]
         examples = as_examples(None, pairs, options.pop("history", None) or ())
         options["prompt"] = options.get("prompt") or self.prompt
-        answers = [
-            replace(Answer(text=each) if isinstance(each, str) else each, question=example.question)
-            for example, each in zip(examples, as_predictor(self).ask_many(examples, **options), strict=True)
-        ]
+        replies = as_predictor(self).ask_many([for_reply(each, self.chat) for each in examples], **options)
+        answers = []
+        for example, reply in zip(examples, replies, strict=True):
+            answer = replace(Answer(text=reply) if isinstance(reply, str) else reply, question=example.question)
+            if asked := example.definition:
+                answer = replace(answer, name=asked.name, text=read_reply(asked, answer.text, lettered=self.chat) or "")
+            answers.append(answer)
         return answers if several else answers[0]
 
     def identity(self) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from zoo.data.examples import MAX_CHARACTERS, MAX_CHOICES, Example
 from zoo.data.markers import conversation_faults
+from zoo.data.questions import Question
 from zoo.errors import ZooError
 from zoo.inference.calibration import Calibration
 from zoo.inputs.prompts import check_prompt
@@ -61,7 +62,7 @@ class Request:
 
 
 def as_examples(
-    network: Network | None, items: Iterable[tuple[Any, str] | Example], history: Any = ()
+    network: Network | None, items: Iterable[tuple[Any, str | Question] | Example], history: Any = ()
 ) -> list[Example]:
     """Return the items as sound examples. Those without a history of their own follow `history`."""
     photos: dict[int, tuple[Any, tuple[Photo, ...]]] = {}  # one object asked about many times is hashed once
@@ -71,10 +72,12 @@ def as_examples(
             example = replace(item, history=history) if history and not item.history else item
             if item.choices:
                 _check_choices(item.choices)
-        elif isinstance(item, tuple | list) and len(item) == 2 and isinstance(item[1], str):
+        elif isinstance(item, tuple | list) and len(item) == 2 and isinstance(item[1], str | Question):
             if id(item[0]) not in photos:
                 photos[id(item[0])] = item[0], as_photos(item[0])  # held, or its id could be another's next
-            example = Example(id=number, photos=photos[id(item[0])][1], question=item[1], history=history)
+            text, definition = (item[1], None) if isinstance(item[1], str) else (item[1].text, item[1])
+            own = photos[id(item[0])][1]
+            example = Example(id=number, photos=own, question=text, history=history, definition=definition)
         else:
             raise ZooError(f"Item {number + 1} is not a pair of a photo and a question in text: {item!r:.100}")
         if len(example.question) > MAX_CHARACTERS:

@@ -1,180 +1,193 @@
-"""`zoo.ask_folder`: from a folder of photos and a few questions to a table of model-labelled answers."""
+"""`zoo.ask_folder`: from a folder of photos and a few questions to a table of answers that the user can correct."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from zoo.data.examples import Example
-from zoo.errors import PhotoError, ZooError
-from zoo.evaluation.predicting import Journal, predict
+from zoo.data.groups import content_hash
+from zoo.data.question_files import read_questions
+from zoo.data.questions import FREE, Question
+from zoo.errors import OtherJobError, PhotoError, ZooError
+from zoo.evaluation.predicting import Journal, Key, predict
 from zoo.evaluation.report import Prediction
-from zoo.files import PathLike, as_path
+from zoo.files import PathLike, as_path, write_text, writing
 from zoo.inference.predictor import Predictor, as_predictor
+from zoo.inference.typed import for_reply, is_typed, read_reply
 from zoo.inputs.prompts import PLAIN
-from zoo.labelling.cells import answer_cell, image_cell, question_cell
+from zoo.labelling.edits import Slot
+from zoo.labelling.filling import Filling, Outcome
+from zoo.labelling.keeping import Keeper
+from zoo.labelling.photos import find_photos, sound_photos
+from zoo.labelling.review import review_page
 from zoo.model.loading import load_to_ask
 from zoo.model.model import Model
-from zoo.parts.image_files import is_image
-from zoo.parts.pdf import is_pdf, page_suffix, split_page
 from zoo.parts.photo import Photo
-from zoo.progress import progress_bar
-from zoo.sheets import Sheet
 from zoo.storage.job import Job
 
 _BATCH_SIZE, _FEATURE_MEGABYTES = 32, 512
 
 
-@dataclass(frozen=True, kw_only=True)
-class Outcome:
-    """What `zoo.ask_folder` did."""
-
-    photos: int
-    answers: int
-    """The table's rows."""
-    reused: int
-    """Questions that an earlier run had asked."""
-    unanswered: int
-    """Questions on which the model abstained or said nothing."""
-    unreadable: dict[str, str]
-    """Each file that was passed over, with the reason."""
-
-
 def ask_folder(
-    model: Any, folder: PathLike, questions: str | Sequence[str], *, out: PathLike, device: str = "auto", **options: Any
+    model: Any,
+    folder: PathLike,
+    questions: Any = None,
+    *,
+    out: PathLike,
+    wide: bool | None = None,
+    relabel: bool = False,
+    device: str = "auto",
+    **options: Any,
 ) -> Outcome:
-    """Ask each question about each photo under `folder`, and write a CSV file. Repeating the call resumes it.
+    """Ask each question about each photo under `folder`, and write a CSV file.
 
+    Repeating the call keeps what you have corrected in the file, and asks only what is new.
     Each page of a PDF is a photo, and `folder` may be one PDF.
 
     Args:
         model: A `Predictor`, or whatever `zoo.load` takes, which is then loaded on `device`.
-        out: The CSV file. The journal and the list of skipped files go beside it.
+        questions: A question, a list of texts or `Question`s, or the path of a table with the columns name,
+            question, type and choices. By default, the model's own `questions`.
+        out: The CSV file. The journal, the list of what was skipped and a page of doubtful answers go beside it.
+        wide: Write a row for each photo and a column for each question. By default a table keeps its layout.
+        relabel: Let another model or other options replace the earlier model's answers. Corrections stay.
         options: `choices`, `beams`, `prompt`, `max_tokens`, `precision`, `min_confidence`, `temperature`, `top_p`
             and `seed`, as in `Model.ask_many`.
     """
     folder, out = as_path(folder), as_path(out)
     if out.suffix.lower() != ".csv":
         raise ZooError("A folder's answers go into a CSV file. Name it, as in --out answers.csv.")
-    questions = list(dict.fromkeys(map(str.strip, [questions] if isinstance(questions, str) else questions)))
-    if not all(questions):
-        raise ZooError("A question is empty.")
-    job, (paths, unreadable) = Job.beside(out), _find_photos(folder, out)
+    listed = None if questions is None else read_questions(questions)
+    job, (paths, unreadable) = Job.beside(out), find_photos(folder, out)
     job.check()
+    if os.path.lexists(out) and not job.read():
+        raise ZooError(
+            f"{out} was not written by vqa-zoo, or has lost its {job.path.name}, and would be lost. "
+            "Move it, or choose another place for the result."
+        )
     model = load_to_ask(model, device=device) if isinstance(model, str | os.PathLike) else model
-    predictor = as_predictor(model)
-    for question in questions:
-        predictor.check_question(Example(id=0, photo=Photo(), question=question))
-    cells = _check(predictor, paths, out.parent.resolve(), unreadable)
+    predictor, asked = as_predictor(model), questions_for(model, listed)
+    if options.get("choices") and any(each.type != FREE or each.choices for each in asked):
+        raise ZooError("--choices would overrule the questions' own types and choices. Leave it out.")
+    ranks = isinstance(model, Model)  # which keeps to a question's type by itself
+
+    def example(photo: Photo, question: Question) -> Example:
+        plain = Example(id=0, photo=photo, question=question.text, definition=question)
+        return plain if ranks else for_reply(plain, predictor.chat)
+
+    for question in asked:
+        predictor.check_question(example(Photo(), question))
+    photos = sound_photos(predictor, paths, out.parent.resolve(), unreadable)
+    if not photos:
+        raise _none_readable(unreadable)
+    digests = {image: content_hash(photo) for image, photo in photos.items()}
+    identity = _identity(predictor, folder, out, options)
+    try:
+        job.check(identity)
+    except OtherJobError as error:
+        if not relabel:
+            advice = "Or add --relabel, which replaces the model's answers and keeps your corrections."
+            raise OtherJobError(f"{error} {advice}", error.changed) from None
+        with job.claim(None):
+            (keeper := Keeper(job, out, digests, asked)).recall(Journal(job.journal))
+            keeper.read()  # a fault in the table stops it before any answer is given up
+            job.update()
+            with writing(job.journal):
+                job.journal.unlink(missing_ok=True)
+            job.update(identity=identity)
+    with job.claim(identity), predictor.passing_photos(_FEATURE_MEGABYTES):
+        journal, keeper = _Journal(job.journal, by_name=not predictor.reads_pixels), Keeper(job, out, digests, asked)
+        keeper.recall(journal)
+        examples = {(image, each.key): example(photo, each) for image, photo in photos.items() for each in asked}
+        reused = sum(key in journal.answers for key in journal.keys(list(examples.values())))
+        found: dict[Slot, Prediction] = {}
+        while True:  # the user may save the table while the model is at work
+            filling = Filling(*keeper.read(), asked, {k: v for k, v in photos.items() if str(v) not in unreadable})
+            if not filling.photos:
+                raise _none_readable(unreadable)
+            if not (waiting := {slot: examples[slot] for slot in filling.for_model if slot not in found}):
+                break
+            found |= _answer(predictor, waiting, journal, unreadable, options)
+        recipe = model.blueprint.recipe if ranks else None
+        found = found if ranks else {slot: _read(each, predictor.chat) for slot, each in found.items()}
+        table, skipped = filling.fill(found, recipe.name if recipe else predictor.name, unreadable, wide)
+        keeper.draft(table)
+        with job.publishing() as draft:
+            write_text(draft / review_path(out).name, review_page(out.name, table.labels, asked, photos))
+            if skipped.rows:
+                skipped.write_csv(draft / skipped_path(out).name)
+        keeper.commit(filling.memory(digests))
+    return filling.outcome(reused, unreadable)
+
+
+def questions_for(model: Any, listed: list[Question] | None) -> list[Question]:
+    """Return the questions to ask a model: its own if none is listed, and its own wherever one is named."""
+    if not isinstance(model, Model):
+        if listed is None:
+            raise ZooError("There is no question. Put one after the folder, or list them with --questions FILE.")
+        return listed
+    questions = []
+    for question in listed or model.own_questions():
+        model.repertoire.require(question.text)
+        example = model.repertoire.applied(Example(id=0, question=question.text, definition=question))
+        questions.append(replace(example.definition or question, text=example.question))
+    return read_questions(questions)
+
+
+def skipped_path(out: Path) -> Path:
+    """Return where the files that were passed over, the unanswered questions and edits without a place are listed."""
+    return out.with_suffix(".skipped.csv")
+
+
+def review_path(out: Path) -> Path:
+    """Return where the page of the least confident answers is."""
+    return out.with_suffix(".review.html")
+
+
+class _Journal(Journal):
+    def keys(self, examples: Sequence[Example]) -> list[Key]:
+        """Add its type to each typed question, so that it is asked again when that changes."""
+        return [
+            (photo, f"{question}\n{each.definition.type} {each.definition.choices}")
+            if each.definition and is_typed(each)
+            else (photo, question)
+            for (photo, question), each in zip(super().keys(examples), examples, strict=True)
+        ]
+
+
+def _identity(predictor: Predictor, folder: Path, out: Path, options: dict[str, Any]) -> dict[str, Any]:
     prompt = predictor.prompt_for(choices=bool(options.get("choices")), given=options.get("prompt")) or PLAIN
-    identity = {
+    return {
         **predictor.identity(),
         "the photos' folder": Path(os.path.relpath(folder.resolve(), out.parent.resolve())).as_posix(),
         **{"beams": 1, "min_confidence": 0.0, "precision": "auto", "max_tokens": predictor.token_limit(())},
         **{name: value for name, value in options.items() if value is not None},
         "prompt": None if prompt == (predictor.prompt or PLAIN) else prompt,
     }
-    with job.claim(identity), predictor.passing_photos(_FEATURE_MEGABYTES):
-        journal = Journal(job.journal, by_name=not predictor.reads_pixels)
-        examples = [Example(id=0, photo=photo, question=question) for photo in cells for question in questions]
-        reused = sum(key in journal.answers for key in journal.keys(examples))
-        predictions = _answer(predictor, examples, journal, unreadable, options)
-        recipe = model.blueprint.recipe if isinstance(model, Model) else None
-        table, skipped = _sheets(predictions, cells, unreadable, recipe.name if recipe else predictor.name)
-        with job.publishing() as draft:
-            table.write_csv(draft / out.name)
-            if skipped.rows:
-                skipped.write_csv(draft / skipped_path(out).name)
-    counts = {"answers": len(table.rows), "unanswered": len(predictions) - len(table.rows)}
-    return Outcome(photos=len(predictions) // len(questions), reused=reused, unreadable=unreadable, **counts)
-
-
-def skipped_path(out: Path) -> Path:
-    """Return where the files that were passed over, and the unanswered questions, are listed."""
-    return out.with_suffix(".skipped.csv")
-
-
-def _find_photos(folder: Path, out: Path) -> tuple[list[Path], dict[str, str]]:
-    """Return the images and PDFs under `folder`, in order; and what else is there and not hidden, with what it is."""
-
-    def refuse(error: OSError) -> None:
-        raise ZooError(f"Cannot list {error.filename}: {error.strerror}.")
-
-    if split_page(folder.name)[1] is not None:
-        raise ZooError(f"A table of answers is about a folder or a whole PDF. For {folder}, leave out --out.")
-    if is_pdf(folder) and os.path.isfile(folder):  # noqa: PTH113 (Path.is_file raises on an overlong name)
-        return [folder.resolve()], {}
-    found, others, own = [], {}, f"{out.resolve().with_suffix('')}."
-    for parent, folders, names in os.walk(folder.resolve(), onerror=refuse):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        for path in (Path(parent, name) for name in folders if Path(parent, name).is_symlink()):
-            others[str(path)] = f"{path} is a link to another folder, which is not followed."
-        for path in (Path(parent, name) for name in names if not name.startswith(".")):
-            if is_image(path) or is_pdf(path):
-                found.append(path)
-            elif not str(path).startswith(own):
-                others[str(path)] = f"{path} is no image."
-    if not found:
-        raise ZooError(f"There are no photos in {folder}.")
-    return sorted(found), others
-
-
-def _check(predictor: Predictor, paths: Sequence[Path], home: Path, unreadable: dict[str, str]) -> dict[Photo, str]:
-    """Return each sound photo with its cell in the table, and add the others to `unreadable`."""
-
-    @contextmanager
-    def passing_over(name: Path | Photo) -> Iterator[None]:
-        try:
-            yield
-        except ZooError as error:
-            unreadable[str(name)] = str(error)
-
-    cells = {}
-    with progress_bar("Checking photos", len(paths)) as advance:
-        for path in paths:
-            with passing_over(path):
-                if not path.is_file():
-                    raise ZooError(f"{path} is a broken link, or no ordinary file.")
-                cell = image_cell(path, home)
-                for photo in Photo(path).pages(None):
-                    with passing_over(photo):
-                        predictor.check_photo(photo)
-                        cells[photo] = cell + page_suffix(photo.page)
-            advance(1)
-    return cells
 
 
 def _answer(
-    predictor: Predictor, examples: list[Example], journal: Journal, unreadable: dict[str, str], options: Any
-) -> list[Prediction]:
+    predictor: Predictor, examples: dict[Slot, Example], journal: Journal, unreadable: dict[str, str], options: Any
+) -> dict[Slot, Prediction]:
     """Answer the examples, leaving out any photo that fails to decode. The journal keeps the answers across retries."""
-    while examples := [example for example in examples if str(example.photo) not in unreadable]:
+    while examples := {slot: each for slot, each in examples.items() if str(each.photo) not in unreadable}:
         try:
-            return predict(predictor, examples, journal=journal, batch_size=_BATCH_SIZE, step=_BATCH_SIZE, **options)
+            rows = list(examples.values())
+            found = predict(predictor, rows, journal=journal, batch_size=_BATCH_SIZE, step=_BATCH_SIZE, **options)
+            return dict(zip(examples, found, strict=True))
         except PhotoError as error:
             if error.photo in unreadable:
                 raise
             unreadable[error.photo] = str(error)
-    raise ZooError(f"None of the photos can be read. {[*unreadable.values()][-1]}")
+    return {}
 
 
-def _sheets(
-    predictions: list[Prediction], cells: dict[Photo, str], unreadable: dict[str, str], name: str
-) -> tuple[Sheet, Sheet]:
-    rows: list[Sequence[Any]] = []
-    skipped: list[Sequence[Any]] = [(path, "", reason, None, None) for path, reason in unreadable.items()]
-    for each in predictions:
-        photo, question, text = each.example.photos[0], each.example.question, each.text.strip()
-        sure = [value and round(value, 4) for value in (each.confidence, each.calibrated)]
-        if text:
-            rows.append((cells[photo], question_cell(question), answer_cell(text), *sure, f"model-labelled by {name}"))
-        else:  # a blank answer would stop training
-            skipped.append(
-                (str(photo), question, "The model abstained." if each.abstained else "The answer was empty.", *sure)
-            )
-    return (
-        Sheet(("image", "question", "answer", "confidence", "calibrated", "origin"), rows),
-        Sheet(("image", "question", "reason", "confidence", "calibrated"), skipped),
-    )
+def _read(prediction: Prediction, chat: bool) -> Prediction:
+    question = prediction.example.definition
+    return replace(prediction, read_as=(question and read_reply(question, prediction.text, lettered=chat)) or "")
+
+
+def _none_readable(unreadable: dict[str, str]) -> ZooError:
+    return ZooError(f"None of the photos can be read. {[*unreadable.values()][-1]}")

@@ -12,7 +12,9 @@ import torch
 
 from zoo.data.answers import plain_form
 from zoo.data.examples import Dataset, Example, photos_of
+from zoo.data.questions import Question
 from zoo.data.reading import read
+from zoo.data.repertoire import AS_IT_STANDS, Repertoire
 from zoo.data.summary import TrainingSummary
 from zoo.errors import ZooError, ZooWarning, suggest
 from zoo.files import PathLike, as_path
@@ -21,6 +23,7 @@ from zoo.inference.asking import answer
 from zoo.inference.calibration import Calibration, calibration_for
 from zoo.inference.predictor import Predictor
 from zoo.inference.request import Request, as_examples
+from zoo.inference.typed import answer_in_type
 from zoo.inputs.collator import Collator
 from zoo.inputs.conversation import as_text
 from zoo.inputs.features import FeatureSource, PhotoFeed
@@ -64,6 +67,7 @@ class Model(Network, Predictor):  # type: ignore[override]
         self.prompt: str | None = None
         self.calibrations: tuple[Calibration, ...] = ()
         self.lettered = False
+        self.repertoire = Repertoire()
         # The slots that started from pretrained weights, and the digests of saved weights that any started from.
         self.inherited = {kind for kind, part in self.parts.items() if part.wiring.pretrained}
         self.origin: dict[str, str] = {}
@@ -75,17 +79,34 @@ class Model(Network, Predictor):  # type: ignore[override]
         """The only answers that it can give, or None if it writes its own."""
         return list(self.head.answers) if isinstance(self.head, ScoringHead) else None
 
+    @property
+    def questions(self) -> dict[str, Question]:
+        """The fixed questions that it was trained on, by name. Most models have none."""
+        return {question.key: question for question in self.repertoire.questions}
+
+    def own_questions(self) -> list[Question]:
+        """Return what a photo alone is asked, or raise `ZooError` if the model has no fixed questions."""
+        if not self.repertoire.questions:
+            raise ZooError("There is no question, and this model was not trained on a few fixed ones. Give it one.")
+        return list(self.repertoire.questions)
+
     @overload
-    def ask(self, photo: Any, question: str, **options: Any) -> Answer: ...
+    def ask(self, photo: Any, question: None = None, **options: Any) -> dict[str, Answer]: ...
     @overload
-    def ask(self, photo: Any, question: list[str] | tuple[str, ...], **options: Any) -> list[Answer]: ...
-    def ask(self, photo: Any, question: Any, **options: Any) -> Answer | list[Answer]:
+    def ask(self, photo: Any, question: str | Question, **options: Any) -> Answer: ...
+    @overload
+    def ask(self, photo: Any, question: list[Any] | tuple[Any, ...], **options: Any) -> list[Answer]: ...
+    def ask(self, photo: Any, question: Any = None, **options: Any) -> Answer | list[Answer] | dict[str, Answer]:
         """Answer a question about a photo, or a list of questions with the photo encoded once.
 
+        A question is a text, a `Question`, or the name of one of `questions`. With none, it answers all of those,
+        and returns the answers by name.
         It takes the options of `ask_many`, with `top=5` and `attention=True` unless you say otherwise.
         """
         if unknown := options.keys() - (known := Model.ask_many.__kwdefaults__ or {}).keys():
             raise ZooError(f"`ask` has no option {min(unknown)!r}. {suggest(min(unknown), known)}")
+        if question is None:
+            return dict(zip(self.questions, self.ask(photo, self.own_questions(), **options), strict=True))
         several = isinstance(question, list | tuple)
         pairs = [(photo, each) for each in (question if several else [question])]
         answers = self.ask_many(pairs, **{"top": 5, "attention": True, **options})
@@ -93,7 +114,7 @@ class Model(Network, Predictor):  # type: ignore[override]
 
     def ask_many(
         self,
-        pairs: Iterable[tuple[Any, str] | Example],
+        pairs: Iterable[tuple[Any, str | Question] | Example],
         *,
         batch_size: int = 32,
         beams: int = 1,
@@ -114,6 +135,8 @@ class Model(Network, Predictor):  # type: ignore[override]
 
         A list of photos, or None, may stand for the photo. `<image 2>` in a question then places the second there.
         An `Example` may stand for a pair, and is answered with one of its own choices if it has any.
+        A model that has learnt only named questions refuses any other in a pair. In an `Example`, as an evaluation
+        asks it, such a question is answered and marked `foreign`.
 
         Args:
             beams: 1 is greedy. With more, the alternatives are the other beams.
@@ -131,7 +154,11 @@ class Model(Network, Predictor):  # type: ignore[override]
             seed: With the same seed, the same question gets the same sampled answer.
             on_text: For a single question, a function that gets each new piece of the answer as it is written.
         """
-        examples = as_examples(self, pairs, history or ())
+        examples = as_examples(self, pairs := list(pairs), history or ())
+        for pair, example in zip(pairs, examples, strict=True):
+            if not isinstance(pair, Example):
+                self.repertoire.require(example.question)
+        examples = list(map(self.repertoire.applied, examples))
         request = Request(
             batch_size=batch_size,
             beams=beams,
@@ -158,7 +185,19 @@ class Model(Network, Predictor):  # type: ignore[override]
         # Batches are by length, so each of a photo's questions would otherwise read its features again.
         if len(examples) > max(batch_size, len(collator.feed.photos)) and not self.blueprint.text_reads_photo:
             collator.feed.keep_on_device()
-        answers = answer(self, examples, collator, request)
+        answers = answer_in_type(
+            examples,
+            request,
+            lambda rows, how: answer(self, rows, collator, how),
+            own=self.repertoire,
+            listed=self.answers,
+            chat=self.chat,
+            thinks=self.thinks,
+        )
+        for place, example in enumerate(examples):
+            name, foreign = example.definition and example.definition.name, self.repertoire.is_foreign(example.question)
+            if name or foreign:
+                answers[place] = replace(answers[place], name=name or "", foreign=foreign)
         warn_of_cuts(sum(each.question_cut for each in answers), len(answers))
         return answers
 
@@ -182,7 +221,9 @@ class Model(Network, Predictor):  # type: ignore[override]
             warn_of_unspellable(self.head.tokenizer, spelt, [each.answer for each in data if each.answers])
 
     def remember(self, data: Dataset) -> TrainingSummary:
-        summary = TrainingSummary.of(data)
+        summary, learnt = TrainingSummary.of(data), Repertoire.of(data, picks=isinstance(self.head, ScoringHead))
+        knew_some = self.seen or self.trained or self.blueprint.comes_trained
+        self.repertoire = self.repertoire.merged(learnt) if knew_some else learnt
         self.seen = self.seen.merged(summary) if self.seen else summary
         self.lettered |= any(is_lettered(example, self.chat) for example in data)
         return self.seen
@@ -294,7 +335,12 @@ class Model(Network, Predictor):  # type: ignore[override]
         options: dict[str, Any] = {"to": to, "data": data, "limit": limit, "int8": int8, "adapter": adapter}
         calibration = calibration_for(self.calibrations, False, self.prompt_for(choices=False))
         options |= {"prompt": self.prompt_for(choices=False), "max_tokens": self.max_tokens, "calibration": calibration}
-        return export(self, as_path(folder), ask=self.ask_many, allow_changes=allow_changes, **options)
+        options |= {"allow_changes": allow_changes, "repertoire": self.repertoire}
+
+        def ask(pairs: Any, **how: Any) -> list[Answer]:  # the check compares the networks, on any question
+            return self.ask_many([replace(each, definition=AS_IT_STANDS) for each in as_examples(self, pairs)], **how)
+
+        return export(self, as_path(folder), ask=ask, **options)
 
     def push_to_hub(self, repository: str, *, private: bool = True) -> str:
         """Upload the files that answering needs, with a card, and return the repository's address.
@@ -318,6 +364,7 @@ class Model(Network, Predictor):  # type: ignore[override]
             max_tokens=self.max_tokens,
             prompt=self.prompt,
             lettered=self.lettered,
+            repertoire=self.repertoire,
             calibrations=self.calibrations,
             digest=digest(self, without=by_reference),
             parts={

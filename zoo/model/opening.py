@@ -52,6 +52,7 @@ def open_folder(folder: Path) -> Model:
     # A chat model that was trained with no prompt has learnt to answer without one.
     model.prompt = manifest.prompt or (PLAIN if model.chat and model.seen else None)
     model.calibrations, model.lettered = manifest.calibrations, manifest.lettered and model.chat
+    model.repertoire = manifest.repertoire
     model.inherited = {slot for slot, part in manifest.parts.items() if part.pretrained}
     own = {name.partition(".")[0] for name in stored}
     model.origin = {slot: manifest.digest for slot in manifest.parts if slot in own or slot not in bases}

@@ -91,7 +91,7 @@ class Starts:
             model.max_tokens = self.models[self.folders["head"]].max_tokens
         if len(self.folders) == len(SLOTS) and len(self.models) == 1 and not self._afresh:
             (saved,) = self.models.values()
-            model.trained, model.seen = saved.trained, saved.seen
+            model.trained, model.seen, model.repertoire = saved.trained, saved.seen, saved.repertoire
 
     def _fresh(self, part: Part, saved: Part, unfilled: list[str]) -> list[str]:
         """Return those of `unfilled` that stay random. Refuse unless a new neighbour explains each of them."""

@@ -57,10 +57,13 @@ class Job:
 
     @classmethod
     def beside(cls, table: Path) -> "Job":
-        """Return the job that writes a table of answers. Its files share the table's name, so a folder holds many."""
+        """Return the job that writes a table of answers. Its files share the table's name, so a folder holds many.
+
+        The table itself is the user's to edit, so it is not among the files that `publishing` replaces.
+        """
         job, stem = cls.__new__(cls), table.with_suffix("").name
         job.kind, job.folder, job._holders, job._place = _ANSWERS, table.parent, set(), table
-        job._about = _Kind(f"{stem}.job.json", files=[table.name, f"{stem}.skipped.csv"])
+        job._about = _Kind(f"{stem}.job.json", files=[f"{stem}.skipped.csv", f"{stem}.review.html"])
         job.journal = table.with_name(f"{stem}.{JOURNAL}")
         job._ledger = Ledger(job.folder, job.folder / STATE / table.name, job.kind, job._about.record, ())
         return job
@@ -68,6 +71,11 @@ class Job:
     @property
     def path(self) -> Path:
         return self.folder / self._about.record
+
+    @property
+    def state(self) -> Path:
+        """Return the hidden folder for the job's drafts."""
+        return self._ledger.state
 
     def read(self) -> dict[str, Any] | None:
         """Return the record, in today's format, if there is one."""
@@ -168,7 +176,8 @@ class Job:
     def _has_begun(self) -> bool:
         """Say whether the job has stored any work. If not, it may start again with other settings."""
         if self._about.files:
-            return any(map(os.path.lexists, [self.journal, *(self.folder / name for name in self._about.files)]))
+            work = [self.journal, self._place] if self.kind == _ANSWERS else [self.journal]
+            return any(map(os.path.lexists, [*work, *(self.folder / name for name in self._about.files)]))
         names = visible(self.folder) - {"fit.json", self._about.record}
         return bool(names - {SELECTION} if self.kind == "run" else names)
 

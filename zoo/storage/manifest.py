@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field, ValidationError, field_validator
 
 from zoo.catalog import lookup
 from zoo.catalog.entry import SLOTS
+from zoo.data.repertoire import Repertoire
 from zoo.errors import ZooError, explain
 from zoo.files import write_record
 from zoo.inference.calibration import Calibration
@@ -103,6 +104,7 @@ class Manifest(BaseModel):
     parts: dict[str, StoredPart]
     prompt: str | None = None
     lettered: bool = False
+    repertoire: Repertoire = Repertoire()
     calibrations: tuple[Calibration, ...] = ()
     renamed: dict[str, str] = Field(default={}, exclude=True)
     """From a migration: the names that some of the stored tensors have today."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from zoo.data.repertoire import Repertoire
 from zoo.network.network import Network
 from zoo.parts.head import ScoringHead
 from zoo.parts.words import WordTokenizer
@@ -31,17 +32,18 @@ def shared_copy(network: Network, manifest: Manifest) -> Iterator[Path]:
         for name in (MANIFEST, WEIGHTS, CARD, *network.parts):
             (saved / name).rename(shared / name)
         remove_paths(shared.rglob("*"), names)
-        announce_training_text(network, "upload")
+        announce_training_text(network, "upload", manifest.repertoire)
         yield shared
 
 
-def announce_training_text(network: Network, what: str) -> None:
+def announce_training_text(network: Network, what: str, repertoire: Repertoire) -> None:
     """Name the lists that a model gathers from its training data and cannot answer without."""
     lists = {"the answer list": list(network.head.answers)} if isinstance(network.head, ScoringHead) else {}
     owners = {getattr(part, "tokenizer", None): slot for slot, part in reversed(network.parts.items())}
     for tokenizer, slot in owners.items():
         if isinstance(tokenizer, WordTokenizer):
             lists[f"the {slot} part's vocabulary"] = tokenizer.words[WordTokenizer.STOP + 1 :]
+    lists["its fixed questions, with their answers"] = [question.text for question in repertoire.questions]
     if held := [f"{name} ({_sample(entries)})" for name, entries in lists.items() if entries]:
         say(f"The {what} includes text from the training data, which answering needs: {'; '.join(held)}.")
 
