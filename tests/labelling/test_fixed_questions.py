@@ -85,6 +85,8 @@ def test_every_kind_of_model_keeps_to_the_type(kind, folder, tmp_path):
     assert colour.text in ("red", "blue") and lit.text in ("yes", "no") and count.text.isdecimal()
     assert lit.confidence + sum(other.confidence for other in lit.alternatives) == pytest.approx(1)
     assert model.ask(folder / "photos" / "0.png", TYPED[1], min_confidence=1).abstained
+    unlisted = model.ask(folder / "photos" / "0.png", zoo.Question("size", "How big?", choices=["small", "large"]))
+    assert unlisted.text in (("",) if kind == "classifier" else ("small", "large"))
 
 
 def test_a_written_count_may_lie_beyond_the_ranked_ones(folder):

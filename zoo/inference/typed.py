@@ -88,13 +88,16 @@ def answer_in_type(
             if not written.cut and read_reply(questions[place], written.text) is not None:
                 texts = (written.text, *(other.text for other in written.alternatives))
                 answers[place] = _summed(written, {text: read_reply(questions[place], text) for text in texts})
+    for place in (place for place in typed if place not in answers and not candidates(questions[place])):
+        answers[place] = Answer(text="", confidence=0.0)
     if ranked := [place for place in typed if place not in answers]:
         found = ask([posed(place, list(candidates(questions[place]))) for place in ranked], exact)
         for place, answer in zip(ranked, found, strict=True):
             answers[place] = _summed(answer, dict(candidates(questions[place])))
     for place, example in typed.items():
         answer = answers[place] = replace(answers[place], question=example.question)
-        if (answer.confidence if answer.calibrated is None else answer.calibrated) < request.min_confidence:
+        sure = answer.confidence if answer.calibrated is None else answer.calibrated
+        if answer.text and sure < request.min_confidence:
             every = Alternative(answer.text, answer.confidence), *answer.alternatives
             answers[place] = replace(answer, text="", abstained=True, alternatives=every)
         elif request.on_text:
@@ -150,8 +153,9 @@ def _on_the_list(question: Question, listed: Sequence[str], *, warn: bool) -> di
     found = dict([(each, answer) for each, answer in read.items() if answer][:MAX_CHOICES])
     lack = f"This model picks from a fixed list of answers, which for {question.key!r} lacks"
     if not found:
-        raise ZooError(f"{lack} {question.takes}. Use a model that writes its answers, such as blip-vqa.")
-    if warn and (missing := [choice for choice in question.choices if choice not in found.values()]):
+        message = f"{lack} {question.takes}, so that answer is empty. Use a model that writes, such as blip-vqa."
+        warnings.warn(message, ZooWarning, stacklevel=2)
+    elif warn and (missing := [choice for choice in question.choices if choice not in found.values()]):
         warnings.warn(f"{lack} {', '.join(map(repr, missing))}. It ranks the others.", ZooWarning, stacklevel=2)
     return found
 

@@ -27,7 +27,7 @@ With vqa-zoo installed, and the plugins that `zoo.json` lists:
 import zoo
 
 model = zoo.load("this folder, or its id on the hub")
-print(model.ask("photo.jpg", "What is in the picture?"))
+print(model.ask("photo.jpg"{question}))
 ```
 
 ## Limits
@@ -37,11 +37,16 @@ pretrained weights remain under those weights' licences.
 """
 
 
-def model_card(network: Network, trained: bool) -> str:
+def model_card(network: Network, trained: bool, fixed: bool) -> str:
     rows = []
     for choice, (kind, part) in zip(network.blueprint, network.parts.items(), strict=True):
         size = sum(weight.numel() for weight in part.parameters())
         cells = kind, choice.entry.name, choice.entry.summary, choice.entry.source, f"{size:,}"
         rows.append("| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |")
     state = "It is trained." if trained else "It is **untrained**: its answers mean nothing yet."
-    return _CARD.format(name=" ".join(shared_name(network.blueprint).splitlines()), state=state, rows="\n".join(rows))
+    state += " Given a photo alone, it answers the fixed questions that `zoo.json` lists." * fixed
+    name, question = (
+        " ".join(shared_name(network.blueprint).splitlines()),
+        "" if fixed else ', "What is in the picture?"',
+    )
+    return _CARD.format(name=name, state=state, rows="\n".join(rows), question=question)

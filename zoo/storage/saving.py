@@ -46,6 +46,7 @@ def save(
             write_tensors(tensors, draft / WEIGHTS)
         if seen is not None:
             (draft / SEEN).write_text(seen.model_dump_json(), encoding="utf-8")
-        (draft / CARD).write_text(model_card(network, manifest.trained), encoding="utf-8")
+        card = model_card(network, manifest.trained, bool(manifest.repertoire.questions))
+        (draft / CARD).write_text(card, encoding="utf-8")
         manifest.write(draft)
     return folder
