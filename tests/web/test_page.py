@@ -395,3 +395,33 @@ def test_no_event_ends_by_showing_a_later_question_as_unanswered(site, monkeypat
             if "zoo-answer" in last:
                 turn_of["Two?"].set()
     assert last.count("zoo-answer") == 8 and "Answering" not in last
+
+
+def test_a_photo_alone_gets_a_models_own_questions_and_another_is_refused(browser, folder):
+    model, photo = zoo.build("vit+embed+product+classifier", tiny=True), folder / "red.png"
+    with pytest.warns(zoo.ZooWarning, match="each of its columns"):
+        model.prepare([{"photo": folder / f"{each}.png", "hue": each, "lit": "no"} for each in ("red", "blue")])
+    model.trained = True
+    expected = {name: answer.text for name, answer in model.ask(photo).items()}
+    with (
+        serving({"mine": model}, listen(LOOPBACK, 0), samples=pick_samples(None)) as address,
+        httpx.Client(base_url=address, trust_env=False, timeout=60) as http,
+        browser.new_page() as page,
+    ):
+        reply = http.post("/v1/ask", files={"photo": photo.read_bytes()}).json()
+        assert {each["name"]: each["text"] for each in reply["answers"]} == expected
+        refused = http.post("/v1/ask", files={"photo": photo.read_bytes()}, data={"questions": "Why?"})
+        assert refused.status_code == 400 and "not trained for" in refused.text
+        part = {
+            "type": "image_url",
+            "image_url": {"url": f"data:image/png;base64,{base64.b64encode(photo.read_bytes()).decode()}"},
+        }
+        chat = http.post("/v1/chat/completions", json={"messages": [{"role": "user", "content": [part]}]}).json()
+        assert json.loads(chat["choices"][0]["message"]["content"]) == expected
+        page.goto(address)
+        upload(page, photo)
+        is_shown(page.locator("#photo img"))
+        ask(page, "")
+        expect(page.locator(".zoo-answer .zoo-text")).to_have_text(list(expected.values()))
+        ask(page, "Why?")
+        expect(page.get_by_text("not trained for the question 'Why?'")).to_be_visible()

@@ -12,7 +12,7 @@ from zoo.data.examples import MAX_CHARACTERS, MAX_CHOICES, Example
 from zoo.inference.answer import Answer
 from zoo.parts.photo import MAX_PHOTOS
 from zoo.web.errors import Refusal
-from zoo.web.reference import QUESTION, as_form, example_photo, request_body
+from zoo.web.reference import as_form, example_photo, example_question, request_body
 from zoo.web.service import MAX_TOKENS, MinConfidence, ModelName, Service, while_connected
 
 _Text = Annotated[str, StringConstraints(max_length=MAX_CHARACTERS)]
@@ -24,7 +24,12 @@ class AskRequest(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     photo: str | list[str | bytes] = Field(description="An image file in base64 or a `data:` URL; or a list of them.")
-    questions: list[_Text] = Field(min_length=1, max_length=64)
+    questions: list[_Text] = Field(
+        default=[],
+        min_length=1,
+        max_length=64,
+        description="A model that was trained on fixed questions takes their names; left out, it answers them all.",
+    )
     history: tuple[tuple[_Text, _Text], ...] = Field(default=(), description="Earlier questions, with their answers.")
     model: ModelName = None
     choices: tuple[_Text, ...] | None = Field(
@@ -46,6 +51,7 @@ class AlternativeReply(BaseModel):
 
 
 class AnswerReply(BaseModel):
+    name: str = Field(description="The question's short name, if it has one.")
     question: str
     text: str
     confidence: float = Field(description="The probability that the model gives to the whole answer.")
@@ -53,6 +59,7 @@ class AnswerReply(BaseModel):
     abstained: bool = Field(description="Below `min_confidence`. The text is then empty.")
     cut: bool = Field(description="The answer reached `max_tokens`.")
     question_cut: bool = Field(description="The question was too long for the model, and lost its end.")
+    foreign: bool = Field(description="The model has learnt a few fixed questions, and was not trained for this one.")
     alternatives: list[AlternativeReply]
 
     @classmethod
@@ -67,7 +74,8 @@ class AskReply(BaseModel):
 
 def ask_routes(service: Service) -> APIRouter:
     router, schema = APIRouter(), AskRequest.model_json_schema()
-    example = {"model": next(iter(service.workers)), "photo": example_photo(), "questions": [QUESTION], "top": 3}
+    question = example_question(service.workers)
+    example = {"model": next(iter(service.workers)), "photo": example_photo(), "questions": [question], "top": 3}
 
     @router.post("/v1/ask", openapi_extra=request_body(example, schema, as_form(schema, service.workers)))
     async def ask(request: Request) -> AskReply:
@@ -77,12 +85,15 @@ def ask_routes(service: Service) -> APIRouter:
         else:
             body = AskRequest.model_validate_json(await request.body(), strict=True)
         name, worker = service.find(body.model)
+        if not (body.questions or worker.model.questions):
+            raise Refusal(400, "Give `questions`: this model has no fixed ones of its own.", param="questions")
         sent = [body.photo] if isinstance(body.photo, str) else body.photo
         ids = [body.photo_id] if body.photo_id and isinstance(body.photo_id, str) else list(body.photo_id)
         if ids and len(ids) != len(sent):
             raise Refusal(400, f"Give a `photo_id` for each of the {len(sent):,} photos, or none.", param="photo_id")
         photos = tuple(await service.photos(sent, ids))
         examples = [Example(id=0, photos=photos, question=each, history=body.history) for each in body.questions]
+        examples = examples or worker.own_questions(photos)
         options = body.model_dump(exclude={"photo", "photo_id", "questions", "history", "model"})
         if not (body.prompt or body.choices or worker.defaults.prompt):
             options["prompt"] = worker.model.prompt_for(choices=False)  # as an evaluation would ask

@@ -15,6 +15,7 @@ from zoo.inference.answer import Answer
 from zoo.model.model import Model
 from zoo.network.compatibility import require_takes
 from zoo.parts.head import GenerativeHead
+from zoo.parts.photo import Photo
 from zoo.training.cpu_tuning import fast_matmul
 from zoo.web.errors import Refusal
 
@@ -89,6 +90,7 @@ class Worker:
         for example in examples:  # what is plain without the model need not wait for it, nor spoil a batch
             for fault in conversation_faults(example):
                 raise ZooError(fault)
+            self.model.repertoire.require(example.question)
             require_takes(self.model.blueprint, photos=len(example.photos), history=bool(example.history))
         chosen = replace(self.defaults, **{name: value for name, value in options.items() if value is not None})
         job = _Job(examples, chosen, None)
@@ -109,6 +111,11 @@ class Worker:
                 if job in self._waiting:
                     self._waiting.remove(job)
             raise
+
+    def own_questions(self, photos: Sequence[Photo]) -> list[Example]:
+        """Return what photos alone are asked: each of the model's fixed questions."""
+        own = self.model.own_questions()
+        return [Example(id=0, photos=tuple(photos), question=each.text, definition=each) for each in own]
 
     def _work(self) -> None:
         with fast_matmul(self.model.device):

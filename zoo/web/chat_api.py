@@ -9,8 +9,8 @@ from starlette.types import Receive, Scope, Send
 
 from zoo.web.chat_request import ChatRequest
 from zoo.web.completion import Completion
-from zoo.web.messages import as_example
-from zoo.web.reference import QUESTION, example_photo, request_body
+from zoo.web.messages import as_example, words_of
+from zoo.web.reference import example_photo, example_question, request_body
 from zoo.web.service import Service, while_connected
 
 
@@ -31,7 +31,8 @@ def chat_routes(service: Service) -> APIRouter:
 
     # The schema's nested models are referred to where it lies in the OpenAPI document.
     here = "#/paths/~1v1~1chat~1completions/post/requestBody/content/application~1json/schema/$defs/{model}"
-    content = [{"type": "image_url", "image_url": {"url": example_photo()}}, {"type": "text", "text": QUESTION}]
+    question = example_question(service.workers)
+    content = [{"type": "image_url", "image_url": {"url": example_photo()}}, {"type": "text", "text": question}]
     example = {"model": first, "messages": [{"role": "user", "content": content}]}
     described = request_body(example, ChatRequest.model_json_schema(ref_template=here))
 
@@ -41,9 +42,11 @@ def chat_routes(service: Service) -> APIRouter:
         body = ChatRequest.model_validate_json(await request.body())
         body.check()
         name, worker = service.find(body.model)
-        urls, earlier, last = body.conversation(with_system=worker.model.chat)
-        example = as_example(await service.photos(urls), earlier, last, placing=worker.model.places_photos)
-        completion = Completion(body, name, worker, example)
+        urls, earlier, last = body.conversation(worker.model)
+        photos = await service.photos(urls)
+        example = as_example(photos, earlier, last, placing=worker.model.places_photos)
+        alone = not (earlier or words_of(last))
+        completion = Completion(body, name, worker, example, worker.own_questions(photos) if alone else ())
         # A stream starts with its first piece, so that any refusal before that has its own status.
         try:
             await while_connected(request, completion.advance())

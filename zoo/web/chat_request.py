@@ -89,7 +89,7 @@ class ChatRequest(BaseModel):
         if self._roles()[-1:] != ["user"]:
             raise _bad("The conversation must end with the user's message.")
 
-    def conversation(self, *, with_system: bool) -> tuple[list[str], list[Exchange], Said]:
+    def conversation(self, model: Model) -> tuple[list[str], list[Exchange], Said]:
         """Return the photos' URLs, the earlier exchanges and the last turn. A run of one role's messages is a turn."""
         urls: list[str] = []
         turns: list[list[str | int]] = []
@@ -103,9 +103,10 @@ class ChatRequest(BaseModel):
                     if part.text.strip():
                         turns[-1].append(part.text)
         first, last = turns[0], turns[-1]
-        if not (words_of(last) if last is first else last):  # a photo alone can follow up
+        # A photo alone can follow up, or ask a model its own questions.
+        if not (words_of(last) if last is first and not model.questions else last):
             raise _bad("The user's message needs a question in text.")
-        if with_system and (system := self._system()):
+        if _follows_instructions(model) and words_of(first) and (system := self._system()):
             first.insert(next((place for place, part in enumerate(first) if isinstance(part, str)), len(first)), system)
         answers = ["\n".join(map(str.strip, words_of(turn))) for turn in turns[1::2]]
         return urls, list(zip(turns[:-1:2], answers, strict=True)), last
@@ -124,7 +125,7 @@ class ChatRequest(BaseModel):
         warnings = [f"`{name}` was ignored: the server applies no penalties." for name in penalties]
         if self.temperature and not isinstance(model.head, GenerativeHead):
             warnings.append("`temperature` was ignored: this model picks the likeliest of a list of answers.")
-        if self._system() and not model.chat:
+        if self._system() and not _follows_instructions(model):
             warnings.append("The system message was ignored: this model follows no instructions.")
         if self._roles()[0] == "assistant":
             warnings.append("The assistant's greeting was ignored: a conversation starts with the user's turn.")
@@ -136,6 +137,10 @@ class ChatRequest(BaseModel):
     def _system(self) -> str:
         parts = [part for message in self.messages if message.role in _SYSTEM for part in message.content]
         return "\n".join(filter(None, (part.text.strip() for part in parts)))
+
+
+def _follows_instructions(model: Model) -> bool:
+    return model.chat and model.repertoire.others != "refused"
 
 
 def _bad(message: str) -> Refusal:

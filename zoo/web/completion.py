@@ -4,7 +4,7 @@ import asyncio
 import json
 import time
 import uuid
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
 from fastapi.concurrency import run_in_threadpool
@@ -19,9 +19,12 @@ from zoo.web.errors import logged_refusal
 
 
 class Completion:
-    """Asks the model as soon as it is made. `close` withdraws the question, or stops the writing."""
+    """Asks the model as soon as it is made. `close` withdraws the question, or stops the writing.
 
-    def __init__(self, body: ChatRequest, name: str, worker: Worker, example: Example) -> None:
+    For a photo alone, `own` holds the model's fixed questions, and the text is a JSON object of answers by name.
+    """
+
+    def __init__(self, body: ChatRequest, name: str, worker: Worker, example: Example, own: Sequence[Example]) -> None:
         self.body, self.model, self.example = body, worker.model, example
         self.head = {"id": f"chatcmpl-{uuid.uuid4().hex}", "created": int(time.time()), "model": name}
         self.warnings = body.warnings(worker.model)
@@ -29,8 +32,9 @@ class Completion:
         self.answer: Answer | None = None  # which never comes if a stop sequence ends the writing
         self._written, self._stopped = "", False
         self._pieces: asyncio.Queue[str | None] = asyncio.Queue()
-        on_text = self._pieces.put_nowait if body.stream else None
-        self._asking = asyncio.create_task(worker.ask([example], on_text=on_text, **body.options()))
+        on_text = self._pieces.put_nowait if body.stream and not own else None
+        self._by_name = bool(own)
+        self._asking = asyncio.create_task(worker.ask(own or [example], on_text=on_text, **body.options()))
         self._asking.add_done_callback(lambda _: self._pieces.put_nowait(None))
 
     def close(self) -> None:
@@ -42,8 +46,11 @@ class Completion:
             if (piece := await self._pieces.get()) is not None:
                 self._written += piece
             else:
-                [self.answer] = self._asking.result()
+                answers = self._asking.result()
+                self.answer = _together(answers) if self._by_name else answers[0]
                 self._written = self.answer.text
+                if self.answer.foreign:
+                    self.warnings.append("The model was not trained for this question.")
                 if self.answer.question_cut:
                     self.warnings.append("The conversation was too long for this model, which did not read it all.")
             if piece := self._written[len(self.text) : self._settled()]:
@@ -109,3 +116,9 @@ class Completion:
 
     def _reply(self, kind: str, choices: list[dict[str, Any]], usage: dict[str, int] | None) -> dict[str, Any]:
         return self.head | {"object": kind, "choices": choices, "usage": usage, "warnings": self.warnings}
+
+
+def _together(answers: Sequence[Answer]) -> Answer:
+    """Return several answers as one, whose confidence is that of the least confident."""
+    text = json.dumps({each.name or each.question: each.text for each in answers}, ensure_ascii=False)
+    return Answer(text=text, confidence=min(each.confidence for each in answers))

@@ -10,6 +10,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from zoo.data.examples import MAX_CHARACTERS
 from zoo.errors import ZooError
+from zoo.model.model import Model
 from zoo.web.errors import Refusal, as_refusal
 from zoo.web.page_files import PageFiles
 from zoo.web.service import Service
@@ -25,7 +26,9 @@ _REVEAL = """() => { setTimeout(() => document.querySelector("#turns :is(.zoo-no
 
 
 def build_page(service: Service, files: PageFiles) -> Any:
-    visits = Visits()
+    visits, models = Visits(), [worker.model for worker in service.workers.values()]
+    names = dict.fromkeys(name for model in models for name in model.questions)
+    hint = f"Leave empty to ask: {', '.join(names)}" if names else "What is in the picture?"
 
     async def restore(request: gr.Request) -> AsyncIterator[tuple[str, str]]:
         visit = visits.find(_visitor(request))
@@ -83,15 +86,13 @@ def build_page(service: Service, files: PageFiles) -> Any:
                     height=220,
                     elem_id="photo",
                 )
-                question = gr.Textbox(
-                    label="Question", placeholder="What is in the picture?", max_lines=1, max_length=MAX_CHARACTERS
-                )
+                question = gr.Textbox(label="Question", placeholder=hint, max_lines=1, max_length=MAX_CHARACTERS)
                 choices = gr.Textbox(label="Choices", placeholder="Optional: one on each line", lines=2, max_lines=6)
                 mode = gr.Radio([_NEW, _FOLLOW_UP], value=_NEW, show_label=False, info=_MODES, elem_id="mode")
                 button = gr.Button("Ask", variant="primary")
                 controls = [photos, question, mode, choices]
                 with gr.Row(elem_id="samples"):
-                    _offer_samples(files, photos, question, mode, choices)
+                    _offer_samples(files, models, photos, question, mode, choices)
             with gr.Column(scale=3, elem_id="turns"):
                 shown = [gr.HTML(WELCOME, padding=False), gr.HTML(padding=False)]
         # The files as they came (no `preprocess`): the zoo, not Gradio, opens them. The workers do the queueing.
@@ -109,13 +110,15 @@ def build_page(service: Service, files: PageFiles) -> Any:
     return page
 
 
-def _offer_samples(files: PageFiles, photos: Any, question: Any, mode: Any, choices: Any) -> None:
+def _offer_samples(files: PageFiles, models: list[Model], photos: Any, question: Any, mode: Any, choices: Any) -> None:
     """A sample is picked in the browser alone, so no question can be sent before its photo has changed."""
     for place, (path, sample) in enumerate(files.samples.items(), 1):
         value = {"path": str(path), "url": f"gradio_api/file={quote(str(path))}", "meta": {"_type": "gradio.FileData"}}
         button = gr.Button(f"Sample {place}", icon=path, min_width=0)
         first, *others = (" ".join(each.splitlines()) for each in (sample.question, *sample.choices))
         words = {"question": first, "choices": "\n".join(others)}
+        if all(model.repertoire.is_foreign(sample.question) for model in models):  # the photo alone asks their own
+            words = dict.fromkeys(words, "")
         fixed = json.dumps([[{"image": value, "caption": None}], _NEW])
         script = f"(...typed) => [...{fixed}, ...zooControls.pick({json.dumps(words)}, ...typed)]"
         button.click(None, [question, choices], [photos, mode, question, choices], js=script)

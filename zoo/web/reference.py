@@ -1,7 +1,7 @@
 """The API's reference at /docs, in which each form and example runs as it stands."""
 
 import io
-from collections.abc import Collection
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +11,9 @@ from fastapi.responses import HTMLResponse
 from PIL import Image
 
 from zoo.evaluation.markup import data_uri
+from zoo.web.batching import Worker
 
-QUESTION = "What color is it?"
+_QUESTION = "What color is it?"
 STATIC = "/static-offline-docs"
 
 
@@ -40,6 +41,11 @@ def example_photo() -> str:
     return data_uri(stream.getvalue(), "image/png")
 
 
+def example_question(workers: Mapping[str, Worker]) -> str:
+    """Return a question that the first model answers."""
+    return next(iter(next(iter(workers.values())).model.questions), _QUESTION)
+
+
 def request_body(example: dict[str, Any], schema: dict[str, Any], form: dict[str, Any] | None = None) -> dict[str, Any]:
     """Describe a JSON body in OpenAPI's terms. A `form` comes first, so that Swagger UI opens on it."""
     content = {"multipart/form-data": form} if form else {}
@@ -47,11 +53,11 @@ def request_body(example: dict[str, Any], schema: dict[str, Any], form: dict[str
     return {"requestBody": {"required": True, "content": content}}
 
 
-def as_form(schema: dict[str, Any], models: Collection[str]) -> dict[str, Any]:
+def as_form(schema: dict[str, Any], models: Mapping[str, Worker]) -> dict[str, Any]:
     """Describe the form that stands for a JSON request to /v1/ask."""
     fields = {name: _field(each) for name, each in schema["properties"].items() if name != "history"}
     fields["photo"] = {"type": "array", "items": {"type": "string", "format": "binary"}, "description": "Image files."}
-    fields["questions"]["examples"] = [[QUESTION]]
+    fields["questions"]["examples"] = [[example_question(models)]]
     fields["model"] |= {"enum": list(models), "examples": list(models)}
     # Without `explode`, a list is joined by commas.
     lists = {name: {"style": "form", "explode": True} for name, each in fields.items() if each["type"] == "array"}

@@ -45,6 +45,8 @@ class _Card:
     trained: bool
     written: str = ""
     answer: Answer | None = None
+    by_name: Sequence[Answer] = ()
+    """For photos alone, the answers to the model's own questions."""
     sentence: bool = False
     """Whether the answer is one of many ways to say the same, so that its probability says little."""
     picture: str = ""
@@ -69,7 +71,7 @@ class Turn:
         self.paths: list[Path] = [*known, *(path for path in question.paths if path not in known)]
         if not self.paths:
             raise ZooError("Upload a photo or pick a sample first.")
-        if not text.strip():
+        if not text.strip() and (question.choices or not any(each.model.questions for each in workers.values())):
             raise ZooError("Type a question first.")
         if len(text) > MAX_CHARACTERS:
             raise ZooError(f"A question may have {MAX_CHARACTERS:,} characters.")
@@ -91,7 +93,8 @@ class Turn:
         if self.answering.done():
             return self.answering.result()
         # Every open event asks several times a second, and most turns are only waiting.
-        progress = [len(self._icons), *((card.problem, card.written, not card.answer) for card in self._cards.values())]
+        cards = [(card.problem, card.written, not card.answer, not card.by_name) for card in self._cards.values()]
+        progress = [len(self._icons), *cards]
         if progress != self._shown[0]:
             self._shown = progress, self._render(done=False)
         return self._shown[1]
@@ -129,6 +132,9 @@ class Turn:
         # The browser shrinks the picture to its card, and the words under smaller panels stay legible.
         layout = {"columns": 3, "side": 220} if len(self._cards) > 1 else {}
         try:
+            if not self.question.text.strip():
+                card.by_name = await worker.ask(worker.own_questions(photos))
+                return
             example = as_example(photos, card.exchanges, self._said, placing=worker.model.places_photos)
             choices = self.question.choices or None
             [answer] = await worker.ask([example], on_text=card.write, top=_TOP, attention=True, choices=choices)
