@@ -14,7 +14,7 @@ from pathlib import Path
 from statistics import mean
 
 import zoo
-from zoo.labelling.folder import find_photos, label_photos
+from zoo.labelling.photos import find_photos
 
 TEACHER = "blip-vqa(size=224)"
 STUDENT = "resnet18+gru+stacked+classifier"
@@ -28,14 +28,14 @@ QUESTIONS = (
 
 
 def label(options: argparse.Namespace) -> None:
-    photos = find_photos(options.photos)
+    photos = find_photos(options.photos, options.out)[0]
     random.Random(0).shuffle(photos)
     teacher = zoo.load(TEACHER, device=options.device)
     for split, chosen in (("new", photos[: options.new]), ("taught", photos[options.new :][: options.taught])):
         (folder := options.out / split).mkdir(parents=True, exist_ok=True)
         for photo in chosen:
             shutil.copyfile(photo, folder / photo.name)
-        outcome = label_photos(teacher, find_photos(folder), QUESTIONS, options.out / f"{split}.csv")
+        outcome = zoo.ask_folder(teacher, folder, QUESTIONS, out=options.out / f"{split}.csv")
         print(f"{split}: {outcome.answers:,} answers about {outcome.photos:,} photos")
 
 

@@ -129,11 +129,11 @@ class Sheet:
         # The caption stands outside the table, so that it stays in view while a wide table scrolls.
         return "\n".join([*table, *[f'<p class="caption">{escape(self.caption)}</p>'] * bool(self.caption)])
 
-    def write_csv(self, path: Path) -> None:
+    def write_csv(self, path: Path, delimiter: str = ",") -> None:
         # Excel needs the byte-order mark to read UTF-8. Quoting all text keeps a semicolon from starting a cell.
         with replacing(path) as draft, draft.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
             lines = (map(safe_cell, row) for row in (self.header, *self.rows))
-            csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows(lines)
+            csv.writer(file, delimiter=delimiter, quoting=csv.QUOTE_NONNUMERIC).writerows(lines)
 
     def to_pandas(self) -> Any:
         try:
