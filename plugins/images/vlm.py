@@ -47,10 +47,10 @@ class VlmTower(zoo.ImageEncoder):
     def __init__(self, spec: Spec, wiring: zoo.Wiring) -> None:
         super().__init__(spec, wiring)
         checkpoint, dtype = zoo.Checkpoint(spec.model, wiring), getattr(torch, spec.dtype)
-        self.config, self.processor = open_vlm(checkpoint, dtype)
+        self.config, self.processor = open_vlm(checkpoint)
         without_layers = copy.deepcopy(self.config)  # so that the language model's weights are never read
         without_layers.get_text_config().num_hidden_layers = 0
-        self.network = checkpoint.network(AutoModelForImageTextToText, without_layers, dtype=dtype)
+        self.network = checkpoint.large_network(AutoModelForImageTextToText, without_layers, dtype=dtype)
         self.source = identify_tower(self.network, self.config, loaded=wiring.pretrained)
         keep_tower(self.network)
         self.width = self.config.get_text_config().hidden_size

@@ -25,13 +25,10 @@ def add_adapters(network: nn.Module, rank: int | None) -> None:
     """
     if rank is None:
         return
-    try:
-        from peft import LoraConfig, inject_adapter_in_model
-    except ImportError as error:
-        raise zoo.ZooError(f"lora={rank} needs peft. It comes with the `lora` extra, or: pip install peft") from error
+    peft = zoo.Checkpoint.import_peft(f"lora={rank}")
     transposed = any(isinstance(module, Conv1D) for module in network.modules())
-    config = LoraConfig(r=rank, lora_alpha=2 * rank, target_modules="all-linear", fan_in_fan_out=transposed)
-    inject_adapter_in_model(config, network)
+    config = peft.LoraConfig(r=rank, lora_alpha=2 * rank, target_modules="all-linear", fan_in_fan_out=transposed)
+    peft.inject_adapter_in_model(config, network)
     for weight in network.parameters():
         if weight.requires_grad:  # small updates would vanish in half precision
             weight.data = weight.data.float()
@@ -66,6 +63,10 @@ def _carry_over(layer: Any, name: str, state: dict[str, Tensor]) -> None:
     if new_down is not None and new_up is not None and len(new_down) >= len(down):
         # Every rank has the same scale, and the spare columns start at zero.
         new_down[: len(down)], new_up[:, : len(down)] = down, up
+    elif not layer.get_base_layer().weight.is_floating_point():
+        raise zoo.ZooError(
+            f"Adapters cannot be merged into quantised weights. Give it lora={len(down)} or more, or leave out `bits`."
+        )
     else:
         layer.get_base_layer().float()
         layer.merge()

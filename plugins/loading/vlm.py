@@ -2,10 +2,12 @@
 
 import hashlib
 import inspect
+from types import SimpleNamespace
 from typing import Any
 
-import psutil
 import torch
+import transformers
+from packaging.version import Version
 from torch import nn
 from transformers import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING, AutoModelForImageTextToText
 
@@ -14,19 +16,23 @@ from zoo_plugins.loading.tiny import tiny_llava
 
 DEFAULT = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
 _SEAM = "mm_encoder_outputs"
+_HAS_SEAM = Version(transformers.__version__).release >= (5, 18)
 _SAMPLE = 4096
 
 
-def open_vlm(checkpoint: zoo.Checkpoint, dtype: torch.dtype) -> tuple[Any, Any]:
+def open_vlm(checkpoint: zoo.Checkpoint) -> tuple[Any, Any]:
     """The configuration and the processor, of a model that can be used. No weights are fetched to find out."""
     if checkpoint.wiring.tiny:
         return tiny_llava(checkpoint)
-    config = checkpoint.config(None)
-    if reason := _objection(config):
-        raise zoo.ZooError(f"{checkpoint.source} is a {config.model_type} model, which {reason}")
-    if torch.get_default_device().type != "meta":
-        _require_room(checkpoint.source, config, dtype)
-    return config, checkpoint.processor()
+    return _usable_config(checkpoint), checkpoint.processor()
+
+
+def require_room(spec: Any, wiring: zoo.Wiring) -> None:
+    """Refuse a model that is too large before its tower is built, which would fetch every weight."""
+    if wiring.pretrained:
+        checkpoint = zoo.Checkpoint(spec.model, wiring)
+        config, dtype = _usable_config(checkpoint), getattr(torch, spec.dtype)
+        checkpoint.require_room(AutoModelForImageTextToText, config, dtype=dtype, bits=spec.bits)
 
 
 def identify_tower(network: Any, config: Any, *, loaded: bool) -> str:
@@ -58,6 +64,14 @@ def keep_language_model(network: Any) -> None:
     _remove(body, {child for child in body.children() if decoder not in child.modules()})
     for name, _ in list(body.named_parameters(recurse=False)):
         setattr(body, name, None)
+    _take_features(body)
+
+
+def _usable_config(checkpoint: zoo.Checkpoint) -> Any:
+    config = checkpoint.config(None)
+    if reason := _objection(config):
+        raise zoo.ZooError(f"{checkpoint.source} is a {config.model_type} model, which {reason}")
+    return config
 
 
 def _digest(content: bytes) -> str:
@@ -78,19 +92,37 @@ def _objection(config: Any) -> str | None:
         advice = "" if hasattr(config, "vision_config") else " For a text-only model, use lm(model=...) in a name."
         return f"does not write text about photos.{advice}"
     network = MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING[type(config)]
-    takes_features = hasattr(network, "get_image_features") and _SEAM in inspect.signature(network.forward).parameters
+    keyword = _SEAM if _HAS_SEAM else "pixel_values"
+    takes_features = hasattr(network, "get_image_features") and keyword in inspect.signature(network.forward).parameters
     if not takes_features or getattr(config, "image_token_id", None) is None:
         return "cannot be handed a photo's features as tokens of its prompt, so it is not supported."
     if getattr(config, "quantization_config", None):
-        return "is quantised. Open the original, with dtype=bfloat16."
+        return "is quantised. Open the original, with bits=4 or dtype=bfloat16."
     return None
 
 
-def _require_room(source: str, config: Any, dtype: torch.dtype) -> None:
-    with torch.device("meta"):
-        count = AutoModelForImageTextToText.from_config(config).num_parameters()
-    gpus = (torch.cuda.get_device_properties(index).total_memory for index in range(torch.cuda.device_count()))
-    if count * dtype.itemsize > (room := max([psutil.virtual_memory().total, *gpus])):
-        advice = f'Try "vlm(model={source},dtype=bfloat16)".' if 2 * count < room else "Choose a smaller model."
-        needs = f"{count * dtype.itemsize / 1e9:,.0f} GB for its weights alone"
-        raise zoo.ZooError(f"{source} needs {needs}, and this machine has {room / 1e9:,.0f}. {advice}")
+def _take_features(body: Any) -> None:
+    """Have a model take a photo's features under the keyword that transformers has for them from 5.18 on."""
+    if not _HAS_SEAM:
+        body.get_image_features = _carried
+        body.register_forward_pre_hook(_as_pixels, with_kwargs=True)
+
+
+def _as_pixels(body: Any, args: Any, kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    if encoded := kwargs.pop(_SEAM, None):
+        fields = vars(encoded["image"])
+        features = fields["pooler_output"]
+        # There, deeper layers' features are not split by photo, and a tile's tokens must all be in one row.
+        deeper = {
+            name: [torch.cat(list(each)) for each in layers]
+            for name, layers in fields.items()
+            if layers is not features
+        }
+        features = features.transpose(0, 1) if isinstance(features, torch.Tensor) else features
+        kwargs["pixel_values"] = torch.empty(1)
+        kwargs["pixel_values"].encoded = SimpleNamespace(pooler_output=features, **deeper)
+    return args, kwargs
+
+
+def _carried(pixel_values: Any, *args: Any, **kwargs: Any) -> Any:
+    return pixel_values.encoded

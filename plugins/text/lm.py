@@ -12,7 +12,7 @@ from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoModelForCausalLM
 
 import zoo
 from zoo_plugins.bases.causal import CausalText, Prompt
-from zoo_plugins.layers.dtypes import Dtype
+from zoo_plugins.layers.dtypes import Bits, Dtype
 from zoo_plugins.layers.key_values import KeyValues, cache_keyword
 from zoo_plugins.layers.lora import add_adapters, revisions
 from zoo_plugins.layers.stock_text import add_language_model
@@ -43,6 +43,7 @@ class LanguageModel(CausalText):
             default=True, description="Put two line breaks before a connector's tokens, where Idefics3 has its markers."
         )
         dtype: Dtype = "float32"
+        bits: Bits = None
         thinking: Thinking = False
         verbatim: Verbatim = False
 
@@ -97,7 +98,10 @@ class LanguageModel(CausalText):
             raise zoo.ZooError(
                 f"{checkpoint.source} is a masked language model, not a causal one. Try bert(model=...)."
             )
-        return checkpoint.network(AutoModelForCausalLM, config, dtype=getattr(torch, self.spec.dtype))
+        if self.spec.bits and getattr(config, "quantization_config", None):
+            raise zoo.ZooError(f"{checkpoint.source} is quantised already. Give `bits` the original.")
+        dtype = getattr(torch, self.spec.dtype)
+        return checkpoint.large_network(AutoModelForCausalLM, config, dtype=dtype, bits=self.spec.bits)
 
     def usual_template(self, tokenizer: Any) -> str:
         return usual_template(tokenizer, self.spec, photo=self.reads_photo)

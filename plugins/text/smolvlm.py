@@ -43,7 +43,8 @@ class SmolText(LanguageModel):
         text = config.get_text_config()
         text.tie_word_embeddings = config.tie_word_embeddings
         options = {"key_mapping": {r"^model\.text_model\.": "model."}} if self.wiring.pretrained else {}
-        return checkpoint.network(AutoModelForCausalLM, text, dtype=getattr(torch, self.spec.dtype), **options)
+        dtype = getattr(torch, self.spec.dtype)
+        return checkpoint.large_network(AutoModelForCausalLM, text, dtype=dtype, bits=self.spec.bits, **options)
 
     def usual_template(self, tokenizer: Any) -> str:
         return _TEMPLATE if self.spec.regions else super().usual_template(tokenizer)

@@ -14,12 +14,12 @@ from transformers import AutoModelForImageTextToText
 import zoo
 from zoo_plugins.bases.causal import CausalText
 from zoo_plugins.layers.attention import over_regions, showing_attention
-from zoo_plugins.layers.dtypes import Dtype
+from zoo_plugins.layers.dtypes import Bits, Dtype
 from zoo_plugins.layers.interleaving import interleaved
 from zoo_plugins.layers.key_values import KeyValues
 from zoo_plugins.layers.lora import add_adapters, revisions
 from zoo_plugins.layers.prompt_pieces import Piece, at, padding_first
-from zoo_plugins.loading.vlm import DEFAULT, identify_tower, is_same_tower, keep_language_model, open_vlm
+from zoo_plugins.loading.vlm import DEFAULT, identify_tower, is_same_tower, keep_language_model, open_vlm, require_room
 from zoo_plugins.tokenization.thinking import Thinking, Verbatim
 from zoo_plugins.tokenization.vlm import Tail, prompting, sample
 
@@ -37,15 +37,20 @@ class VlmText(CausalText):
     class Spec(CausalText.Spec):
         model: str = Field(default=DEFAULT, description="A hub id, with any @revision, or a local folder.")
         dtype: Dtype = "float32"
+        bits: Bits = None
         thinking: Thinking = False
         verbatim: Verbatim = False
 
     tokenizer: Tail
 
+    @classmethod
+    def preflight(cls, spec: Any, wiring: zoo.Wiring) -> None:
+        require_room(spec, wiring)
+
     def __init__(self, spec: Spec, wiring: zoo.Wiring) -> None:
         super().__init__(spec, wiring)
         checkpoint, dtype = zoo.Checkpoint(spec.model, wiring), getattr(torch, spec.dtype)
-        config, self.processor = open_vlm(checkpoint, dtype)
+        config, self.processor = open_vlm(checkpoint)
         processor = prompting(self.processor, spec)
         text, inputs = config.get_text_config(), sample(processor)
         ids, positions = inputs["input_ids"][0].tolist(), getattr(text, "max_position_embeddings", None) or sys.maxsize
@@ -60,7 +65,7 @@ class VlmText(CausalText):
         kinds = set(getattr(text, "layer_types", None) or ())
         self.recurrent = bool(kinds - {"full_attention", "sliding_attention"})
         self.slides = "sliding_attention" in kinds or (not kinds and bool(getattr(text, "sliding_window", None)))
-        self.network = checkpoint.network(AutoModelForImageTextToText, config, dtype=dtype)
+        self.network = checkpoint.large_network(AutoModelForImageTextToText, config, dtype=dtype, bits=spec.bits)
         tower = identify_tower(self.network, self.network.config, loaded=wiring.pretrained)
         keep_language_model(self.network)
         self.width, self.depth = text.hidden_size, text.num_hidden_layers

@@ -142,7 +142,7 @@ def test_a_chat_model_is_shown_a_benchmarks_choices_with_letters(qwen):
         (hf.LlamaConfig, "text-only"),
         (hf.Florence2Config, "encoder-decoder"),
         (hf.MllamaConfig, "not supported"),
-        (lambda: hf.LlavaConfig(text_config={"hidden_size": 2**19, "num_hidden_layers": 2}), "GB for its weights"),
+        (lambda: hf.LlavaConfig(text_config={"hidden_size": 2**19, "num_hidden_layers": 2}), "of RAM, and"),
     ],
 )
 def test_a_model_that_cannot_work_is_refused_from_its_config_alone(config, reason, tmp_path, cli):

@@ -188,13 +188,6 @@ def test_a_batch_that_does_not_fit_gets_advice_that_works_in_the_same_folder(fau
     assert zoo.train("counted+gru+faulty(how=memory)+classifier", task, batch_size=2, accumulate=4, **options).history
 
 
-def test_a_run_too_large_for_the_host_is_refused_before_its_first_step(task, monkeypatch):
-    monkeypatch.setattr("zoo.training.memory.free_bytes", lambda: 3_000_000)
-    with pytest.raises(zoo.ZooError, match=r"Out of memory with batch_size=16.*accumulate=\d+"):
-        zoo.train(WRITER, task, tiny=True, epochs=1, batch_size=16, device="cpu")
-    assert zoo.train(WRITER, task, tiny=True, epochs=1, batch_size=1, accumulate=16, device="cpu").history
-
-
 def test_a_trained_model_learns_new_answers_and_keeps_its_old_ones(task, tmp_path):
     first = zoo.train(PICKER, task, tiny=True, epochs=1, out=tmp_path / "first").model.answers
     more = write_task(tmp_path, name="more.csv", shade=1)

@@ -15,6 +15,7 @@ from zoo.inference.answer import Answer
 from zoo.inference.calibration import Calibration
 from zoo.inputs.prompts import PLAIN
 from zoo.network.network import Network
+from zoo.parts.quantised import bits_of
 from zoo.storage.job import Job
 from zoo.storage.local_paths import shared_name
 from zoo.storage.sharing import announce_training_text
@@ -50,6 +51,11 @@ def export(
         raise ZooError(f"allow_changes must be a whole number of at least 0, not {allow_changes!r}.")
     (job := Job("export", folder)).check()
     try:
+        if bits := bits_of(network):
+            raise RefusalError(
+                f"its weights are in {bits} bits, so an export, or an adapter on the original, would differ. "
+                "Build it without `bits`, with start_from for every slot, and export that"
+            )
         if to == "onnx":
             to_onnx.require_exportable(network)
         else:

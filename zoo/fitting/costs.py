@@ -10,7 +10,6 @@ from typing import TypeVar
 import torch
 
 from zoo.data.examples import Dataset
-from zoo.errors import ZooError
 from zoo.inputs.collator import Collator
 from zoo.inputs.feature_store import probably_cached
 from zoo.inputs.features import PhotoFeed
@@ -20,10 +19,10 @@ from zoo.model.model import Model
 from zoo.network.batch import Batch, TextStates
 from zoo.network.devices import autocast
 from zoo.parts.head import GenerativeHead
+from zoo.parts.memory import needed_bytes, require_free
 from zoo.parts.rows import move
 from zoo.sweeps.trial import Trial
 from zoo.training.loop import epoch_count
-from zoo.training.memory import free_bytes
 from zoo.training.sampler import epoch_size
 from zoo.training.settings import Settings
 
@@ -89,10 +88,8 @@ def estimate(
 def _blank(trial: Trial, data: Dataset, device: torch.device, tiny: bool) -> Model:
     model = outline(trial.qualified, tiny=tiny)
     model.inherited = set() if tiny else set(model.parts)
-    # A weight that learns has a gradient and two moments too.
-    size = sum(each.nbytes * (4 if each.requires_grad and not trial.zero_shot else 1) for each in model.parameters())
-    if size > (torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else free_bytes()):
-        raise ZooError(f"It needs more than the free memory: at least {size / 1e9:,.1f} GB.")
+    optimiser = None if trial.zero_shot else Settings.of(trial.settings).optimizer
+    require_free(needed_bytes(model, device, optimiser=optimiser), device, "It")
     model.to_empty(device=device)
     for tensor in (*model.parameters(), *model.buffers()):
         tensor.detach().fill_(tensor.is_floating_point())

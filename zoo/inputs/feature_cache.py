@@ -1,10 +1,9 @@
 """A frozen encoder's regions, made once for each photo and kept in half precision."""
 
 import json
-from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Any
 
 import psutil
@@ -13,10 +12,14 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch import Tensor
 
+from zoo.errors import ZooError
 from zoo.inputs.cache_directory import cache_root
 from zoo.inputs.feature_store import DiskStore, MemoryStore
 from zoo.inputs.fingerprint import Fingerprint, compact
+from zoo.inputs.looking_ahead import ahead
+from zoo.network.devices import is_out_of_memory, release_memory
 from zoo.parts.image import ImageEncoder
+from zoo.parts.memory import bytes_of
 from zoo.parts.photo import Photo
 from zoo.parts.pixels import DECODING_VERSION
 from zoo.parts.regions import Regions
@@ -24,6 +27,8 @@ from zoo.parts.rows import move, tensors_in
 from zoo.progress import progress_bar
 
 WORTH_ANNOUNCING = 64
+BATCH_BYTES = 2**26
+"""A batch of photos is closed once it takes this much."""
 _EXTRA = "extras."
 
 
@@ -31,7 +36,9 @@ class FeatureCache:
     """Keyed by the photo's content and the encoder's fingerprint. With a `budget` of bytes, it is memory alone."""
 
     def __init__(self, encoder: ImageEncoder, name: str, device: torch.device, budget: int | None = None) -> None:
-        self.encoder, self.checksum = encoder, _checksum(encoder)
+        self.encoder, self.name, self.checksum = encoder, name, _checksum(encoder)
+        self.alone = True
+        """Photos are encoded one by one until the encoder shows no extras, which would be stored with their padding."""
         self.fingerprint = _fingerprint(encoder, name, device) if budget is None else None
         self.store = DiskStore(self.fingerprint) if self.fingerprint else MemoryStore(budget or 0)
 
@@ -44,8 +51,7 @@ class FeatureCache:
 
     def fill(self, photos: Mapping[str, Photo], device: torch.device) -> None:
         """Encode the photos, given by digest, that are not stored yet."""
-        if self.fingerprint:
-            self.fingerprint.mark_used()
+        self.store.begin(photos)
         if self.missing(photos):
             with self.store.writing():
                 self._encode(self.missing(photos), photos, device)
@@ -69,36 +75,60 @@ class FeatureCache:
             return load(entry)
         # Cleared, evicted or damaged since it was filled.
         entry = self._serialise(_run(self.encoder, [self.encoder.preprocess(photo)], device), 0)
-        self.store.put(digest, entry)
+        self.store.put({digest: entry})
         return load(entry)
 
     def _encode(self, digests: list[str], photos: Mapping[str, Photo], device: torch.device) -> None:
-        large, size = len(digests) >= WORTH_ANNOUNCING, 64 if device.type == "cuda" else 4
-        # Where there are many, one goes first: its size tells what the whole will take.
-        batches = [digests[:1]] * large + [digests[start : start + size] for start in range(large, len(digests), size)]
-        workers = psutil.cpu_count() or 1
+        large, most = len(digests) >= WORTH_ANNOUNCING, 64 if device.type == "cuda" else 4
+        count = 2 * max(most, psutil.cpu_count() or 1)
+        coming = ahead(self.encoder.preprocess, (photos[each] for each in digests), count=count, budget=2 * BATCH_BYTES)
         with (
-            ThreadPoolExecutor(workers) as pool,
+            closing(coming),
             ThreadPoolExecutor(1) as writer,
             progress_bar("Encoding photos", len(digests), show=large) as advance,
         ):
-            inputs = _ahead(pool, self.encoder.preprocess, (photos[each] for each in digests), 2 * max(size, workers))
+            done, inputs = 0, list[Any]()
             written: Future[None] | None = None
-            for batch in batches:
-                regions = _run(self.encoder, [next(inputs) for _ in batch], device)
+            while done < len(digests):
+                # Where there are many, one goes first: its size tells what the whole will take.
+                size = min(len(digests) - done, 1 if self.alone or (large and not done) else most)
+                held = bytes_of(tensors_in(inputs))
+                while len(inputs) < size and held < BATCH_BYTES:
+                    inputs.append(next(coming))
+                    held += bytes_of(tensors_in(inputs[-1]))
+                size = min(size, len(inputs))
+                if (regions := self._attempt(inputs[:size], device)) is None:
+                    release_memory()
+                    most = -(-size // 2)
+                    continue
+                self.alone, inputs = bool(regions.extras), inputs[size:]
                 if written:
                     written.result()
-                written = writer.submit(self._keep, batch, regions)
-                if large and batch is batches[0]:
+                written = writer.submit(self._keep, digests[done : done + size], regions)
+                if large and not done:
                     written.result()
                     self.store.expect(len(digests), len(self._serialise(regions, 0)))
-                advance(len(batch))
+                done += size
+                advance(size)
             if written:
                 written.result()
 
+    def _attempt(self, inputs: list[Any], device: torch.device) -> Regions | None:
+        """Return the regions, or None if so many photos do not fit. A frozen encoder gives the same in any batch."""
+        try:
+            return _run(self.encoder, inputs, device)
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
+                raise
+            if len(inputs) == 1:
+                raise ZooError(
+                    f"Out of memory while {self.name} encoded one photo. Lower its `tokens` or `size`, or choose a "
+                    "smaller encoder."
+                ) from error
+        return None
+
     def _keep(self, digests: list[str], regions: Regions) -> None:
-        for row, digest in enumerate(digests):
-            self.store.put(digest, self._serialise(regions, row))
+        self.store.put({digest: self._serialise(regions, row) for row, digest in enumerate(digests)})
 
     def _serialise(self, regions: Regions, row: int) -> bytes:
         real, grid = regions.mask[row], torch.tensor(regions.grid or (), dtype=torch.int64)
@@ -134,17 +164,6 @@ def _stacked(entries: list[bytes]) -> Regions | None:
     )
     mask = torch.ones(features.shape[:2], dtype=torch.bool)
     return Regions(features=features, mask=mask, boxes=boxes, grid=tuple(first["grid"].tolist()) or None)
-
-
-def _ahead(pool: ThreadPoolExecutor, work: Any, items: Iterable[Any], depth: int) -> Iterator[Any]:
-    """`map`, with `depth` results under way, so that every core has a photo to decode while the device works."""
-    coming: deque[Future[Any]] = deque()
-    for item in items:
-        coming.append(pool.submit(work, item))
-        if len(coming) > depth:
-            yield coming.popleft().result()
-    while coming:
-        yield coming.popleft().result()
 
 
 def _run(encoder: ImageEncoder, inputs: list[Any], device: torch.device) -> Regions:

@@ -1,11 +1,12 @@
 """Where one encoder's entries are kept: a file for each photo, and bounded memory for what the disk cannot take."""
 
 import io
+import math
 import os
 import shutil
 import warnings
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from rich.filesize import decimal
 
 from zoo.errors import WriteError, ZooError, ZooWarning
 from zoo.files import replacing
-from zoo.inputs.cache_directory import RECORD, cache_root, encoder_of, make_room
+from zoo.inputs.cache_directory import RECORD, cache_limit, cache_root, contents, encoder_of, make_room
 from zoo.inputs.fingerprint import Fingerprint
 from zoo.progress import say
 
@@ -34,9 +35,14 @@ class MemoryStore:
     def get(self, digest: str) -> bytes | None:
         return self.entries.get(digest)
 
-    def put(self, digest: str, entry: bytes) -> None:
-        if len(entry) <= self.entries.maxsize:
-            self.entries[digest] = entry
+    def size(self, digest: str) -> int:
+        return len(self.entries.get(digest, b""))
+
+    def put(self, entries: Mapping[str, bytes]) -> None:
+        self.entries.update({digest: each for digest, each in entries.items() if len(each) <= self.entries.maxsize})
+
+    def begin(self, digests: Collection[str]) -> None:
+        """Take note of all the photos that a job needs."""
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -49,7 +55,8 @@ class MemoryStore:
 class DiskStore(MemoryStore):
     def __init__(self, fingerprint: Fingerprint) -> None:
         super().__init__(SPARE_BYTES)
-        self.fingerprint, self.warned = fingerprint, False
+        self.fingerprint, self.warned, self.full = fingerprint, False, False
+        self.job: Collection[str] = ()
 
     def __contains__(self, digest: str) -> bool:
         return digest in self.entries or os.path.exists(_entry(self.fingerprint.folder, digest))  # noqa: PTH110
@@ -61,18 +68,32 @@ class DiskStore(MemoryStore):
                 return entry if checksum == _checksum(entry) else None  # a power cut can leave zeros
         return super().get(digest)
 
-    def put(self, digest: str, entry: bytes) -> None:
+    def size(self, digest: str) -> int:
+        with suppress(OSError):
+            return os.path.getsize(_entry(self.fingerprint.folder, digest))  # noqa: PTH202
+        return super().size(digest)
+
+    def put(self, entries: Mapping[str, bytes]) -> None:
+        files = {digest: entry + _checksum(entry) for digest, entry in entries.items()}
+        self.full = self.full or not make_room(sum(map(len, files.values())), self.fingerprint.folder, self.job)
         try:
+            if self.full:
+                raise ZooError("This job's own features fill ZOO_CACHE_GB.")
             if not (self.fingerprint.folder / RECORD).exists():  # new, or cleared meanwhile
                 self.fingerprint.record()
-            with replacing(Path(_entry(self.fingerprint.folder, digest))) as draft:
-                draft.write_bytes(entry + _checksum(entry))
+            for digest, content in files.items():
+                with replacing(Path(_entry(self.fingerprint.folder, digest))) as draft:
+                    draft.write_bytes(content)
         except (ZooError, OSError) as error:
-            super().put(digest, entry)
+            super().put(entries)
             if not self.warned:
                 self.warned = True
                 message = f"Features are kept in memory instead of the cache, which ZOO_CACHE moves. {error}"
                 warnings.warn(message, ZooWarning, stacklevel=2)
+
+    def begin(self, digests: Collection[str]) -> None:
+        self.job, self.full = set(digests), False
+        self.fingerprint.mark_used()
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -86,11 +107,18 @@ class DiskStore(MemoryStore):
             yield
 
     def expect(self, count: int, each: int) -> None:
+        if (whole := len(self.job) * each) > cache_limit() + SPARE_BYTES:
+            raise WriteError(
+                f"{len(self.job):,} photos through {self.fingerprint.name} will take {decimal(whole)}, and the cache "
+                f"holds {decimal(int(cache_limit()))}. Set ZOO_CACHE_GB={math.ceil(1.1 * whole / 1e9)} or more."
+            )
         if self.entries:
             return
-        make_room(needed := count * each, keep=self.fingerprint.folder)
+        needed = count * each
         plan = f"{count:,} photos through {self.fingerprint.name} will take {decimal(needed)} in {cache_root()}"
-        if needed > (free := shutil.disk_usage(cache_root()).free):
+        # What passes the limit takes the place of evicted entries.
+        free = shutil.disk_usage(cache_root()).free
+        if needed > free and min(needed, cache_limit() - sum(each["bytes"] for each in contents())) > free:
             raise WriteError(f"{plan}, and {decimal(free)} is free. Point ZOO_CACHE at a larger disk.")
         say(f"{plan}.")
 

@@ -9,10 +9,11 @@ from typing import Any, cast
 import torch
 from torch.utils.data import get_worker_info
 
-from zoo.inputs.feature_cache import FeatureCache
+from zoo.inputs.feature_cache import BATCH_BYTES, FeatureCache
 from zoo.inputs.fingerprint import is_fixed
 from zoo.network.batch import ResidentRows
 from zoo.network.network import Network
+from zoo.parts.memory import free_bytes
 from zoo.parts.photo import Photo
 from zoo.parts.regions import Regions
 from zoo.parts.rows import move
@@ -86,14 +87,22 @@ class PhotoFeed:
 
     def keep_on_device(self, budget: int | None = None) -> None:
         """Hold all the features on the device, if they take under `budget` bytes and all have one shape."""
+        if self.cache is None or not self.photos:
+            return
         if budget is None:
-            budget = torch.cuda.mem_get_info(self.device)[0] // 3 if self.device.type == "cuda" else _RESIDENT_ON_CPU
-        photos, slabs = self.photos, []
-        for start in range(0, len(photos) if self.cache else 0, _SLAB):
-            slabs.append(slab := cast(Regions, move(self.fetch(photos[start : start + _SLAB]), self.device)))
-            alike = slab.mask.shape[1] == slabs[0].mask.shape[1] and slab.grid == slabs[0].grid and not slab.extras
+            budget = free_bytes(self.device) // 3
+            budget = budget if self.device.type == "cuda" else min(budget, _RESIDENT_ON_CPU)
+        photos, slabs = self.photos, list[Regions]()
+        largest = max(self.cache.store.size(self.digests[photo.key]) for photo in photos)
+        if largest * len(photos) > budget:
+            return
+        size = min(_SLAB, 1 + BATCH_BYTES // max(1, largest))
+        for start in range(0, len(photos), size):
+            slab = cast(Regions, self.fetch(photos[start : start + size]))
+            first = slabs[0] if slabs else slab
+            alike = slab.mask.shape[1] == first.mask.shape[1] and slab.grid == first.grid and not slab.extras
             if slab.features[0].nbytes * len(photos) > budget or not alike:
                 return
-        if slabs:
-            features, mask, boxes = map(torch.cat, zip(*((s.features, s.mask, s.boxes) for s in slabs), strict=True))
-            self.resident = replace(slabs[0], features=features, mask=mask, boxes=boxes)
+            slabs.append(move(slab, self.device))
+        features, mask, boxes = map(torch.cat, zip(*((s.features, s.mask, s.boxes) for s in slabs), strict=True))
+        self.resident = replace(slabs[0], features=features, mask=mask, boxes=boxes)

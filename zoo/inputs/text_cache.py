@@ -15,7 +15,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from zoo.errors import ZooError
 from zoo.files import replacing
-from zoo.inputs.cache_directory import cache_root
+from zoo.inputs.cache_directory import cache_root, make_room
 from zoo.inputs.fingerprint import Fingerprint, compact, is_fixed
 from zoo.network.batch import TextStates
 from zoo.network.devices import autocast
@@ -81,11 +81,13 @@ class TextCache:
             "pooled": compact(torch.stack([pooled for _, pooled in rows])),
         }
         path = self.fingerprint.folder / "shards" / f"{_checksum(shard)}-{len(keys)}.safetensors"
-        with suppress(ZooError, OSError):  # a cache that is read-only, or cleared meanwhile, leaves them in memory
-            self.fingerprint.record()
-            with replacing(path) as draft:
-                draft.write_bytes(save(shard))
-            shard = load_file(path)
+        # A cache that is full, read-only, or cleared meanwhile leaves them in memory.
+        if make_room(len(content := save(shard)), self.fingerprint.folder):
+            with suppress(ZooError, OSError):
+                self.fingerprint.record()
+                with replacing(path) as draft:
+                    draft.write_bytes(content)
+                shard = load_file(path)
         self._index(shard)
 
     def _index(self, shard: dict[str, Tensor]) -> None:

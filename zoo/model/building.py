@@ -8,6 +8,7 @@ import torch
 from zoo.catalog.entry import SLOTS
 from zoo.files import PathLike
 from zoo.model.model import Model
+from zoo.model.opening import placed
 from zoo.model.starting import Starts
 from zoo.network.assembly import anchored, assemble
 from zoo.network.blueprint import Blueprint
@@ -42,12 +43,15 @@ def build(
 
     def start(choice: Choice) -> Wiring:
         wanted = pretrained if choice.spec.pretrained is None else choice.spec.pretrained
-        return starts.wiring(choice.entry.kind) or Wiring(tiny=tiny, pretrained=wanted and not tiny)
+        wiring = starts.wiring(choice.entry.kind) or Wiring(tiny=tiny, pretrained=wanted and not tiny)
+        return replace(wiring, device=target)
 
+    for choice in blueprint:
+        choice.part_class.preflight(choice.spec, start(choice))
     model = Model(blueprint, assemble(blueprint, start, starts.fill))
     starts.finish(model)
     model.trained |= model.inherited == set(SLOTS) and _as_paired(model).comes_trained
-    return model.to(target)
+    return placed(model, target)
 
 
 def _as_paired(model: Model) -> Blueprint:

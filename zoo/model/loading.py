@@ -45,13 +45,13 @@ def load(source: PathLike, *, device: str | torch.device = "auto") -> Model | An
     if name := recipe_for(text):
         return build(name, device=target)
     if os.path.exists(path) or os.path.exists(displaced(path)):  # noqa: PTH110 - a long name is no error here
-        return open_folder(model_folder(path)).to(target)
+        return open_folder(model_folder(path), target)
     if recipes := lookup.claims("recipe", text.partition("(")[0]):
         if not any(recipe.trained for recipe in recipes):
             raise ZooError(f"The recipe {text!r} comes untrained. Train it with `zoo train`, or use zoo.build.")
         return build(text, device=target)
     if _is_hub_id(text):
-        return open_folder(model_folder(hub.download(text))).to(target)
+        return open_folder(model_folder(hub.download(text)), target)
     with suppress(ZooError):
         name = text if Blueprint.of(text).comes_trained else None
     if name:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+import torch
 from torch import Tensor
 
 from zoo.catalog import lookup
@@ -15,6 +16,7 @@ from zoo.network.assembly import anchored, assemble
 from zoo.network.blueprint import Blueprint
 from zoo.network.choice import Choice
 from zoo.network.tensors import tensors_of
+from zoo.parts.memory import HOST, needed_bytes, require_free
 from zoo.parts.part import Wiring
 from zoo.storage import weights
 from zoo.storage.ledger import reading
@@ -23,14 +25,20 @@ from zoo.storage.manifest import SEEN, WEIGHTS, Manifest
 from zoo.storage.references import reference_to, stored_tensors
 
 
-def open_folder(folder: Path) -> Model:
+def placed(model: Model, device: torch.device) -> Model:
+    """Move a model to `device`, or refuse if the weights that are not there yet do not fit."""
+    require_free(needed_bytes(model, device), device, model.name, "Choose smaller parts, or the device cpu.")
+    return model.to(device)
+
+
+def open_folder(folder: Path, device: torch.device = HOST) -> Model:
     with reading(folder) as source:
         manifest = Manifest.read(source)
         stored = {
             manifest.renamed.get(name, name): each for name, each in weights.read_tensors(source / WEIGHTS).items()
         }
         try:
-            model = _assemble(manifest, source, stored)
+            model = _assemble(manifest, source, stored, device)
             if (source / SEEN).is_file():
                 model.seen = TrainingSummary.model_validate_json((source / SEEN).read_bytes())
         except ZooError:
@@ -55,10 +63,10 @@ def open_folder(folder: Path) -> Model:
     model.inherited = {slot for slot, part in manifest.parts.items() if part.pretrained}
     own = {name.partition(".")[0] for name in stored}
     model.origin = {slot: manifest.digest for slot in manifest.parts if slot in own or slot not in bases}
-    return model
+    return placed(model, device)
 
 
-def _assemble(manifest: Manifest, folder: Path, stored: Mapping[str, Tensor]) -> Model:
+def _assemble(manifest: Manifest, folder: Path, stored: Mapping[str, Tensor], device: torch.device) -> Model:
     recipe = next(iter(lookup.claims("recipe", manifest.recipe or "")), None)
     blueprint = Blueprint(**{slot: part.choice(slot) for slot, part in manifest.parts.items()}, recipe=recipe)
     blueprint = anchored(blueprint)
@@ -73,7 +81,7 @@ def _assemble(manifest: Manifest, folder: Path, stored: Mapping[str, Tensor]) ->
             raise ValueError(f"its {slot} is to come from the hub, and names {paths[0]} on this machine")
         check_files(folder / slot)
         saved = {name.partition(".")[2]: each.dtype for name, each in stored.items() if name.startswith(f"{slot}.")}
-        return replace(part.wiring(folder / slot, manifest.tiny), saved=saved)
+        return replace(part.wiring(folder / slot, manifest.tiny), saved=saved, device=device)
 
     with budget:
         parts = assemble(blueprint, start)

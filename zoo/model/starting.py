@@ -17,6 +17,7 @@ from zoo.network.choice import Choice
 from zoo.network.tensors import digest, tensors_of
 from zoo.parts.image import ImageEncoder
 from zoo.parts.part import Part, Wiring
+from zoo.parts.quantised import bits_of, expand, packed_for
 from zoo.progress import say
 from zoo.storage.manifest import Manifest, model_folder
 from zoo.storage.provenance import samples
@@ -58,7 +59,9 @@ class Starts:
             return
         self._as_built |= {f"{part.kind}.{name}": each for name, each in samples(part).items()}
         saved, own = self.models[folder].parts[part.kind], tensors_of(part)
-        given = saved.weights_for(part)
+        if bits_of(saved) != bits_of(part):
+            expand(saved)
+        given = packed_for(part, saved.weights_for(part))
         unfilled = [name for name in own if name not in given or given[name].shape != own[name].shape]
         if afresh := self._fresh(part, saved, unfilled) if unfilled else []:
             self._afresh.add(part.kind)

@@ -1,5 +1,6 @@
 """Choosing a device, and the precision to compute in on it."""
 
+import gc
 import os
 from typing import Literal
 
@@ -51,6 +52,12 @@ def _published_in_bf16(network: nn.Module) -> bool:
     """Nothing kept such a model's activations within fp16's range. `Checkpoint` marks its configuration."""
     configs = (vars(module).get("config") for module in network.modules())
     return any(getattr(config, "published_dtype", None) == "bfloat16" for config in configs)
+
+
+def release_memory() -> None:
+    """Free what a pass that ran out of memory left behind."""
+    gc.collect()
+    torch.cuda.empty_cache()
 
 
 def is_out_of_memory(error: BaseException) -> bool:

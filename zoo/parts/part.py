@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from zoo.parts import spec as specs
+from zoo.parts.memory import HOST
 from zoo.parts.stock import Layouts, StockModel
 
 
@@ -63,6 +64,8 @@ class Wiring:
     """The revision of pretrained weights to load, where a sweep recorded one instead of a copy."""
     saved: Mapping[str, torch.dtype] | None = None
     """When loading: the names and dtypes of the part's saved tensors, which show what optional layers it had."""
+    device: torch.device = HOST
+    """Where the model will run. The core moves every part there, and a large one may load straight onto it."""
     region_width: int = 0
     region_source: str = ""
     """The image encoder's `source`."""
@@ -123,6 +126,10 @@ class Part(nn.Module, ABC):
     def traits_of(cls, spec: Any) -> Traits:
         """Return the part's `Traits` under these options. Override it where they depend on the options."""
         return cls.traits
+
+    @classmethod
+    def preflight(cls, spec: Any, wiring: Wiring) -> None:
+        """Raise `ZooError` if the part cannot be built. It runs before any part of the model fetches its weights."""
 
     def prepare(self, corpus: Corpus) -> None:
         """Grow any vocabulary from training data, keeping the rows that it has."""

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from zoo.errors import ZooError, first_line
 from zoo.files import as_path, cache_folder, file_digest, write_text
+from zoo.parts.quantised import bitsandbytes
 
 ADAPTER_CONFIG = "adapter_config.json"
 
@@ -50,16 +51,23 @@ def _note_of(adapter: Path) -> Path:
     return cache_folder() / "bases" / file_digest(adapter / "adapter_model.safetensors")
 
 
+def import_peft(what: str) -> Any:
+    with suppress(ZooError):  # peft imports it wherever it is installed, and would let it fetch code
+        bitsandbytes()
+    try:
+        import peft
+    except ImportError as error:
+        raise ZooError(f"{what} needs peft. It comes with the `lora` extra, or: pip install peft") from error
+    return peft
+
+
 def merged_weights(network: Any, adapter: Path) -> tuple[dict[str, Tensor], bool]:
     """Apply the adapter to its base as transformers does, and return plain tensors and whether the output is tied."""
-    try:
-        from peft import PeftConfig, load_peft_weights
-        from peft.tuners.tuners_utils import BaseTunerLayer
-        from peft.utils.other import AuxiliaryTrainingWrapper
-    except ImportError as error:
-        raise ZooError(
-            f"The adapter {adapter} needs peft. It comes with the `lora` extra, or: pip install peft"
-        ) from error
+    import_peft(f"The adapter {adapter}")
+    from peft import PeftConfig, load_peft_weights
+    from peft.tuners.tuners_utils import BaseTunerLayer
+    from peft.utils.other import AuxiliaryTrainingWrapper
+
     if not any(adapter.glob("adapter_model.*")):  # peft would look for the folder's name on the hub
         raise ZooError(f"{adapter} has no adapter_model.safetensors.")
     output = network.get_output_embeddings()
@@ -73,9 +81,8 @@ def merged_weights(network: Any, adapter: Path) -> tuple[dict[str, Tensor], bool
             report = network.load_adapter(
                 peft_config=PeftConfig.from_pretrained(str(adapter)), adapter_state_dict=state
             )
-            if faults := sorted(
-                {*report.missing_keys, *report.unexpected_keys, *(k for k, *_ in report.mismatched_keys)}
-            ):
+            unplaced = {*report.missing_keys, *report.unexpected_keys, *(k for k, *_ in report.mismatched_keys)}
+            if faults := sorted(unplaced - _fill_whole_modules(network, state, unplaced)):
                 raise ValueError(f"{len(faults):,} weights are missing or have no place, such as {faults[0]}")
             if output is not None:
                 output.weight = nn.Parameter(output.weight.detach().clone())  # so that a merge changes one of the two
@@ -91,6 +98,17 @@ def merged_weights(network: Any, adapter: Path) -> tuple[dict[str, Tensor], bool
         raise ZooError(f"Cannot apply the adapter {adapter} to {network.name_or_path}. {first_line(error)}") from error
     tied = output is None or torch.equal(network.get_output_embeddings().weight, network.get_input_embeddings().weight)
     return network.state_dict(), tied
+
+
+def _fill_whole_modules(network: Any, state: dict[str, Tensor], unplaced: set[str]) -> set[str]:
+    """Load the modules that an adapter saved whole, which transformers 5.17 leaves out. Return both their names."""
+    filled = set()
+    for name in unplaced:
+        saved = name.replace(".modules_to_save.default", "")
+        if saved != name and saved in unplaced and (tensor := state.get(f"base_model.model.{saved}")) is not None:
+            network.load_state_dict({name: tensor.to(network.dtype)}, strict=False, assign=True)
+            filled |= {name, saved}
+    return filled
 
 
 def _has_weights(folder: Path) -> bool:

@@ -11,7 +11,10 @@ from zoo.errors import ZooError
 from zoo.inputs.fingerprint import is_fixed
 from zoo.network.network import Network
 from zoo.network.tensors import tensors_of
+from zoo.parts.as_loaded import still_as_loaded
+from zoo.parts.memory import HOST, bytes_of, fits
 from zoo.parts.part import Part
+from zoo.parts.quantised import SCALES
 from zoo.storage.manifest import Reference
 from zoo.storage.weights import digest_of
 
@@ -28,14 +31,19 @@ def fixed_tensors(part: Part) -> dict[str, Tensor]:
 def base_of(part: Part) -> set[str] | None:
     """Name the fixed tensors that can be fetched from the hub again, or return None if the part must be stored whole.
 
-    The part is built once more to find out: its weights may have been changed in memory, or drawn at random.
+    Its weights may have been changed in memory, or drawn at random. A large network has checksums from when it was
+    loaded. Any other part is built once more in RAM to find out, if there is room.
     """
     if not (fixed := fixed_tensors(part)):
+        return None
+    if (unchanged := still_as_loaded(part, fixed)) is not None:
+        return unchanged
+    if not fits(bytes_of(tensors_of(part).values()), HOST):
         return None
     try:
         with torch.random.fork_rng(devices=[]), warnings.catch_warnings(action="ignore"):
             torch.default_generator.seed()
-            wiring = replace(part.wiring, revision=part.revision or part.base_revision)
+            wiring = replace(part.wiring, revision=part.revision or part.base_revision, device=HOST)
             fresh = tensors_of(type(part)(part.spec, wiring))
     except ZooError:
         return None
@@ -46,7 +54,12 @@ def base_of(part: Part) -> set[str] | None:
 
 def reference_to(part: Part, base: Collection[str]) -> Reference:
     tensors = {name: tensor for name, tensor in tensors_of(part).items() if name in base}
-    return Reference(revision=str(part.revision or part.base_revision), digest=digest_of(tensors))
+    return Reference(revision=str(part.revision or part.base_revision), digest=source_digest(tensors))
+
+
+def source_digest(tensors: Mapping[str, Tensor]) -> str:
+    """Hash pretrained tensors. Quantised ones count by their scales, since a device may round a code its own way."""
+    return digest_of({name: tensor for name, tensor in tensors.items() if name + SCALES not in tensors})
 
 
 def stored_tensors(network: Network, bases: Mapping[str, Collection[str]]) -> dict[str, Tensor]:

@@ -11,7 +11,7 @@ from zoo.evaluation.ranking import own_metric
 from zoo.model.model import Model
 from zoo.storage.inputs import model_inputs
 from zoo.storage.provenance import samples
-from zoo.storage.references import fixed_tensors
+from zoo.storage.references import fixed_tensors, source_digest
 from zoo.storage.weights import digest_of
 from zoo.training.settings import INCIDENTAL, Settings
 
@@ -29,7 +29,7 @@ def run_identity(
         "starting weights": model.origin,
         "the model in memory": model.provenance.start or "as built",
         "inputs": model_inputs(model.blueprint)
-        | {f"the pretrained {slot} model": digest_of(tensors)[:16] for slot, tensors in fixed.items()},
+        | {f"the pretrained {slot} model": source_digest(tensors)[:16] for slot, tensors in fixed.items()},
         "training data": describe_data(data, digests),
         "validation data": describe_data(val, digests),
         **({} if settings.metric else {"the data's metric": own_metric(val or data)}),

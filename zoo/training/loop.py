@@ -24,7 +24,7 @@ from zoo.inputs.buckets import Buckets, Shape
 from zoo.inputs.collator import Collator
 from zoo.model.model import Model
 from zoo.network.batch import Batch
-from zoo.network.devices import is_out_of_memory
+from zoo.network.devices import is_out_of_memory, release_memory
 from zoo.progress import progress_bar, say
 from zoo.training import memory
 from zoo.training.checkpoints import Checkpoints, Progress
@@ -63,6 +63,8 @@ class Loop:
     starts_trained: bool
     deadline: float = math.inf
     """On `time.monotonic`."""
+    most_rows: int | None = None
+    """For one pass, where a whole batch is known not to fit."""
 
     def __post_init__(self) -> None:
         self.steps_per_epoch = math.ceil((size := epoch_size(self.rows)) / self.settings.rows_per_step)
@@ -72,7 +74,7 @@ class Loop:
         self.log_every = max(1, min(50, self.total // 100))
         self.processes = PartialState()
         self.leads = self.processes.is_main_process
-        self.batch_size = math.ceil(self.settings.batch_size / self.processes.num_processes)
+        self.batch_size = self.most_rows or math.ceil(self.settings.batch_size / self.processes.num_processes)
         self.buckets = self._buckets() if self.optimiser.static else None
         self.progress = self.checkpoints.resume()
         self.schedule = schedule(self.optimiser.inner, self.settings, total=self.total, done=self.progress.step)
@@ -128,7 +130,7 @@ class Loop:
         for number, (share, batches) in enumerate(self._prefetch(steps), 1):
             # Seeded by step, so that resuming needs no generator's state.
             seed(hash((self.settings.seed, progress.step, self.processes.process_index)))
-            unread.append((share, self.optimiser.step(batches, idle=not share)))
+            unread.append((share, self._step(share, batches)))
             rate = max(map(float, self.schedule.get_last_lr()))
             self.schedule.step()
             progress.step += 1
@@ -145,6 +147,28 @@ class Loop:
                 if overdue and not self._validation_is_due():  # a resumed run would skip that validation
                     self._checkpoint()
                 clock = time.monotonic()
+
+    def _step(self, share: list[Example], batches: list[Batch]) -> StepLosses:
+        """Take one step. A batch that does not fit is halved from then on, where that changes no result."""
+        while True:
+            size = len(batches[0].photo_of_row)
+            try:
+                losses, count = self.optimiser.backward(batches, idle=not share)
+                break
+            except (RuntimeError, MemoryError) as error:
+                if not is_out_of_memory(error) or size == 1 or self.processes.num_processes > 1:
+                    raise
+            # Outside the handler, whose traceback would keep the failed pass's tensors alive.
+            self.optimiser.inner.zero_grad()
+            release_memory()
+            if not memory.splits_exactly(self.model, self.settings, self.collator, share[0]):
+                raise MemoryError
+            if (half := math.ceil(size / 2)) < self.batch_size:  # the next step may have been collated already
+                self.batch_size = half
+                memory.announce_split(self.settings, half)
+            batches = list(map(self.collator, self._batches(share)))
+        self.optimiser.apply(count)  # which is never tried again, since it may have changed some weights
+        return losses
 
     def _prefetch(self, steps: list[list[Example]]) -> Iterator[tuple[list[Example], list[Batch]]]:
         """This process's share of each step, with the next one collated meanwhile."""
@@ -165,7 +189,8 @@ class Loop:
         return step[self.processes.process_index :: self.processes.num_processes]
 
     def _batches(self, rows: list[Example]) -> list[list[Example]]:
-        return [rows[start : start + self.batch_size] for start in range(0, len(rows), self.batch_size)]
+        size = self.batch_size  # read once, since another thread may halve it
+        return [rows[start : start + size] for start in range(0, len(rows), size)]
 
     def _buckets(self) -> Buckets:
         """From the first epoch's batches."""

@@ -47,6 +47,7 @@ class Optimiser:
         # From torch's usual scale of 2**16, a short run would skip its first steps.
         self.scaler = torch.amp.GradScaler(model.device.type, init_scale=2**10, enabled=half)
         self.static = settings.compile and why_eager(model) is None
+        self.keeps_gradients = self.static and settings.accumulate > 1
         traced = self.static and not half  # the scaler asks the host whether to skip a step
         self.inner = _optimiser(_groups(model, self.weights, settings), settings, self.device, traced=traced)
         self.update = (
@@ -58,8 +59,17 @@ class Optimiser:
             self.model = DistributedDataParallel(self.model, find_unused_parameters=True)
 
     def step(self, batches: Sequence[Batch], *, idle: bool = False) -> StepLosses:
-        """An idle process has no rows of its own in this step: it runs a batch only to keep pace with the others."""
+        losses, count = self.backward(batches, idle=idle)
+        self.apply(count)
+        return losses
+
+    def backward(self, batches: Sequence[Batch], *, idle: bool = False) -> tuple[StepLosses, Tensor]:
+        """Add up the batches' gradients, and return their losses and the count that `apply` takes. No weight changes.
+
+        An idle process has no rows of its own in this step: it runs a batch only to keep pace with the others.
+        """
         rows: dict[str, list[Tensor]] = defaultdict(list)
+        allocated = self._allocate_gradients()
         if self.static:
             torch.compiler.cudagraph_mark_step_begin()
         for batch in batches:
@@ -70,12 +80,17 @@ class Optimiser:
             terms = {f"loss/{name}": values for name, values in loss.terms.items()}
             for name, values in {"counts": loss.counts, "loss": loss.totals, **terms}.items():
                 rows[name].append(values.detach().float() * (not idle))
+        for weight, version in allocated:
+            if weight.grad is not None and weight.grad._version == version:
+                weight.grad = None  # the loss does not depend on it, so it must not decay either
         count, *sums = reduce(torch.stack([torch.cat(each).sum() for each in rows.values()]), "sum")
+        means = {name: total / count for name, total in zip(list(rows)[1:], sums, strict=True)}
+        return (torch.cat(rows["loss"]), means), count
+
+    def apply(self, count: Tensor) -> None:
         with self._apply_pretrained_lr_to_slices():
             self.update(self.settings.rows_per_step * self.processes / count)
-        # Gradients that a graph accumulates into must stay where they are.
-        self.inner.zero_grad(set_to_none=not (self.static and self.settings.accumulate > 1))
-        return torch.cat(rows["loss"]), {name: total / count for name, total in zip(list(rows)[1:], sums, strict=True)}
+        self.inner.zero_grad(set_to_none=not self.keeps_gradients)
 
     def state(self) -> dict[str, Any]:
         return {"optimiser": self.inner.state_dict(), "scaler": self.scaler.state_dict()}
@@ -85,6 +100,16 @@ class Optimiser:
         self.inner.load_state_dict({**self.inner.state_dict(), "state": state["optimiser"]["state"]})
         if state["scaler"]:
             self.scaler.load_state_dict(state["scaler"])
+
+    def _allocate_gradients(self) -> list[tuple[nn.Parameter, int]]:
+        """Give gradients that outlive a CUDA graph's run memory of their own: the next run reuses the graph's pool."""
+        if not self.keeps_gradients or any(weight.grad is not None for weight in self.weights):
+            return []
+        allocated = []
+        for weight in self.weights:
+            weight.grad = torch.zeros_like(weight)
+            allocated.append((weight, weight.grad._version))
+        return allocated
 
     def _update(self, factor: Tensor) -> None:
         self.scaler.unscale_(self.inner)

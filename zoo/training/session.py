@@ -19,6 +19,7 @@ from zoo.inputs.prompts import PLAIN
 from zoo.inputs.text_cache import TextCache
 from zoo.model.loading import load
 from zoo.model.model import Model
+from zoo.parts.quantised import bits_of
 from zoo.processes import Processes
 from zoo.progress import say
 from zoo.storage.job import Job
@@ -64,6 +65,7 @@ def run_training(
     with ExitStack() as stack:
         stack.enter_context(torch.random.fork_rng([model.device] if model.device.type == "cuda" else []))
         stack.enter_context(_frozen(model, settings))
+        _refuse_quantised(model)
         if settings.gradient_checkpointing:
             stack.enter_context(_recomputing(model))
         identity, defaults = run_identity(model, data, val, digests, settings), Settings.defaults()
@@ -92,8 +94,7 @@ def run_training(
         cuts = collator.count_cuts([*model.pose(data), *questions])
         collator.cache_text([*rows, *(() if collator.continued else questions)])
         model.standardise(rows, collator)
-        if model.device.type == "cpu":
-            require_room(model, settings, collator, rows)
+        most_rows = require_room(model, settings, collator, rows)
         optimiser = Optimiser(model, settings)
         checkpoints = Checkpoints(out, model, optimiser, by_reference=by_reference)
         progress = Loop(
@@ -108,6 +109,7 @@ def run_training(
             checkpoints=checkpoints,
             starts_trained=starts_trained,
             deadline=deadline,
+            most_rows=most_rows,
         ).run()
 
         best = kept_epoch(progress.epochs, settings)
@@ -125,6 +127,15 @@ def run_training(
             job.update(result=result, questions_cut=cuts)
             _remove_checkpoint(out)
     return Run(model=model.eval(), folder=out, **result)
+
+
+def _refuse_quantised(model: Model) -> None:
+    for slot, part in model.parts.items():
+        if not part.frozen and not getattr(part.spec, "lora", None) and (bits := bits_of(part)):
+            raise ZooError(
+                f"Weights in {bits} bits cannot be fine-tuned. Train adapters on them, with lora=8 beside bits={bits}; "
+                f"keep them fixed, with `--set freeze={slot}`; or leave out `bits`."
+            )
 
 
 def _remove_checkpoint(folder: Path) -> None:
