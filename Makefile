@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-gpu bench lint reference
+.PHONY: demo test test-gpu check-gpu bench lint reference
 
 demo: .venv/.user
 	$(BIN)/zoo demo
@@ -12,6 +12,10 @@ test: .venv/.dev
 DEVICE ?= cuda
 test-gpu: .venv/.dev
 	ZOO_TEST_DEVICE=$(DEVICE) $(BIN)/pytest tests/test_device.py
+
+# It installs nothing, so that it needs no network: it runs in .venv if there is one, and else in $(PYTHON).
+check-gpu:
+	$(or $(wildcard $(BIN)/python),$(PYTHON)) benchmarks/check_gpu.py $(ARGS)
 
 bench: .venv/.user
 	$(BIN)/python benchmarks/speed.py $(ARGS)

@@ -29,9 +29,10 @@ class Plain(nn.Module):
         super().__init__()
         self.tokenizer, self.device = AutoTokenizer.from_pretrained(folder), device
         self.vgg = torchvision.models.vgg11().features.requires_grad_(False)
-        self.gpt2 = GPT2Model(GPT2Config(vocab_size=SEP + 1))
-        self.region, self.query, self.score = nn.Linear(512, 512), nn.Linear(768, 512), nn.Linear(512, 1)
-        self.gate, self.output = nn.Linear(512, 768), nn.Linear(1536, SEP + 1)
+        self.gpt2 = GPT2Model(GPT2Config.from_pretrained(folder, vocab_size=SEP + 1))
+        width = self.gpt2.config.n_embd
+        self.region, self.query, self.score = nn.Linear(512, 512), nn.Linear(width, 512), nn.Linear(512, 1)
+        self.gate, self.output = nn.Linear(512, width), nn.Linear(2 * width, SEP + 1)
         self.to(device)
 
     def see(self, pixels: Tensor) -> Tensor:

@@ -2,8 +2,10 @@
 
 import copy
 import os
+from importlib.util import find_spec
 
 import pytest
+import small_vlms
 import torch
 from faults import write_task
 
@@ -21,6 +23,7 @@ TRAINED = [
     "resnet18(frozen=false)+gru+stacked+classifier",
     "resnet18+gru+hiecoattn(frozen=true)+gru(frozen=true,layers=2)",
     "vlm(lora=2)",
+    *["vlm(lora=2,bits=4)", "vlm(lora=2,bits=8)"] * bool(find_spec("bitsandbytes")),
 ]
 
 
@@ -35,9 +38,21 @@ def _exact_float32():
         yield
 
 
-@zoo.testing.parametrize(plugin="builtin", device=DEVICE)
-def test_part(check):
-    check()
+@pytest.mark.parametrize("bits", [None, *[4, 8] * bool(find_spec("bitsandbytes"))])
+def test_a_large_model_is_read_straight_onto_the_device(bits, task, tmp_path, monkeypatch):
+    small_vlms.write("Qwen3-VL", tmp_path / "base")
+    name, found = f'vlm(model="{tmp_path / "base"}",bits={str(bits).lower()})', []
+    here, move = zoo.build(name, device="cpu"), zoo.Model.to
+
+    def to(model, device):
+        found.extend(weight.device.type for weight in model.parameters())
+        return move(model, device)
+
+    monkeypatch.setattr(zoo.Model, "to", to)
+    for there in (zoo.build(name, device=DEVICE), zoo.load(here.save(tmp_path / "saved"), device=DEVICE)):
+        losses = [each(each.collate(task[:4])).loss.item() for each in (here, there)]
+        assert losses[1] == pytest.approx(losses[0], rel=1e-2)
+    assert set(found) == {"cuda" if DEVICE.startswith("cuda") else "cpu"}
 
 
 @pytest.mark.filterwarnings("ignore:.*untrained")
@@ -57,7 +72,7 @@ def test_a_recipe_gives_the_cpus_loss_and_answers(recipe, task):
 @pytest.mark.parametrize(
     ("name", "settings"),
     [(name, {"precision": precision}) for name in TRAINED for precision in ("fp32", "bf16")]
-    + [(TRAINED[0], {"compile": True})] * (DEVICE != "cpu"),
+    + [(TRAINED[0], {"compile": True, "accumulate": count}) for count in (1, 2)] * (DEVICE != "cpu"),
 )
 def test_a_run_trains_resumes_and_loads(name, settings, task, tmp_path, monkeypatch):
     options = {"tiny": True, "device": DEVICE, "epochs": 4, "batch_size": 8, "checkpoint_minutes": 0, **settings}
@@ -75,3 +90,8 @@ def test_a_run_trains_resumes_and_loads(name, settings, task, tmp_path, monkeypa
     assert losses[-1] < losses[0] and [epoch["loss"] for epoch in resumed.history] == pytest.approx(losses, rel=2e-2)
     loaded, trained = zoo.load(tmp_path / "resumed", device="cpu"), resumed.model.cpu()
     torch.testing.assert_close(loaded.state_dict(), trained.state_dict())
+
+
+@zoo.testing.parametrize(plugin="builtin", device=DEVICE)
+def test_part(check):
+    check()
