@@ -76,5 +76,4 @@ def average(members: Sequence[Member], *, tiny: bool, device: torch.device) -> M
         model.region_standardiser.load_state_dict(
             {name: torch.cat([each[name] for each in states]) if one.dim() else one for name, one in states[0].items()}
         )
-    model.trained = True
     return model.eval()

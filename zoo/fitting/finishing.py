@@ -43,7 +43,7 @@ def finish(race: Race, winner: Winner, job: Job) -> Finished:
     """Store the winner as the run in `job`."""
     if (first := next(iter(winner.shares))) not in race.trials:
         metrics = race.judge.metrics(winner.replies)
-        model = opened(race.candidates[first], race.device, tiny=race.work.tiny)
+        model = opened(race.candidates[first], race.work.train, race.device, tiny=race.work.tiny)
         job.update(identity={"model": model.name}, result={"metrics": metrics, "best_epoch": 0, "history": []})
         model.save(job.folder / "best")
         return Finished(winner=winner, name=model.name)
@@ -89,6 +89,7 @@ def _finish_ensemble(race: Race, winner: Winner, rows: Dataset, job: Job) -> Fin
         prompt, model = model.prompt, average(members, tiny=race.work.tiny, device=race.device)
         model.prompt = prompt
         model.remember(rows)
+        model.trained = True
     winner = replace(winner, shares=counts)
     _store(model, sources[0], job, metrics=race.judge.metrics(winner.replies))
     return Finished(winner=winner, name=model.name, refitted=refitted, members=counts)

@@ -225,7 +225,7 @@ class Race:
         if entrant.asking > 0:
             with self._recording_failure(entrant):
                 with self._off_the_clock():
-                    model = opened(self.candidates[name], self.device, tiny=self.work.tiny)
+                    model = opened(self.candidates[name], self.work.train, self.device, tiny=self.work.tiny)
                 self._announce(name)
                 deadline = time.monotonic() + entrant.asking
                 for replies in replies_in_steps(model, self.judge, entrant.replies, deadline):

@@ -8,7 +8,8 @@ from typing import Any
 
 import torch
 
-from zoo.data.examples import Example
+from zoo.data.examples import Dataset, Example
+from zoo.data.repertoire import Repertoire
 from zoo.errors import ZooError
 from zoo.evaluation.predicting import answer_limit, benchmark_prompt, predict
 from zoo.fitting.candidates import Candidate
@@ -21,9 +22,14 @@ from zoo.model.model import Model
 _STEP_SECONDS = 5
 
 
-def opened(candidate: Candidate, device: torch.device, *, tiny: bool) -> Model:
+def opened(candidate: Candidate, data: Dataset, device: torch.device, *, tiny: bool) -> Model:
+    """Open it, and tell it the data's named questions, so that it answers a photo alone as a trained winner would."""
     source = candidate.source
-    return build(source, tiny=tiny, device=device) if is_name(source) else load(source, device=device)
+    model: Model = build(source, tiny=tiny, device=device) if is_name(source) else load(source, device=device)
+    if not model.questions:
+        named = {each.definition.name: each.definition for each in data if each.definition and each.definition.name}
+        model.repertoire = Repertoire(questions=tuple(named.values()))
+    return model
 
 
 def replies_in_steps(model: Model, judge: Judge, known: Replies, deadline: float) -> Iterator[dict[str, str]]:

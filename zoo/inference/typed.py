@@ -56,7 +56,11 @@ def answer_in_type(
 
     A count is the number that the model writes. If it writes none, as in "many", the counts up to 20 are ranked.
     """
-    typed = {place: each for place, each in enumerate(examples) if request.choices is None and is_typed(each)}
+    typed = {
+        place: each
+        for place, each in enumerate(examples)
+        if each.definition and request.choices is None and is_typed(each)
+    }
     if not typed:
         return ask(examples, request)
     if request.on_text and examples[1:]:

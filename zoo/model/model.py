@@ -155,10 +155,11 @@ class Model(Network, Predictor):  # type: ignore[override]
             on_text: For a single question, a function that gets each new piece of the answer as it is written.
         """
         examples = as_examples(self, pairs := list(pairs), history or ())
-        for pair, example in zip(pairs, examples, strict=True):
-            if not isinstance(pair, Example):
-                self.repertoire.require(example.question)
-        examples = list(map(self.repertoire.applied, examples))
+        if (own := self.repertoire).questions:
+            for pair, example in zip(pairs, examples, strict=True):
+                if not isinstance(pair, Example):
+                    own.require(example.question)
+            examples = list(map(own.applied, examples))
         request = Request(
             batch_size=batch_size,
             beams=beams,
@@ -189,13 +190,14 @@ class Model(Network, Predictor):  # type: ignore[override]
             examples,
             request,
             lambda rows, how: answer(self, rows, collator, how),
-            own=self.repertoire,
+            own=own,
             listed=self.answers,
             chat=self.chat,
             thinks=self.thinks,
         )
         for place, example in enumerate(examples):
-            name, foreign = example.definition and example.definition.name, self.repertoire.is_foreign(example.question)
+            name = example.definition and example.definition.name
+            foreign = bool(own.questions) and own.is_foreign(example.question)
             if name or foreign:
                 answers[place] = replace(answers[place], name=name or "", foreign=foreign)
         warn_of_cuts(sum(each.question_cut for each in answers), len(answers))

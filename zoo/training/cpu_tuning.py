@@ -10,8 +10,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from zoo.network.matmul import OneDnn as OneDnn, fast_matmul as fast_matmul
-
 _TRIM_THRESHOLD, _MMAP_MAX = -1, -4  # from glibc's malloc.h
 _LEVELS = 2**16  # each value draws 16 bits, so a rate is rounded to one of these
 _FEWEST_VALUES = 2**14
