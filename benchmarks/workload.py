@@ -29,7 +29,9 @@ def write_gpt2(folder: Path, words: int = WORDS, **sizes: int) -> Path:
 def write_connector(folder: Path, *, tiny: bool = False) -> str:
     """Write configurations with the shapes of SigLIP B/16 and SmolLM2-135M, and return the name that joins them."""
     small = {"hidden_size": 36, "intermediate_size": 72, "num_hidden_layers": 1, "num_attention_heads": 3}
-    SiglipConfig(vision_config=small if tiny else {}).save_pretrained(folder / "siglip")
+    SiglipConfig(
+        vision_config=small if tiny else {}, text_config={"bos_token_id": 1, "eos_token_id": 1}
+    ).save_pretrained(folder / "siglip")
     SiglipImageProcessor().save_pretrained(folder / "siglip")
     sizes = {"hidden_size": 576, "intermediate_size": 1536, "num_hidden_layers": 30, "num_attention_heads": 9}
     text = write_gpt2(folder / "lm", SMOL_WORDS)  # for its tokenizer

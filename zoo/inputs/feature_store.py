@@ -74,22 +74,25 @@ class DiskStore(MemoryStore):
         return super().size(digest)
 
     def put(self, entries: Mapping[str, bytes]) -> None:
-        files = {digest: entry + _checksum(entry) for digest, entry in entries.items()}
-        self.full = self.full or not make_room(sum(map(len, files.values())), self.fingerprint.folder, self.job)
-        try:
-            if self.full:
-                raise ZooError("This job's own features fill ZOO_CACHE_GB.")
-            if not (self.fingerprint.folder / RECORD).exists():  # new, or cleared meanwhile
-                self.fingerprint.record()
-            for digest, content in files.items():
-                with replacing(Path(_entry(self.fingerprint.folder, digest))) as draft:
-                    draft.write_bytes(content)
-        except (ZooError, OSError) as error:
-            super().put(entries)
-            if not self.warned:
-                self.warned = True
-                message = f"Features are kept in memory instead of the cache, which ZOO_CACHE moves. {error}"
-                warnings.warn(message, ZooWarning, stacklevel=2)
+        size = sum(len(entry) + 4 for entry in entries.values())  # each with its checksum
+        self.full = self.full or not make_room(size, self.fingerprint.folder, self.job)
+        for digest, entry in entries.items():
+            try:
+                self._write(digest, entry)
+            except (ZooError, OSError) as error:
+                super().put({digest: entry})
+                if not self.warned:
+                    self.warned = True
+                    message = f"Features are kept in memory instead of the cache, which ZOO_CACHE moves. {error}"
+                    warnings.warn(message, ZooWarning, stacklevel=2)
+
+    def _write(self, digest: str, entry: bytes) -> None:
+        if self.full:
+            raise ZooError("This job's own features fill ZOO_CACHE_GB.")
+        if not (self.fingerprint.folder / RECORD).exists():  # new, or cleared meanwhile
+            self.fingerprint.record()
+        with replacing(Path(_entry(self.fingerprint.folder, digest))) as draft:
+            draft.write_bytes(entry + _checksum(entry))
 
     def begin(self, digests: Collection[str]) -> None:
         self.job, self.full = set(digests), False

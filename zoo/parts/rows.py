@@ -37,19 +37,20 @@ def to_device(tensor: Tensor, device: torch.device) -> Tensor:
 
 
 def _walk(nest: Any, change: Callable[[Tensor], Any], method: str, argument: Any) -> Any:
+    # A closure that called itself would be a cycle, and keep large tensors alive until the next collection.
     def visit(value: Any) -> Any:
-        if isinstance(value, Tensor):
-            return change(value)
-        if hasattr(value, method):
-            return getattr(value, method)(argument)
-        if is_dataclass(value) and not isinstance(value, type):
-            return replace(value, **{f.name: visit(getattr(value, f.name)) for f in fields(value) if f.init})
-        if isinstance(value, tuple) and hasattr(value, "_fields"):
-            return type(value)(*map(visit, value))
-        if isinstance(value, tuple | list):
-            return type(value)(map(visit, value))
-        if isinstance(value, dict):
-            return {key: visit(item) for key, item in value.items()}
-        return value
+        return _walk(value, change, method, argument)
 
-    return visit(nest)
+    if isinstance(nest, Tensor):
+        return change(nest)
+    if hasattr(nest, method):
+        return getattr(nest, method)(argument)
+    if is_dataclass(nest) and not isinstance(nest, type):
+        return replace(nest, **{f.name: visit(getattr(nest, f.name)) for f in fields(nest) if f.init})
+    if isinstance(nest, tuple) and hasattr(nest, "_fields"):
+        return type(nest)(*map(visit, nest))
+    if isinstance(nest, tuple | list):
+        return type(nest)(map(visit, nest))
+    if isinstance(nest, dict):
+        return {key: visit(item) for key, item in nest.items()}
+    return nest

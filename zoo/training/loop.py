@@ -151,6 +151,8 @@ class Loop:
     def _step(self, share: list[Example], batches: list[Batch]) -> StepLosses:
         """Take one step. A batch that does not fit is halved from then on, where that changes no result."""
         while True:
+            if len(batches[0].photo_of_row) > self.batch_size:  # it was collated before the last halving
+                batches = list(map(self.collator, self._batches(share)))
             size = len(batches[0].photo_of_row)
             try:
                 losses, count = self.optimiser.backward(batches, idle=not share)
@@ -163,10 +165,8 @@ class Loop:
             release_memory()
             if not memory.splits_exactly(self.model, self.settings, self.collator, share[0]):
                 raise MemoryError
-            if (half := math.ceil(size / 2)) < self.batch_size:  # the next step may have been collated already
-                self.batch_size = half
-                memory.announce_split(self.settings, half)
-            batches = list(map(self.collator, self._batches(share)))
+            self.batch_size = math.ceil(size / 2)
+            memory.announce_split(self.settings, self.batch_size)
         self.optimiser.apply(count)  # which is never tried again, since it may have changed some weights
         return losses
 
