@@ -16,6 +16,8 @@ Record = dict[str, Any]
 UNKNOWN = "(not recorded)"
 """In a job's identity, a value that is taken to equal any other."""
 
+_DEFAULTS = {"metric": "accuracy", "rows_per_photo": 1}
+"""Those of format 1's training settings that have since changed."""
 _RETIRED = (
     "it began under training rules that are gone. Its models still open. To go on from one, run: "
     "zoo train {model} --train FILE --out NEW_FOLDER"
@@ -66,17 +68,17 @@ def _own_projection_as_connector(record: Record) -> None:
 
 def _run(record: Record, path: Path) -> Record:
     identity = {"the model in memory": UNKNOWN, "inputs": {}, **record["identity"]}
-    identity["settings"] = settings = {"refit": False, "prompt": None, **identity["settings"]}
+    identity["settings"] = settings = {"refit": False, "prompt": None, "rows_per_photo": 1, **identity["settings"]}
     if settings.pop("edition", 1) == 1 and record["result"] is None:
         record["retired"] = _RETIRED.format(model=path.parent)
-    return record | {"identity": identity, "defaults": {"metric": "accuracy"}}
+    return record | {"identity": identity, "defaults": _DEFAULTS}
 
 
 def _sweep(record: Record, path: Path) -> Record:
     if record["identity"].pop("edition", 1) == 1:
         record["retired"] = _RETIRED.format(model=path.parent / "runs" / "ID")
     ranked = {"test data": record["identity"].pop("test data"), "labels": None}
-    return {"metric": "accuracy", **record, **ranked, "defaults": {"metric": "accuracy"}}
+    return {"metric": "accuracy", **record, **ranked, "defaults": _DEFAULTS}
 
 
 def _fit(record: Record, path: Path) -> Record | None:
@@ -86,8 +88,17 @@ def _fit(record: Record, path: Path) -> Record | None:
     race = read_record(file)
     for each in filter(None, [record.get("winner"), record.get("blind_twin"), *record.get("runners_up", ())]):
         each["score"] = each["accuracy"]
+    # It kept one model, and scored a trained recipe as a trial, which is now asked afresh.
+    entrants = {name: each for name, each in race["entrants"].items() if not name.endswith(" as it is")}
+    race |= {"entrants": entrants, "most_members": 1}
     sweep = read("sweep", file.with_name("sweep.json")) or {}
     identity = sweep["identity"] | {key: race[key] for key in ("minutes", "seed")}
+    if "winner" in record:
+        twin = record["blind_twin"]
+        points = record["winner"]["score"] - twin["score"] if twin else 0
+        record |= {"prior": None, "members": {}, "unused": None, "judged_on": record["held_out"]["photos"]}
+        record["lead"] = twin and {"over": "the blind twin", "points": points, "interval": None}
+        record["untrained"] = None if record["refitted"] else "The held-out questions were not trained on."
     return {**record, "metric": "accuracy", "identity": identity, "race": race}
 
 

@@ -18,6 +18,7 @@ from zoo.inputs.feature_store import DiskStore, MemoryStore
 from zoo.inputs.fingerprint import Fingerprint, compact
 from zoo.inputs.looking_ahead import ahead
 from zoo.network.devices import is_out_of_memory, release_memory
+from zoo.network.matmul import fast_matmul
 from zoo.parts.image import ImageEncoder
 from zoo.parts.memory import bytes_of
 from zoo.parts.photo import Photo
@@ -167,7 +168,7 @@ def _stacked(entries: list[bytes]) -> Regions | None:
 
 
 def _run(encoder: ImageEncoder, inputs: list[Any], device: torch.device) -> Regions:
-    with torch.no_grad(), torch.autocast(device.type, enabled=False):
+    with torch.no_grad(), torch.autocast(device.type, enabled=False), fast_matmul(device, tiny=encoder.wiring.tiny):
         return move(encoder(move(inputs, device)), torch.device("cpu"))
 
 

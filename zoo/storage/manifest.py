@@ -8,15 +8,16 @@ from pydantic import BaseModel, Field, ValidationError, field_validator
 
 from zoo.catalog import lookup
 from zoo.catalog.entry import SLOTS
+from zoo.data.repertoire import Repertoire
 from zoo.errors import ZooError, explain
 from zoo.files import write_record
 from zoo.inference.calibration import Calibration
 from zoo.inputs.prompts import check_prompt
 from zoo.migrations import displaced
 from zoo.network.choice import Choice, part_class_of, validate
+from zoo.network.ensemble import parts_of_terms
 from zoo.network.tensors import digest
 from zoo.parts.part import Part, Wiring
-from zoo.parts.towers import Towers
 from zoo.storage.job import Job
 from zoo.storage.ledger import current
 
@@ -45,12 +46,12 @@ class StoredPart(BaseModel):
     borrowed: Reference | None = None
     """Set where the weights are stored by reference."""
     towers: list["StoredPart"] = []
-    """Set, in place of a spec, for image encoders that & joins."""
+    """Set, in place of a spec, for parts that & joins."""
 
     @classmethod
     def of(cls, choice: Choice, part: Part, *, pretrained: bool, by_reference: bool) -> "StoredPart":
         plugin = lookup.plugin_of(choice.entry)
-        towers = zip(choice.towers, part.towers if isinstance(part, Towers) else (), strict=True)
+        towers = zip(choice.towers, parts_of_terms(part), strict=False)
         return cls(
             plugin=plugin.name,
             package=plugin.package,
@@ -103,6 +104,7 @@ class Manifest(BaseModel):
     parts: dict[str, StoredPart]
     prompt: str | None = None
     lettered: bool = False
+    repertoire: Repertoire = Repertoire()
     calibrations: tuple[Calibration, ...] = ()
     renamed: dict[str, str] = Field(default={}, exclude=True)
     """From a migration: the names that some of the stored tensors have today."""

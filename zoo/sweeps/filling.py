@@ -4,7 +4,7 @@ import gc
 import os
 import pickle
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing, nullcontext
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -22,13 +22,12 @@ from zoo.evaluation.ranking import Ranking, own_metric
 from zoo.inference.predictor import as_predictor
 from zoo.model.loading import load
 from zoo.model.model import Model
-from zoo.progress import say
+from zoo.progress import Pace, say
 from zoo.sweeps.blind import Blind
 from zoo.sweeps.cells import Cells, Column, Outcome, Place, folder_name, is_whole
 from zoo.sweeps.engines import Machines
 from zoo.sweeps.tasks import Task, cause_of, logging_to
 from zoo.sweeps.versions import version_of
-from zoo.training.cpu_tuning import fast_matmul
 
 _OPEN = ("waiting", "begun")
 _SPOILT = "CUDA error"
@@ -87,10 +86,11 @@ class Filling:
             with closing(machines.start(replace(self, models=own), here=stays)) as engine:
                 # A cell that ends its process leaves the model's later ones to the next round.
                 while tasks := [Task(ids=(name,)) for name in own if self._open(name)]:
+                    pace = Pace(len(tasks))
                     for count, task in enumerate(engine.map(tasks), 1):
                         statuses = [Cells(self.path).outcome(each).status for each in self._places(task.ids[0])]
                         done = f"{statuses.count('done'):,} of {len(statuses):,} cells are done"
-                        say(f"[{count:,} of {len(tasks):,}] {task.ids[0]}: {done}.")
+                        say(f"[{count:,} of {len(tasks):,}{pace.left(count)}] {task.ids[0]}: {done}.")
 
     def perform(self, task: Task, device: str, *, quiet: bool) -> bool:
         try:
@@ -145,8 +145,7 @@ class Filling:
                 model = Blind(model, one_split(data)[: column.count]) if place.blind else model
             if not whole:
                 say(f"Asking {place.model} the questions of {column.label}{', without the photos' * place.blind}.")
-                with fast_matmul(network.device) if network else nullcontext():
-                    evaluate(model, data, out=self.path / folder, metrics=(), **self.options)
+                evaluate(model, data, out=self.path / folder, metrics=(), **self.options)
         tiny, shown = bool(network and network.head.wiring.tiny), model.shown if place.blind else None
         return Outcome(status="done", folder=folder.as_posix(), tiny=tiny, shown=shown)
 

@@ -15,7 +15,7 @@ from zoo.inference.answer import Answer
 from zoo.model.model import Model
 from zoo.network.compatibility import require_takes
 from zoo.parts.head import GenerativeHead
-from zoo.training.cpu_tuning import fast_matmul
+from zoo.parts.photo import Photo
 from zoo.web.errors import Refusal
 
 _BATCH = 32
@@ -89,6 +89,7 @@ class Worker:
         for example in examples:  # what is plain without the model need not wait for it, nor spoil a batch
             for fault in conversation_faults(example):
                 raise ZooError(fault)
+            self.model.repertoire.require(example.question)
             require_takes(self.model.blueprint, photos=len(example.photos), history=bool(example.history))
         chosen = replace(self.defaults, **{name: value for name, value in options.items() if value is not None})
         job = _Job(examples, chosen, None)
@@ -110,11 +111,15 @@ class Worker:
                     self._waiting.remove(job)
             raise
 
+    def own_questions(self, photos: Sequence[Photo]) -> list[Example]:
+        """Return what photos alone are asked: each of the model's fixed questions."""
+        own = self.model.own_questions()
+        return [Example(id=0, photos=tuple(photos), question=each.text, definition=each) for each in own]
+
     def _work(self) -> None:
-        with fast_matmul(self.model.device):
-            while jobs := self._take():
-                if wanted := [job for job in jobs if job.future.set_running_or_notify_cancel()]:
-                    self._answer(wanted)
+        while jobs := self._take():
+            if wanted := [job for job in jobs if job.future.set_running_or_notify_cancel()]:
+                self._answer(wanted)
 
     def _take(self) -> list[_Job]:
         """The oldest job, and the later ones that fit in its batch; none once the server stops."""
