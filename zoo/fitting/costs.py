@@ -104,8 +104,7 @@ def _preparing(model: Model, device: torch.device) -> float:
 def _blank(trial: Trial, data: Dataset, device: torch.device, tiny: bool) -> Model:
     model = outline(trial.qualified, tiny=tiny)
     model.inherited = set() if tiny else set(model.parts)
-    optimiser = Settings.of(trial.settings).optimizer
-    require_free(needed_bytes(model, device, optimiser=optimiser), device, "It")
+    require_free(needed_bytes(model, device, optimiser=Settings.of(trial.settings).optimizer), device, "It")
     model.to_empty(device=device)
     for tensor in (*model.parameters(), *model.buffers()):
         tensor.detach().fill_(tensor.is_floating_point())
