@@ -56,7 +56,7 @@ class Entry(Rules):
     model: str | None = Field(default=None, description="A recipe's four parts.")
     training: dict[str, Any] = Field(default={}, description="A recipe's training settings.")
     score: str = Field(default="", description="The paper's score, with its metric and split.")
-    departures: str = Field(default="", description="Where a recipe differs from its paper.")
+    departures: str = Field(default="", description="Where a recipe or a benchmark differs from its source.")
     trained: bool = Field(default=False, description="The recipe's pretrained weights already answer questions.")
     opens: tuple[str, ...] = Field(
         default=(),

@@ -38,9 +38,18 @@ def list_entries(
 
 @app.command()
 def info(
-    name: Annotated[str, Argument(help="Four parts, or a recipe.")], tiny: Tiny = False, json: Json = False
+    name: Annotated[str, Argument(help="Four parts, a recipe, or any word from `zoo list`.")],
+    kind: Annotated[str | None, Option(help="Which kind of entry a word means, as fusion or metric.")] = None,
+    tiny: Tiny = False,
+    json: Json = False,
 ) -> None:
-    """Show a model's parts, widths, sizes and options. No weights are fetched."""
+    """Describe a model, or one part, format, metric or benchmark. No weights are fetched."""
+    from zoo.catalog.describing import describe_entry, entries_called
+
+    entries = entries_called(name, kind and kind.lower())
+    if entries and all(entry.kind != "recipe" for entry in entries):
+        found = list(map(describe_entry, entries))
+        return show_json(found) if json else _show_entries(found)
     from zoo.model.description import describe
 
     about = describe(name, tiny=tiny)
@@ -115,6 +124,23 @@ def cache(clear: Annotated[bool, Option("--clear", help="Delete it.")] = False, 
         rows = [(each["encoder"], f"{each['entries']:,}", decimal(each["bytes"])) for each in held]
         show_table(["encoder", "entries", "size"], rows)
     return show(f"{'Cleared ' if clear else ''}{decimal(size)} in {folder}. ZOO_CACHE moves it.")
+
+
+def _show_entries(entries: list[dict[str, Any]]) -> None:
+    for about in entries:
+        show(f"{about['kind']} {about['name']}: {about['summary']}\n")
+        if about["description"]:
+            show(f"{about['description']}\n")
+        for key, value in about["facts"].items():
+            text = ", ".join(value) if isinstance(value, list) else repr(value) if key == "prompt" else value
+            show(f"{key}: {text}")
+        options = [
+            (key, "required" if each["required"] else _spell(each["value"]), each["description"])
+            for key, each in about["options"].items()
+        ]
+        if options:
+            show_table(["option", "default", "meaning"], options)
+        show()
 
 
 def _spell(value: Any) -> str:

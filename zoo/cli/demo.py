@@ -1,10 +1,10 @@
-"""`zoo demo`."""
+"""`zoo demo` and `zoo shapes`: trying the zoo without data."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Option
+from typer import Argument, Option
 
 from zoo.cli.options import Device, Json, Tiny
 from zoo.cli.output import show, show_json, show_table
@@ -46,3 +46,21 @@ def demo(
     show(f"With the drawings shuffled among the questions: {shuffled:.1f}\n")
     cells = [(row["question"], row["text"], f"{row['confidence']:.0%}", row["truth"]) for row in rows]
     return show_table(["question", "answer", "confidence", "truth"], cells)
+
+
+@app.command("shapes")
+def draw_shapes(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A new or empty folder.")],
+    photos: Annotated[
+        int, Option(metavar="N", min=4, max=10_000, help="Training photos. A quarter as many more are for testing.")
+    ] = 200,
+    json: Json = False,
+) -> None:
+    """Write a small data set of drawn shapes, to try the other commands on."""
+    from zoo.data.shape_files import write_shapes
+    from zoo.files import as_path
+
+    rows = write_shapes(as_path(folder), photos)
+    if json:
+        return show_json({"folder": str(folder), "rows": rows})
+    return show_table(["file", "rows"], [(folder / name, f"{count:,}") for name, count in rows.items()])
