@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-gpu check-gpu bench lint reference
+.PHONY: demo test test-gpu check-gpu bench lint reference site
 
 demo: .venv/.user
 	$(BIN)/zoo demo
@@ -30,6 +30,9 @@ lint: .venv/.dev
 
 reference: .venv/.dev
 	$(BIN)/python docs/reference.py
+
+site: .venv/.dev
+	$(BIN)/mkdocs build --strict
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import string
 
 import numpy as np
 import torch
@@ -35,6 +36,27 @@ def save_bert(folder, layers=2):
     network = shaken(transformers.BertForMaskedLM(transformers.BertConfig(num_hidden_layers=layers, **SIZES)))
     network.save_pretrained(save_config(folder, network.config))
     return network
+
+
+def save_blip(folder, *, pieces=False):
+    """Returns its network and processor. Without `pieces`, it can spell only single letters."""
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "?", *string.ascii_lowercase]
+    words += [*string.digits, *(f"##{each}" for each in string.ascii_lowercase + string.digits)] * pieces
+    tokenizer = transformers.BertTokenizer(vocab={word: place for place, word in enumerate(words)})
+    pixels = transformers.BlipImageProcessorPil(size={"height": 32, "width": 32})
+    processor = transformers.BlipProcessor(pixels, tokenizer)
+    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 4}
+    sizes["initializer_range"] = 0.3
+    torch.manual_seed(0)
+    config = transformers.BlipConfig(
+        text_config={**sizes, "vocab_size": len(words) + 1, "bos_token_id": len(words), "sep_token_id": 3},
+        vision_config={**sizes, "image_size": 32, "patch_size": 8},
+        initializer_range=0.3,
+    )
+    network = transformers.BlipForQuestionAnswering(config).eval()
+    network.save_pretrained(folder)
+    processor.save_pretrained(folder)
+    return network, processor
 
 
 def save_lxmert(folder, network_class, width=WIDTH, answers=3):

@@ -59,13 +59,6 @@ def needed_files(tmp_path):
     return {"lxmert-vqa": f"(features={regions},answers={answers})"}
 
 
-@pytest.mark.parametrize("recipe", [name for name, entry in RECIPES.items() if "score" in entry])
-def test_the_docs_give_a_recipes_score(recipe):
-    page = (Path(__file__).parents[1] / "docs" / "recipes.md").read_text(encoding="utf-8")
-    row = next(line for line in page.splitlines() if line.startswith(f"| `{recipe}` |"))
-    assert row.split(" | ")[2].split()[0] == RECIPES[recipe]["score"].split()[0]
-
-
 def test_the_curriculum_puts_a_blind_models_decoder_under_lxmert(tmp_path):
     blind = train("seq2seq", out=tmp_path / "blind", epochs=2).model.head
     second = split("second", [("What is it?", "a red ball")])

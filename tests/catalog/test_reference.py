@@ -18,5 +18,5 @@ def test_the_reference_is_up_to_date():
 
 def test_a_changed_spec_reaches_the_reference(monkeypatch):
     spec = type(zoo.build("resnet18+gru+coattn+classifier", tiny=True).fusion).Spec
-    monkeypatch.setattr(spec.model_fields["heads"], "description", "Newly | worded.")
-    assert "| Newly \\| worded. |" in render()
+    monkeypatch.setattr(spec.model_fields["heads"], "default", 37)
+    assert "`heads=37`" in render()

@@ -1,13 +1,12 @@
 """BLIP's three parts, against transformers' own class."""
 
 import json
-import string
 
 import numpy as np
 import pytest
 import torch
 from PIL import Image
-from transformers import BertTokenizer, BlipConfig, BlipForQuestionAnswering, BlipImageProcessorPil, BlipProcessor
+from small_releases import save_blip
 
 import zoo
 from zoo.model.building import outline
@@ -24,21 +23,7 @@ EXAMPLES = [
 def release(tmp_path_factory):
     """A small random checkpoint as transformers saves it, with its network and processor."""
     folder = tmp_path_factory.mktemp("blip")
-    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "?", *string.ascii_lowercase]
-    tokenizer = BertTokenizer(vocab={word: place for place, word in enumerate(words)})
-    processor = BlipProcessor(BlipImageProcessorPil(size={"height": 32, "width": 32}), tokenizer)
-    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 4}
-    sizes["initializer_range"] = 0.3
-    torch.manual_seed(0)
-    config = BlipConfig(
-        text_config={**sizes, "vocab_size": len(words) + 1, "bos_token_id": len(words), "sep_token_id": 3},
-        vision_config={**sizes, "image_size": 32, "patch_size": 8},
-        initializer_range=0.3,
-    )
-    network = BlipForQuestionAnswering(config).eval()
-    network.save_pretrained(folder)
-    processor.save_pretrained(folder)
-    return folder, network, processor
+    return folder, *save_blip(folder)
 
 
 @pytest.fixture

@@ -17,7 +17,10 @@ Log = Callable[[Mapping[str, Any], int], None]
 
 def require_trackers(settings: Settings) -> None:
     if missing := set(settings.trackers) - {str(each) for each in get_available_trackers()}:
-        raise ZooError(f"These trackers are not installed, or accelerate has none so called: {', '.join(missing)}.")
+        raise ZooError(
+            f"These trackers are not installed, or accelerate has none so called: {', '.join(missing)}. "
+            "TensorBoard comes with the `tensorboard` extra."
+        )
 
 
 @contextmanager
