@@ -3,7 +3,7 @@
 python benchmarks/exported_vlm.py MODEL FILE --export DIR [--gguf TEXT MMPROJ]... [--questions 100] --out ANSWERS.json
 
 DIR comes from `zoo export MODEL --to transformers`, and each pair of GGUF files from llama.cpp's converter, as
-docs/export.md shows. `llama-server` must be on the PATH. A second run asks only what ANSWERS.json lacks.
+docs/asking.md shows. `llama-server` must be on the PATH. A second run asks only what ANSWERS.json lacks.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""The benchmarks of docs/data.md that have no folder in tests/cases, each as one record in its layout."""
+"""The published files of docs/data.md that have no folder in tests/cases, each as one record in its layout."""
 
 import pytest
 
