@@ -99,6 +99,14 @@ def test_a_papers_table_has_factors_a_bold_best_and_corrected_differences(folder
     assert "fits 4 models" in cli("report", folder, "--baseline", "resnet18")[2]
 
 
+@pytest.mark.parametrize(("baseline", "row"), [("coattn", "| vit | coattn |"), ("none coattn", "| none | coattn |")])
+def test_a_baseline_is_the_blind_twin_only_if_it_says_so(tmp_path, cli, baseline, row, no_plots):
+    folder = made_up(tmp_path / "a", ["{vit,none}+gru+{coattn,stacked}+genhead"], lambda trial: 50)
+    assert cli("report", folder, "--baseline", baseline, "--out", tmp_path / "paper")[0] == 0
+    lines = (tmp_path / "paper" / "leaderboard.md").read_text("utf-8").splitlines()
+    assert [line.startswith(row) for line in lines if "<br>baseline" in line] == [True]
+
+
 def test_options_and_settings_that_vary_get_columns_of_their_own(tmp_path):
     folder = made_up(tmp_path / "a", ["resnet18+gru+stacked(dim=32,glimpses={1,3})+genhead"], lambda trial: 50)
     assert str(table := zoo.Table.read(folder)).split()[:2] == ["glimpses", "accuracy"]

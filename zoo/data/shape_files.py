@@ -21,7 +21,7 @@ def write_shapes(folder: Path, photos: int) -> dict[str, int]:
             data = shapes(count, seed)
             for photo in data.photos():
                 photo.image().save(folder / "images" / f"{photo.id}.png")
-            tables[name] = [(f"images/{e.photo.id}.png", e.question, e.answer, str(e.answer_type)) for e in data]
+            tables[name] = [(f"images/{e.photos[0].id}.png", e.question, e.answer, str(e.answer_type)) for e in data]
     phrases = (row for row in tables["train.csv"] if row[-1] == "phrase")
     tables["captions.csv"] = [
         (image, "Describe the image.", f"There is {phrase} on a pale background.", "caption")

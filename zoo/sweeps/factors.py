@@ -65,16 +65,20 @@ def factor_columns(rows: Sequence[Row]) -> tuple[dict[str, list[str]], list[str]
 
 
 def find_baseline(trials: Sequence[Trial], wanted: str) -> Trial:
-    """Return a trial of the one row that has this label, name or trial id, or else all these parts and settings."""
+    """Return a trial of the one row that has this label, name or trial id, or else all these parts and settings.
+
+    A blind twin shares its model's other parts, so it is chosen only if no model that sees fits.
+    """
     varied, words = varied_settings(trials), set(re.findall(r"(?:\([^)]*\)|[^\s+])+", wanted))
-    exact, partly = {}, {}
+    exact, seeing, blind = {}, {}, {}
     for trial in name_defaults(trials):
-        factors = [*Row(trials=[trial], metric="", varied=varied).factors.values(), *trial.parts.values()]
+        row = Row(trials=[trial], metric="", varied=varied)
+        factors = [*row.factors.values(), *trial.parts.values()]
         if wanted in (trial.id, label(trial, varied), label(trial.model_copy(update={"named": {}}), varied)):
             exact[row_key(trial)] = trial
         elif words <= {trial.recipe, *factors, *(each.partition("(")[0] for each in factors)}:
-            partly[row_key(trial)] = trial
-    if len(found := list((exact or partly).values())) == 1:
+            (blind if row.blind else seeing)[row_key(trial)] = trial
+    if len(found := list((exact or seeing or blind).values())) == 1:
         return found[0]
     if found:
         some = ", ".join(repr(label(trial, varied)) for trial in found[:3])
