@@ -1,4 +1,4 @@
-# The catalogue of built-ins, as kind -> name -> fields. docs/plugins.md describes the fields.
+# The catalogue of built-ins, as kind -> name -> fields. `help(zoo.Registry)` describes the fields.
 
 image:
   vgg11:

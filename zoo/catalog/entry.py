@@ -20,13 +20,21 @@ class Rules(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    data: str | list[str] | None = Field(default=None, description="A hub id with its split, a path, or its shards.")
-    images: str | None = Field(default=None, description="The photos' folder or table.")
-    format: str | None = None
-    columns: str | dict[str, str | int] | None = None
-    prompt: str | None = Field(default=None, description="The template for open questions.")
-    max_tokens: int | None = Field(default=None, ge=1)
-    metric: str | None = Field(default=None, description="The headline metric.")
+    data: str | list[str] | None = Field(
+        default=None, description="A benchmark's hub id, as owner/name:config/split; or its path or shards."
+    )
+    images: str | None = Field(
+        default=None, description="A benchmark's folder or table of photos. A local copy does not use it."
+    )
+    format: str | None = Field(default=None, description="A benchmark's format, as in `zoo.read`.")
+    columns: str | dict[str, str | int] | None = Field(
+        default=None, description="A benchmark's columns, as in `zoo.read`."
+    )
+    prompt: str | None = Field(
+        default=None, description="A benchmark's template for open questions, with {question} once."
+    )
+    max_tokens: int | None = Field(default=None, ge=1, description="Where a benchmark cuts a written answer off.")
+    metric: str | None = Field(default=None, description="A benchmark's headline metric; by default, its format's.")
 
     @model_validator(mode="after")
     def _has_the_question(self) -> Self:
@@ -44,20 +52,26 @@ class Rules(BaseModel):
 class Entry(Rules):
     """What a plugin says about a part, format, metric, recipe, benchmark or suite."""
 
-    kind: Kind
-    name: str = Field(pattern=f"^{WORD}$")
-    summary: str
+    kind: Kind = Field(description=f"One of {', '.join(KINDS)}.")
+    name: str = Field(pattern=f"^{WORD}$", description="Letters, digits, _, . and -; unique within its kind.")
+    summary: str = Field(description="One line, for `zoo list`.")
     plugin: str
     source: str = Field(default="", description="The paper or repository that it comes from.")
     target: str | type | None = Field(default=None, description="The class, or its path as module:Class.")
     options: dict[str, Any] = Field(
         default={}, description="Preset values of the class's spec, or of a recipe's $names."
     )
-    model: str | None = Field(default=None, description="A recipe's four parts.")
-    training: dict[str, Any] = Field(default={}, description="A recipe's training settings.")
+    model: str | None = Field(
+        default=None,
+        description="A recipe's four parts. A value $key is an option of the recipe: it is required if `options` lacks "
+        "it, and null there leaves the part's own default.",
+    )
+    training: dict[str, Any] = Field(default={}, description="A recipe's training settings, which the user's override.")
     score: str = Field(default="", description="The paper's score, with its metric and split.")
     departures: str = Field(default="", description="Where a recipe or a benchmark differs from its source.")
-    trained: bool = Field(default=False, description="The recipe's pretrained weights already answer questions.")
+    trained: bool = Field(
+        default=False, description="The recipe's pretrained weights already answer questions, so `zoo.load` opens it."
+    )
     opens: tuple[str, ...] = Field(
         default=(),
         description="transformers' model types that `zoo.load` opens as this recipe's $model; * for the rest.",

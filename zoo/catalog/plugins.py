@@ -15,6 +15,7 @@ from packaging.utils import canonicalize_name as normalised
 from pydantic import ValidationError
 
 from zoo.catalog.entry import WORD, Entry
+from zoo.docstrings import listing
 from zoo.errors import ZooError, explain
 from zoo.files import PathLike
 
@@ -28,7 +29,24 @@ hookimpl = pluggy.HookimplMarker("zoo")
 
 
 class Registry:
-    """Collects a plugin's parts, recipes, formats and metrics. The plugin's `zoo_register` hook receives one."""
+    __doc__ = f"""Collects a plugin's parts, recipes, formats and metrics. Its `zoo_register` hook receives one.
+
+An entry point in the group `zoo` gives the plugin its name, and points at the module that holds the hook:
+
+    @zoo.hookimpl
+    def zoo_register(registry):
+        registry.add("fusion", "gate", "my_package.gate:Gate", summary="Gates the query by the photo")
+        registry.add_file(Path(__file__).with_name("registry.yaml"))  # which must be in the package's data
+
+A recipe needs `model`, a benchmark `data`, a suite `benchmarks`, and any other entry a `target`.
+
+{listing("Fields", {name: each.description for name, each in Entry.model_fields.items() if name != "plugin"})}
+
+If the hook raises or an entry is invalid, the plugin adds nothing, and `zoo plugins` says why. A target that cannot
+be imported is an error only when it is used. A word in an entry means its own plugin's, or else the built-in one.
+The bare words accuracy, vqa-official and exact always mean the built-in metrics. Of two plugins with one name, the
+built-in or the alphabetically first package loads. The names {" and ".join(RESERVED)} are reserved.
+"""
 
     def __init__(self, plugin: str) -> None:
         self._plugin = plugin

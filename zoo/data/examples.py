@@ -7,6 +7,7 @@ from statistics import mode
 from typing import Any, overload
 
 from zoo.data.questions import Question
+from zoo.docstrings import documented
 from zoo.errors import ZooError
 from zoo.parts.photo import Photo, as_photos
 from zoo.sheets import Sheet, notebook_html
@@ -16,6 +17,7 @@ MAX_CHOICES = 1000
 VQA_RESULT_KEYS = ("question_id", "answer")
 
 
+@documented
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Example:
     """Holds a question with its reference answers: none in a test split, ten in VQA's.

@@ -6,8 +6,10 @@ from typing import ClassVar
 
 from zoo.data.examples import VQA_RESULT_KEYS, Example
 from zoo.data.source import Source
+from zoo.docstrings import documented
 
 
+@documented
 class Format(ABC):
     """Turns one layout of file into examples."""
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from zoo.data.answers import plain_form
+from zoo.docstrings import documented
 from zoo.errors import ZooError
 from zoo.sheets import safe_cell
 
@@ -26,6 +27,7 @@ NUMBERS = {"none": "0"} | {word: str(number) for number, word in enumerate(_TEEN
 _WHOLE = re.compile(r"(?:([-+]) )?([0-9]{1,18})(?: , 0{1,2})?")  # a spreadsheet may write 3 as 3,0
 
 
+@documented
 @dataclass(frozen=True)
 class Question:
     """Describes a question for every photo, as `Question("damaged", "Is it damaged?", "yes/no")`.

@@ -7,9 +7,11 @@ from typing import ClassVar
 from pydantic import BaseModel, ConfigDict
 
 from zoo.data.examples import Example
+from zoo.docstrings import documented
 from zoo.errors import ZooError
 
 
+@documented
 class Metric(ABC):  # noqa: B024 (either method will do)
     """Scores predictions against their references. Options are written as a part's: `bleu(smoothing=2)`.
 

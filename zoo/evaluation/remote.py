@@ -12,6 +12,7 @@ from pydantic import Field
 from zoo.data.examples import Example
 from zoo.data.letters import LETTERS
 from zoo.data.naming import choice_named
+from zoo.docstrings import documented
 from zoo.errors import ZooError
 from zoo.evaluation.receipts import Receipts
 from zoo.inference.answer import Answer
@@ -24,6 +25,7 @@ from zoo.parts.tokenizer import Turn
 from zoo.progress import say
 
 
+@documented
 class RemotePredictor(Predictor, ABC):
     """Answers through a server. Write `reply`, which makes one request.
 

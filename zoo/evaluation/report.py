@@ -7,6 +7,7 @@ from itertools import starmap
 from typing import Any
 
 from zoo.data.examples import Example
+from zoo.docstrings import documented
 from zoo.evaluation.intervals import Interval
 from zoo.evaluation.measuring import ACCURACIES
 from zoo.evaluation.spelling import BASELINE_TITLES, calibration_note, counted, digits, number, span
@@ -54,6 +55,7 @@ def nested(predictions: list[Prediction], count: int) -> list[Prediction]:
     ]
 
 
+@documented
 @dataclass(frozen=True, kw_only=True)
 class Report:
     """Holds the predictions and scores that `zoo.evaluate` and `zoo.score` return.

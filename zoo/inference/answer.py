@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from PIL import Image
 
+from zoo.docstrings import documented
 from zoo.errors import ZooError
 from zoo.inference.attention_maps import Attention
 
@@ -19,6 +20,7 @@ class Alternative(NamedTuple):
     confidence: float
 
 
+@documented
 @dataclass(frozen=True, kw_only=True)
 class Answer:
     """Holds the answer to one question. A predictor builds one as `Answer(text=..., confidence=...)`."""

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from zoo.data.examples import Example
+from zoo.docstrings import documented
 from zoo.inference.decoding import Hypothesis
 from zoo.inputs.collator import Collator
 from zoo.network.network import Network
@@ -20,6 +21,7 @@ from zoo.parts.records import Context
 Map = tuple[str, str, Tensor]  # label, role, weights [R]
 
 
+@documented
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Attention:
     """Where the model looked: one map over the regions for each label."""

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict
 
 from zoo.data.examples import Example
 from zoo.data.summary import TrainingSummary
+from zoo.docstrings import documented
 from zoo.errors import ZooError
 from zoo.inference.answer import Answer
 from zoo.inference.request import as_examples
@@ -23,6 +24,7 @@ _NEUTRAL = {"beams": 1, "min_confidence": 0, "precision": "auto", "attention": F
 """Values of `Model.ask_many`'s options that ask for nothing, and so suit a predictor that lacks the option."""
 
 
+@documented
 class Predictor:
     """Answers questions about photos, for `zoo.evaluate` and `zoo.ask_folder`.
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from zoo.data.questions import CHOICE, INTEGER, YES_NO, Question
+from zoo.docstrings import documented
 from zoo.evaluation.report import Prediction
 from zoo.labelling.edits import Memory, Placed, Slot
 from zoo.labelling.table import MODEL, USER, Label, Table
@@ -25,6 +26,7 @@ class Tally:
     corrected: int
 
 
+@documented
 @dataclass(frozen=True, kw_only=True)
 class Outcome:
     """What `zoo.ask_folder` did."""

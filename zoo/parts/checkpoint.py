@@ -37,6 +37,10 @@ class Checkpoint:
 
     `source` is a hub id, with any @revision, or a folder. Loading a saved model reads its own files instead.
     A PEFT adapter stands for its base, with the adapter merged in.
+
+    It follows the wiring: the tiny form fetches nothing, and a sweep gets the revision that it recorded. It runs no
+    code from a repository, and turns a failed download into a `ZooError`. In the part's `save(folder)`, call
+    `save_pretrained(folder)` on the configuration, the tokenizer and the processor.
     """
 
     source: str
@@ -53,7 +57,10 @@ class Checkpoint:
 
     @property
     def revision(self) -> str | None:
-        """Return the hub commit that the weights came from, or None. Use it to set the part's `revision`."""
+        """Return the hub commit that the weights came from, or None. Use it to set the part's `revision`.
+
+        Read it after `network`.
+        """
         return self._pinned if self.wiring.pretrained and not (self._is_local() or self._adapter) else None
 
     def file(self, name: str) -> Path:

@@ -4,6 +4,7 @@ from abc import abstractmethod
 
 from torch import Tensor
 
+from zoo.docstrings import documented
 from zoo.parts.fusion import Fusion
 from zoo.parts.part import Traits, Wiring
 from zoo.parts.records import Fused, Text
@@ -11,10 +12,12 @@ from zoo.parts.regions import Regions
 from zoo.parts.spec import Spec
 
 
+@documented
 class Connector(Fusion):
     """A fusion that turns regions into input embeddings for the text model, as a VLM's projector does.
 
     The core calls `connect` before the text model, once for each photo. The head's queries pass through unchanged.
+    The text model and the head see the tokens as the regions. Write only `connect`.
     """
 
     traits = Traits(connects=True)
@@ -25,7 +28,11 @@ class Connector(Fusion):
 
     @abstractmethod
     def connect(self, regions: Regions) -> Regions:
-        """Return any number of tokens of width `wiring.token_width` for each photo, each with the box it shows."""
+        """Return any number of tokens of width `wiring.token_width` for each photo, each with the box it shows.
+
+        The regions have width `wiring.region_width`. Give the tokens a `grid` if they form one, so that attention can
+        be drawn.
+        """
 
     def forward(self, queries: Tensor, text: Text) -> Fused:
         """Return the queries, since the text model has already read the photo."""

@@ -12,15 +12,18 @@ from PIL import Image
 from pydantic import Field
 from torch import Tensor
 
+from zoo.docstrings import documented
 from zoo.parts.image import ImageEncoder
 from zoo.parts.photo import Photo
 from zoo.parts.regions import Regions
 
 
+@documented
 class GridEncoder(ImageEncoder):
     """Encodes a photo as a grid of regions, after resizing it to a square. Nothing is flipped or recoloured.
 
-    A subclass sets `width`, `size`, `mean` and `std`, and writes `encode`.
+    A subclass sets `width`, `size`, `mean` and `std`, and writes `encode`. This class gives it `preprocess`,
+    `forward`, the boxes, and the options `size`, `crop`, `grid` and `precision`.
     """
 
     class Spec(ImageEncoder.Spec):
@@ -41,8 +44,11 @@ class GridEncoder(ImageEncoder):
         )
 
     size: int
+    """S, the input's side in pixels."""
     mean: Sequence[float]
+    """Each RGB channel's mean, for pixels in 0..1."""
     std: Sequence[float]
+    """Each RGB channel's standard deviation."""
     resampling = Image.Resampling.BICUBIC
 
     @property

@@ -6,13 +6,19 @@ from typing import Any
 
 from pydantic import Field
 
+from zoo.docstrings import documented
 from zoo.parts.part import Part
 from zoo.parts.photo import Photo
 from zoo.parts.regions import Regions
 
 
+@documented
 class ImageEncoder(Part):
-    """Turns photos into `Regions`, and owns its preprocessing."""
+    """Turns photos into `Regions`, and owns its preprocessing.
+
+    Set `width`, and write `preprocess` and `forward`. An encoder is frozen by default, and its features are then cached
+    in half precision. One without pretrained weights should redeclare `frozen` with a default of false.
+    """
 
     kind = "image"
 

@@ -12,11 +12,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from zoo.docstrings import documented
 from zoo.parts.keyed import Keyed, from_mapping
 from zoo.parts.regions import Regions
 from zoo.parts.tokens import Tokens
 
 
+@documented
 @dataclass(frozen=True, kw_only=True)
 class Wants:
     """Names the optional outputs that a text model is asked for. A model that has none ignores it."""
@@ -24,9 +26,12 @@ class Wants:
     layers: int = 0
     """How many of the last layers to return."""
     attention: bool = False
+    """Whether to fill in `Text.attention`."""
     cache: bool = False
+    """Whether to fill in `Text.cache`, since `Continuation.begin` will follow."""
 
 
+@documented
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Memory:
     """Holds one layer's hidden states. They may be longer than the question, as when they include the regions."""
@@ -37,16 +42,17 @@ class Memory:
     """[B,S]"""
 
 
+@documented
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Text:
-    """Holds a text model's output for a batch of questions. Nothing in it depends on the answer."""
+    """Holds a text model's output for a batch of questions. Nothing in it depends on the answer, or on its length."""
 
     states: Tensor
     """[B,T,H], one for each token of the question."""
     mask: Tensor
-    """[B,T]"""
+    """[B,T], the question's own mask."""
     pooled: Tensor
-    """[B,P]"""
+    """[B,P], one vector for the whole question."""
     regions: Regions
     """The regions that the model was handed, or its rewriting of them, one for one."""
     layers: tuple[Memory, ...] = ()
@@ -59,6 +65,7 @@ class Text:
     """What the fusion's own `encode` made of this record."""
 
 
+@documented
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Fused:
     """Holds a fusion's output: a state for each query, and any attention over the regions."""
@@ -86,6 +93,7 @@ class Context:
         return self.fusion(queries, self.text)
 
 
+@documented
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Targets:
     """Holds the right answers of a batch, in the form that the head trains on."""
@@ -100,6 +108,7 @@ class Targets:
     """For a head that needs a continuation, [B,N,H]: the text model's state just before each token."""
 
 
+@documented
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Step:
     """Holds the output of one decoding step of a generative head."""
@@ -107,11 +116,14 @@ class Step:
     logits: Tensor
     """[B,V], for the next token."""
     state: Any
-    """Handed to the next step, once. Its tensors have the batch first, so that `select_rows` can pick beams."""
+    """Handed to the next step, once, so it may change in place. It is anything that `select_rows` can pick beams from:
+    a nest of tuples, lists, dicts and dataclasses whose tensors have the batch first, or an object with a
+    `select_rows(rows)` method."""
     attention: Tensor | None = None
-    """[B,R]"""
+    """[B,R]: where this step looked, if the head attends."""
 
 
+@documented
 @from_mapping
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Loss(Keyed):
@@ -122,7 +134,7 @@ class Loss(Keyed):
     counts: Tensor
     """[B]: how many predictions each sum covers, such as the answer's tokens."""
     terms: Mapping[str, Tensor] = field(default_factory=dict)
-    """Named shares of `totals`, each [B], which training logs apart."""
+    """Named shares of `totals`, each [B], which training logs as `loss/NAME`."""
 
     @property
     def loss(self) -> Tensor:

@@ -7,17 +7,20 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from zoo.docstrings import documented
+
 Projection = Callable[[Tensor], Tensor]
 
 
+@documented
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Regions:
     """Holds a batch's image features: a vector and a box for each region of each photo."""
 
     features: Tensor
-    """[B,R,D]"""
+    """[B,R,D], a vector for each region."""
     mask: Tensor
-    """[B,R], true where real."""
+    """[B,R], true where real. Each row has at least one real region."""
     boxes: Tensor
     """[B,R,4]: left, top, right and bottom, in 0..1 of the original, upright photo."""
     grid: tuple[int, int] | None = None
@@ -41,7 +44,10 @@ class Regions:
 
     @property
     def photos(self) -> "Regions":
-        """Return the regions with one row for each photo, where several rows ask about the same one."""
+        """Return the regions with one row for each photo, where several rows ask about the same one.
+
+        After `dataclasses.replace`, every row counts as its own photo.
+        """
         return self if self._shared is None else self._shared[0]
 
     @property

@@ -6,12 +6,14 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from zoo.docstrings import documented
 from zoo.errors import ZooError
 
 Layouts = Mapping[str, Mapping[str, Any]]
 """By transformers' model type, such as "llava": the values that some of a part's options must have in it."""
 
 
+@documented
 @dataclass(kw_only=True)
 class StockModel:
     """Collects the configuration, processor and weights of a stock class, from each part in the order of a name."""

@@ -9,6 +9,7 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
+from zoo.docstrings import documented
 from zoo.parts.part import Part
 from zoo.parts.records import Text, Wants
 from zoo.parts.regions import Regions
@@ -16,8 +17,12 @@ from zoo.parts.tokenizer import Tokenizer
 from zoo.parts.tokens import Tokens
 
 
+@documented
 class TextModel(Part):
-    """Reads the question, and the regions if it can. It owns its tokenizer."""
+    """Reads the question, and the regions if it can. It owns its tokenizer.
+
+    Set `tokenizer` and `width`, and write `forward`. Nothing in its `Text` may depend on the answer, or on its length.
+    """
 
     kind = "text"
 
@@ -25,6 +30,7 @@ class TextModel(Part):
         standardise: bool = Field(default=False, description="Standardise the pooled vector on the training data.")
 
     tokenizer: Tokenizer
+    """A `WordTokenizer`, which learns the data's own words, or any other `Tokenizer`."""
     width: int
     """H, the width of a token's state."""
     pooled_width: int | None = None
@@ -47,6 +53,7 @@ class TextModel(Part):
         self.tokenizer.save(folder)
 
 
+@documented
 class Continuation(TextModel, ABC):
     """Extends a text model to read on past the question. Declare it with `Traits(continues=True)`.
 
@@ -62,7 +69,10 @@ class Continuation(TextModel, ABC):
         """Read answer tokens [B,N]. Gives the vectors [B,N,H] that predict the token after each, and a state."""
 
     def output_layer(self) -> nn.Linear | None:
-        """Return the model's own layer from those vectors to logits (its LM head), or None."""
+        """Return the model's own layer from those vectors to logits (its LM head), or None.
+
+        Unless it is tied, freeze it or leave it out where `wiring.continued` is false.
+        """
         return None
 
     def final_logits(self, logits: Tensor) -> Tensor:

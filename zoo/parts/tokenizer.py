@@ -6,7 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from zoo.docstrings import documented
 
+
+@documented
 @dataclass(frozen=True, kw_only=True)
 class Encoded:
     """Holds one tokenised question, with any special tokens that its model puts around it."""
@@ -20,6 +23,7 @@ class Encoded:
     """From `encode_turns`: how many of the ids come before each photo, in the order in which the turns show them."""
 
 
+@documented
 class Turn(NamedTuple):
     """Holds one message of a conversation."""
 
@@ -33,8 +37,13 @@ class Turn(NamedTuple):
         return "".join(each for each in self.content if isinstance(each, str))
 
 
+@documented
 class Tokenizer(ABC):
-    """Converts between text and token ids: questions for a text model, and answers for a generative head."""
+    """Converts between text and token ids: questions for a text model, and answers for a generative head.
+
+    `len(tokenizer)` is V, the size of its vocabulary. For an export to ONNX, `save` must write a `tokenizer.json`,
+    unless it is a `WordTokenizer`.
+    """
 
     stops: tuple[int, ...] = ()
     """Tokens that end an answer. Training teaches the first."""
@@ -63,7 +72,10 @@ class Tokenizer(ABC):
         """Turn an answer's token ids back into text, as the inverse of `encode_answer`."""
 
     def encode_turns(self, turns: Sequence[Turn]) -> Encoded:
-        """Tokenise a conversation that ends with a user's turn. The offsets are into that turn's `text`."""
+        """Tokenise a conversation that ends with a user's turn. The offsets are into that turn's `text`.
+
+        Where photos stand among the texts, fill in `Encoded.slots`. The text model gets them as `question.slots`.
+        """
         raise NotImplementedError
 
     def answer_room(self, question_tokens: int) -> int | None:

@@ -10,9 +10,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from zoo.docstrings import documented
 from zoo.parts.rows import to_device
 
 
+@documented
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Tokens:
     """Holds rows of token ids, padded on the right. Only the mask tells padding apart: its id is arbitrary."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from zoo.docstrings import documented
 from zoo.evaluation.spelling import number
 from zoo.model.model import Model
 from zoo.sheets import Sheet, notebook_html
@@ -11,6 +12,7 @@ from zoo.sheets import Sheet, notebook_html
 LOG, PLOT, CHECKPOINT, CHECKPOINT_WEIGHTS = "metrics.jsonl", "loss.png", "checkpoint.pt", "checkpoint-*.safetensors"
 
 
+@documented
 @dataclass(frozen=True, kw_only=True)
 class Run:
     """What `zoo.train` and `zoo.fit` return."""
