@@ -665,7 +665,7 @@ format:
 metric:
   accuracy:
     target: zoo_plugins.metrics.accuracy:Accuracy
-    summary: VQA accuracy with both sides always normalised; a plain match below four references
+    summary: VQA accuracy with both sides always normalised; a plain match where the references all differ
   vqa-official:
     target: zoo_plugins.metrics.accuracy:OfficialAccuracy
     summary: VQA accuracy exactly as the official script computes it
@@ -744,6 +744,10 @@ benchmark:
     prompt: &short "{question}\nAnswer the question using a single word or phrase."
     max_tokens: 128
     metric: mmmu
+    departures: >-
+      One line break goes before the prompt, where lmms-eval 0.7.3 has two. Where it guesses a choice, the reply is
+      wrong here. Choices are read by the rules in help(zoo.final_answer), so some replies score differently. Open
+      answers are scored alike.
   mmstar:
     summary: Multiple-choice questions that were chosen because they need the photo
     source: Chen et al. 2024
@@ -751,6 +755,9 @@ benchmark:
     format: benchmark-table
     prompt: "{question}\nAnswer with the option's letter from the given choices directly"
     metric: macro(by=l2_category)
+    departures: >-
+      Unlike in lmms-eval 0.7.3, the options are taken out of the question and written again as `A. text`. The scoring
+      is the same: the headline is the mean over categories, and `accuracy` is over all questions.
   mmbench:
     summary: Multiple choice in English, right only under every rotation of the choices
     source: Liu et al. 2023
@@ -758,6 +765,9 @@ benchmark:
     format: benchmark-table
     columns: answer_letter=answer
     max_tokens: 1024
+    departures: >-
+      Unlike in lmms-eval 0.7.3, no heading goes before the options or the hint. The headline, `circular`, is its score
+      without a judge.
   mathvista:
     summary: Mathematics in figures, charts and photos
     source: Lu et al. 2024
@@ -766,6 +776,10 @@ benchmark:
     columns: id=pid,question=question,answer_text=answer
     prompt: "{question}"
     metric: mathvista
+    departures: >-
+      The answer is asked for directly, as in mathvista_testmini_format of lmms-eval 0.7.3; published scores often let a
+      model reason, and a judge read it. Replies that lmms-eval reads without its judge score alike. Of the others, the
+      zoo reads a letter, a list and a decimal given for an integer, and `3 cm` is wrong.
   ai2d:
     summary: Multiple choice about school science diagrams
     source: Kembhavi et al. 2016
@@ -773,6 +787,8 @@ benchmark:
     format: benchmark-table
     columns: answer_index=answer
     max_tokens: 16
+    departures: >-
+      `B`, `B.` and `B. text` score as in lmms-eval 0.7.3. Only the zoo credits `The answer is B`.
   scienceqa:
     summary: School science questions that have a picture
     source: Lu et al. 2022
@@ -780,6 +796,9 @@ benchmark:
     format: benchmark-table
     columns: answer_index=answer
     max_tokens: 16
+    departures: >-
+      Unlike in lmms-eval 0.7.3, no heading goes before the options or the hint. `B`, `B.` and `B. text` score alike.
+      Only the zoo credits `The answer is B` and `(B)`.
   chartqa:
     summary: Questions about charts
     source: Masry et al. 2022
@@ -789,6 +808,7 @@ benchmark:
     prompt: "{question}\nAnswer the question with a single word."
     max_tokens: 16
     metric: relaxed
+    departures: &alike None is known from lmms-eval 0.7.3, but that a free reply is scored by its final answer.
   docvqa:
     summary: Questions about scanned documents
     source: Mathew et al. 2021
@@ -796,12 +816,16 @@ benchmark:
     format: docvqa
     prompt: *short
     max_tokens: 32
+    departures: *alike
   textvqa:
     summary: Questions about the text in photos
     source: Singh et al. 2019
     data: lmms-lab-encoder/textvqa:validation
     format: textvqa
     prompt: *short
+    departures: >-
+      Unlike in lmms-eval 0.7.3, the question keeps its letter case. No OCR tokens are shown. The scoring, `accuracy` by
+      VQA's rule, is the same.
   ocrbench:
     summary: Reading text, handwriting, documents and formulas
     source: Liu et al. 2024
@@ -811,6 +835,7 @@ benchmark:
     prompt: "{question}"
     max_tokens: 128
     metric: ocrbench
+    departures: *alike
   pope:
     summary: Whether an object is in the photo, as a test of hallucination
     source: Li et al. 2023
@@ -819,6 +844,8 @@ benchmark:
     prompt: *short
     max_tokens: 128
     metric: pope
+    departures: >-
+      A bare yes or no scores as in lmms-eval 0.7.3. Only the zoo reads `Yes.` and `No, there is not.`
   mme:
     summary: Pairs of yes/no questions in 14 categories of perception and cognition
     source: Fu et al. 2023
@@ -827,6 +854,7 @@ benchmark:
     prompt: *short
     max_tokens: 16
     metric: mme
+    departures: *alike
   gqa:
     summary: Compositional questions about scenes
     source: Hudson and Manning 2019
@@ -835,6 +863,8 @@ benchmark:
     prompt: *short
     max_tokens: 16
     metric: exact
+    departures: >-
+      Only the zoo ignores an article, and only lmms-eval 0.7.3 a hyphen.
   realworldqa:
     summary: Spatial questions about everyday and driving scenes
     source: xAI 2024
@@ -842,6 +872,9 @@ benchmark:
     format: benchmark-table
     prompt: "{question}"
     max_tokens: 16
+    departures: >-
+      Unlike in lmms-eval 0.7.3, the options are taken out of the question and written again as `A. text`. Only the zoo
+      reads `two` as `2`.
 
 suite:
   general:

@@ -18,13 +18,22 @@ class Benchmark(Table):
 
 
 class DocVqa(Benchmark):
+    """Reads DocVQA's and InfographicVQA's records as a `table`, scored by `anls`.
+
+    They are known by questionId beside docId, data_split or image_local_name. ST-VQA needs --format docvqa.
+    """
+
     signatures = ({"questionId", "docId"}, {"questionId", "data_split"}, {"questionId", "image_local_name"})
     result_keys = ("questionId", "answer")
     metric = "anls"
 
 
 class TextVqa(Benchmark):
-    """Sets with ten votes a question that are scored by VQA's own script: TextVQA, and the hub's VQA and VizWiz."""
+    """Reads sets with ten votes a question as a `table`: TextVQA, and the hub's copies of VQA and VizWiz.
+
+    They are known by ten `answers` beside question_id and the photo. `accuracy` then uses the official normaliser. Name
+    TextVQA's photos with --images train_images.
+    """
 
     signatures = (
         {"question_id", "image_id", "answers"},
@@ -45,11 +54,22 @@ class TextVqa(Benchmark):
 
 
 class ChartQa(Benchmark):
+    """Reads ChartQA's records as a `table`, scored by `relaxed`.
+
+    They are known by query and label, beside imgname or human_or_machine. Name the charts with --images png.
+    """
+
     signatures = ({"imgname", "query", "label"}, {"query", "label", "human_or_machine"})
     metric = "relaxed"
 
 
 class Pope(Benchmark):
+    """Reads POPE's yes/no records as a `table`, scored by `pope`.
+
+    They are known by question_id, image, text and label; or on the hub by question_id, image_source, category and
+    answer. Name COCO's photos with --images val2014.
+    """
+
     signatures = ({"question_id", "image", "text", "label"}, {"question_id", "image_source", "category", "answer"})
     metric = "pope"
 
@@ -59,7 +79,11 @@ class Pope(Benchmark):
 
 
 class AOkVqa(Benchmark):
-    """Its multiple-choice task; or, where the choices are ignored, its direct-answer task."""
+    """Reads A-OKVQA's records as a `table`. They are known by choices and difficult_direct_answer.
+
+    The metric is `multiple-choice`; or with `--columns choices=`, `direct-answer`. Name COCO's photos with --images
+    val2017.
+    """
 
     signatures = ({"choices", "difficult_direct_answer"},)
 

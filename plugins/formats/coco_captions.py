@@ -10,7 +10,11 @@ _SPLIT = re.compile(r"(?:train|val|test)\d{4}")
 
 
 class CocoCaptions(zoo.Format):
-    """Makes an example of each caption, so that a model learns all of a photo's captions."""
+    """Reads a JSON object of `images` (id, file_name) and `annotations` (id, image_id, caption).
+
+    Each caption is an example with the caption's id, so that a model learns all of a photo's captions. Photos are also
+    sought in their split's folder, such as val2014, beside the file or one level up.
+    """
 
     def recognises(self, source: zoo.Source) -> bool:
         whole = source.parsed

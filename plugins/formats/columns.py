@@ -1,6 +1,7 @@
 """Which of a table's columns could play which role, going by their names."""
 
 import re
+import textwrap
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import count, product, takewhile
 from string import ascii_lowercase
@@ -8,26 +9,29 @@ from string import ascii_lowercase
 import zoo
 from zoo_plugins.formats.cells import Row, column_names
 
-# For each role, the usual names without letter case, spaces or marks. Those after a bar count only if none before does.
-USUAL = {
-    "image": "decodedimage image imagename imagepath imagefile imagefilename img imgname imgpath filename filepath "
-    "photo picture file path images figurepath imagelocalname | imageid imgid imageurl",
+# For each role, its usual names. Those after a bar count only if none before does.
+_NAMES = {
+    "image": "decoded_image image image_name image_path image_file image_filename img img_name img_path file_name "
+    "file_path photo picture file path images figure_path image_local_name | image_id img_id image_url",
     "images": "",  # `image`, for a column whose cells hold any number of photos
-    "question": "question | questions questiontext query prompt text sent",
-    "answer": "answers answer multiplechoiceanswer labels label directanswers correctanswer correctoption "
-    "correctchoice rightanswer answerlabel answerkey answeridx gtanswer groundtruth gt response correct",
+    "question": "question | questions question_text query prompt text sent",
+    "answer": "answers answer multiple_choice_answer labels label direct_answers correct_answer correct_option "
+    "correct_choice right_answer answer_label answer_key answer_idx gt_answer ground_truth gt response correct",
     "answers": "",
-    "id": "questionid | qid | id | qaid",
-    "choices": "choices options multiplechoices answerchoices candidates | distractors wronganswers incorrectanswers",
+    "id": "question_id | qid | id | qa_id",
+    "choices": "choices options multiple_choices answer_choices candidates | distractors wrong_answers "
+    "incorrect_answers",
     "hint": "hint",
-    "answer_type": "answertype",
-    "question_type": "questiontype",
+    "answer_type": "answer_type",
+    "question_type": "question_type",
     # The right choice, in a form that need not be worked out.
     "answer_text": "",
     "answer_letter": "",
-    "answer_index": "correctchoiceidx",
+    "answer_index": "correct_choice_idx",
     "answer_number": "",
 }
+USUAL = {role: names.replace("_", "") for role, names in _NAMES.items()}
+"""The same names as `folded` spells them."""
 KEYS = ("answer_text", "answer_letter", "answer_index", "answer_number")
 Roles = dict[str, list[str]]
 
@@ -41,6 +45,14 @@ _ANSWER_LIKE, _CORRECTED = (
 _NUMBERED_IMAGE = re.compile(r"(?:image|img)[0-9]{1,2}")
 _PHOTO_LABELS = USUAL["image"].partition("|")[2].split()
 _CHOICE = re.compile(r"(choice|option|opt|answer|ans)([0-9]+|[a-z])")
+
+
+def usual_names() -> str:
+    """List each role's usual names, for the table's docstring."""
+    lines = (
+        f"{role}: {', '.join(names.split()).replace(', |,', '; or else')}" for role, names in _NAMES.items() if names
+    )
+    return "\n".join(textwrap.fill(line, 112, initial_indent=" " * 4, subsequent_indent=" " * 8) for line in lines)
 
 
 def folded(name: object) -> str:

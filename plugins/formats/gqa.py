@@ -6,7 +6,10 @@ import zoo
 
 
 class Gqa(zoo.Format):
-    """The structural type (verify, query, ...) is the answer type; the semantic one, the question type."""
+    """Reads a JSON object of records by question id, each with imageId, question, and any answer and types.
+
+    The structural type (verify, query, ...) is the answer type, and the semantic one is the question type.
+    """
 
     result_keys = ("questionId", "prediction")
 

@@ -9,7 +9,11 @@ from zoo_plugins.formats.table import Table
 
 
 class LabelStudio(Table):
-    """Reads each task's `data` as a row, with a column for each control that annotators typed or chose in."""
+    """Reads each task's `data` as a row, with a column for each control that annotators typed or chose in.
+
+    A lone control holds the answers; of several, name one with --columns answer=NAME. A question's id is its task's.
+    Cancelled annotations are left out. Name the uploaded photos' folder with --images.
+    """
 
     def recognises(self, source: zoo.Source) -> bool:
         task = first_record(source)

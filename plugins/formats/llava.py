@@ -19,7 +19,18 @@ _OWN = {*_TALKS, *_PHOTOS, *_IDS, "query", "response", "history"}
 
 
 class Llava(zoo.Format):
-    """Reads each exchange as an example, with the turns before it and the photos shown so far."""
+    """Reads each exchange as an example, with the turns before it and the photos shown so far.
+
+    A record has `conversations`, `messages` or `texts`, or else `query` and `response`. A turn has from and value, role
+    and content, or user and assistant. Messages in a row from one speaker are one turn. System and tool messages are
+    not read. A record's examples are one group. They have its id, with -1, -2 and so on if there are several, or are
+    numbered from 1 if ids repeat.
+
+    Photos lie beside the turns, under `image` or `images`, or within them, as image items or <img> tags. Markers and
+    items in any turn take them in order, and those that merely open or end the first turn are dropped. Without markers,
+    all are shown from the start. A record with neither photos nor markers is text alone. If no record has a photo and
+    they have other fields, name the photos' field with --columns image=NAME, or say that there is none with image=.
+    """
 
     def recognises(self, source: zoo.Source) -> bool:
         first = _lone_record(source) or first_record(source)

@@ -22,7 +22,11 @@ _MATHVISTA_HINTS = {
 
 
 class Published(Table):
-    """Counts every row as a question, letters its choices, and breaks its scores down by category."""
+    """Reads a named benchmark's `table`, in which every row is a question. It is never recognised unasked.
+
+    Choices are shown with letters. The answer type, by which scores are broken down, is the first of the columns
+    answer_type, subject, category, type and question_type that a row fills.
+    """
 
     def recognises(self, source: zoo.Source) -> bool:
         return False
@@ -45,7 +49,11 @@ class Published(Table):
 
 
 class Mme(Published):
-    """Marks the two questions about each photo as a `pair`. A file without categories is named for its one."""
+    """Reads MME's table, or one category's text file, as a `benchmark-table`.
+
+    The two questions about each photo are marked as a `pair`, and lose "Please answer yes or no.". A file without
+    categories is named for its one, as in mme=color.txt.
+    """
 
     def mended(self, record: Record) -> Record:
         return {"pair" if name == "question_id" else name: cell for name, cell in record.items()}
@@ -63,7 +71,7 @@ class Mme(Published):
 
 
 class MathVista(Published):
-    """Adds a question's unit to it, and says which type of answer it takes."""
+    """Reads MathVista's table as a `benchmark-table`, and adds to each question its unit and its type of answer."""
 
     def finished(self, example: zoo.Example, source: zoo.Source) -> zoo.Example:
         unit, precision = (as_text(example.fields.get(name)) for name in ("unit", "precision"))

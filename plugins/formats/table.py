@@ -9,7 +9,7 @@ import zoo
 from zoo_plugins.formats import identity
 from zoo_plugins.formats.answer_keys import with_choices
 from zoo_plugins.formats.cells import Row, column_names, warn
-from zoo_plugins.formats.columns import Columns, Roles
+from zoo_plugins.formats.columns import Columns, Roles, usual_names
 from zoo_plugins.formats.joining import ANSWER_ROLES, with_annotations
 from zoo_plugins.formats.named import NAME, described, named_examples, wide_rows
 from zoo_plugins.formats.rivals import agreed_answers, settled
@@ -18,10 +18,46 @@ _FILE_NAME = re.compile(r".+\.[A-Za-z]{3,4}")
 
 
 class Table(zoo.Format):
-    """The format of last resort: it takes any file, so that it can say what the file lacks."""
+    __doc__ = f"""Reads a table with a row for each question, or for each photo. It is the format of last resort.
+
+Columns take their roles by these names, whatever their letter case, spaces and underscores:
+
+{usual_names()}
+
+--columns ROLE=NAME names any other, by name, number or dotted path. A table without a header is read by number, as
+in image=1,question=2,answer=3. A hint goes before its question.
+
+Ids come from the id column, or a distinct `index`. Where they are missing or repeat, questions are numbered from 1.
+
+Several references come from a list, from answer_1, answer_2 and so on, from `a<OR>b`, or from rows that differ only
+in their answer. Without ids, such rows stay apart where they are fewer than one in a thousand. In a CSV file,
+['red', 'dark red'] is a list if every cell of its column is one, or if the column has the role `answers`.
+
+Choices come from a list, an object keyed by letter, or columns such as A, B, C; option_1, option_2; choice_a,
+choice_b; or answer1, answer2 beside correct_answer. Where only the wrong ones are listed, the right one takes each
+place in turn. Options that end the question, as "A: blue, B: red", become its choices if the answer is their
+letter. One reading holds for the whole answer column: as text, letter, or place from 0 or 1. Rows with the ids
+index + k·10⁶ are MMBench's rotations, which make `circular` the headline.
+
+Several photos come from image_1, image_2 and so on, of which any may be blank, or from a list in one cell. In a CSV
+file that is ['a.jpg', 'b.jpg'], [a.jpg, b.jpg], or names with their suffixes between commas, semicolons, bars or
+spaces. Under the role `images` they need no suffixes, and a blank means no photo. A cell that is one existing
+file's name is never divided.
+
+`<image 2>` in a question or a choice names the second photo, or the second photo column. Bare `<image>` markers
+take the photos in order, and a lone one takes them all. A marker that only stands beside a question about one photo
+is dropped.
+
+Cells may be divided by commas, semicolons, tabs or bars. JSON records may lie under a key, be keyed by id or by
+column, or be nested under their photo. Parquet may have the hub's embedded photos and class labels. A workbook's
+merged cell holds for each of its rows.
+
+These are refused: two columns of one name, a key twice in one JSON object, several sheets of questions until one is
+named, and a workbook's date in the computer's own short format, which has no one look.
+"""
 
     def recognises(self, source: zoo.Source) -> bool:
-        return True
+        return True  # so that it can say what the file lacks
 
     def read(self, source: zoo.Source) -> Iterable[zoo.Example]:
         columns = Columns({role: name for role, name in source.columns.items() if role != "questions"})

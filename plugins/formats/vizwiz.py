@@ -9,6 +9,12 @@ _OWN_KEYS = {"image", "question", "answers", "answer_type", "answerable"}
 
 
 class VizWiz(zoo.Format):
+    """Reads a JSON list of records with image and question, and any answers, answer_type and answerable.
+
+    A question's id is its photo's name, which starts with VizWiz_. Photos are also sought in their split's folder, such
+    as val, beside the file or one level up.
+    """
+
     result_keys = ("image", "answer")
 
     def recognises(self, source: zoo.Source) -> bool:

@@ -20,7 +20,15 @@ _FOLDERS = ("questions", "annotations")
 
 
 class Vqa(zoo.Format):
-    """Either file of a pair may be named. The other is found by its name, and a test split has no other."""
+    """Reads a pair of files in VQA's layout: questions (question_id, image_id, question) and their annotations.
+
+    Name either one. The other is found by its name, beside it or in the sibling folder Questions or Annotations, or is
+    given with --annotations, as OK-VQA's is. A test split has no other. VQA v1's multiple_choices become choices.
+
+    Photos are found by COCO's names, also in their split's folder, such as val2014. VQA-CP mixes splits, so give
+    --images the folder that holds those. For a test-dev score, predict the full test file: the server refuses results
+    for test-dev alone.
+    """
 
     def recognises(self, source: zoo.Source) -> bool:
         question, note = _first(source.parsed, "questions").keys(), _first(source.parsed, "annotations").keys()

@@ -28,6 +28,7 @@ class BilinearAttention(zoo.Fusion):
         out = Σ_t x_t + Lin(query)
 
     The paper has no query. All else is done once for a question, whatever the number of its queries.
+    So every token of an answer shares one attention map.
     """
 
     traits = zoo.Traits(reads_regions=True, reads_question=True)

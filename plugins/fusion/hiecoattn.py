@@ -24,6 +24,11 @@ class HierarchicalCoAttention(zoo.Fusion):
         hˢ = tanh(Lin(drop([q̂ˢ + v̂ˢ + g; hᵖ])))       the result
 
     g = Lin(query) lets each of a head's queries find something else. The paper has no query, and so no g.
+
+    With Att(K, guide) = Σ_i softmax_i(Lin(drop(tanh(K_i + guide)))) x_i, each with its own weights, the modes are:
+
+        alternating: s = Att(Lin(Q), g),  v̂ = Att(Lin(V), Lin(s)),  q̂ = Att(Lin(Q), Lin(v̂))
+        parallel:    C = tanh(Q Lin(V)ᵀ),  q̂ = Att(Q′ + C V′, g),  v̂ = Att(V′ + Cᵀ Q′, g),  Q′ = Lin(Q),  V′ = Lin(V)
     """
 
     traits = zoo.Traits(reads_regions=True, reads_question=True)
@@ -94,7 +99,7 @@ class _Side:
 
 
 class _Attend(nn.Module):
-    """a = softmax_i Lin(drop(tanh(key_i + guide))), and Σ_i a_i x_i."""
+    """Computes Att."""
 
     def __init__(self, dim: int, dropout: float) -> None:
         super().__init__()
@@ -108,7 +113,7 @@ class _Attend(nn.Module):
 
 
 class _Alternating(nn.Module):
-    """s = Att(Lin(Q), g),  v̂ = Att(Lin(V), Lin(s)),  q̂ = Att(Lin(Q), Lin(v̂)), each with its own weights."""
+    """Attends to the words, the regions and the words again."""
 
     def __init__(self, dim: int, dropout: float) -> None:
         super().__init__()
@@ -123,7 +128,7 @@ class _Alternating(nn.Module):
 
 
 class _Parallel(nn.Module):
-    """C = tanh(Q Lin(V)ᵀ),  q̂ = Att(Q′ + C V′, g),  v̂ = Att(V′ + Cᵀ Q′, g), where Q′ = Lin(Q) and V′ = Lin(V)."""
+    """Attends to the words and the regions at once, through their affinity."""
 
     def __init__(self, dim: int, dropout: float) -> None:
         super().__init__()

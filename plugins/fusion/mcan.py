@@ -28,6 +28,7 @@ class ModularCoAttention(zoo.Fusion):
         out = LN(x̃ + ỹ + Lin(query))
 
     The paper has no query. All else is done once for a question, whatever the number of its queries.
+    So every token of an answer shares one attention map.
     """
 
     traits = zoo.Traits(reads_regions=True, reads_question=True, static=True)

@@ -24,6 +24,9 @@ class CompactBilinear(zoo.Fusion):
     N(z) = y / ‖y‖,  y = sign(z) √|z|                          over all of one query's regions at once
     α_j = softmax_k Lin_j(ReLU(Lin(drop(N(MCB(q, v))_k))))
     out = N(MCB([Σ_k α_1k v_k; …; Σ_k α_Gk v_k], q))
+
+    A query against 196 regions is 3.1 million values at the default width. So each photo's spectra are made once for
+    all its queries, which are pooled in chunks. The FFT runs in float32 under mixed precision.
     """
 
     tiny = {"dim": 96, "hidden": 24, "dropout": 0.0}

@@ -27,6 +27,12 @@ class ModuleNetwork(zoo.Fusion):
         describe    m = Lin([c; m; unit(Lin(c) ⊙ pool(a))]); the four above clear m
 
     The result is [query; m]. The attention is the top map after each step, and the note names each step's module.
+
+    The controller reads the query q and the question's states h, with c_0 learned, and gives the weights w:
+
+        u_t = Lin([Lin_t(q); c_{t−1}])
+        w_t = softmax(Lin(ELU(Lin(u_t))))
+        c_t = Σ_i softmax_i(Lin(u_t ⊙ h_i)) h_i
     """
 
     traits = zoo.Traits(reads_regions=True, reads_question=True)
@@ -72,12 +78,7 @@ class ModuleNetwork(zoo.Fusion):
 
 
 class _Controller(nn.Module):
-    """From the query q and the question's states h, with c_0 learned:
-
-    u_t = Lin([Lin_t(q); c_{t−1}])
-    w_t = softmax(Lin(ELU(Lin(u_t))))
-    c_t = Σ_i softmax_i(Lin(u_t ⊙ h_i)) h_i
-    """
+    """Gives each step its modules' weights and their argument."""
 
     def __init__(self, spec: ModuleNetwork.Spec, wiring: zoo.Wiring) -> None:
         super().__init__()

@@ -11,7 +11,17 @@ from zoo_plugins.layers.rescaling import Rescale, unit_length, unit_scale
 
 
 class Stacked(zoo.Fusion):
-    """Glimpses side by side, or with `hops`, one after another."""
+    """Sets glimpses of the regions v beside the query q, as Show, Ask, Attend and Answer does.
+
+        α_j = softmax_k Lin_j(drop(ReLU(W drop(v_k) + Lin(drop(q)))))
+        out = [Σ_k α_1k v_k; …; Σ_k α_Gk v_k; q]
+
+    Each v_k has unit length, or with `rescale` length √D. With `hops` it is the stacked attention network instead,
+    which refines the query u in turn. Then v_k = tanh(Lin(f_k)), and each hop has its own weights:
+
+        p = softmax_k tanh(Lin(tanh(Lin(v_k)) + tanh(Lin(u))))
+        u ← u + Σ_k p_k v_k
+    """
 
     traits = zoo.Traits(reads_regions=True, static=True)
     tiny = {"dim": 24, "dropout": 0.0}
@@ -44,11 +54,7 @@ class Stacked(zoo.Fusion):
 
 
 class _Glimpses(nn.Module):
-    """Show, Ask, Attend and Answer, on regions v of unit length, or with `rescale` of length √D.
-
-    α_j = softmax_k Lin_j(drop(ReLU(W drop(v_k) + Lin(drop(q)))))
-    out = [Σ_k α_1k v_k; …; Σ_k α_Gk v_k; q]
-    """
+    """Computes the glimpses side by side."""
 
     def __init__(self, spec: Stacked.Spec, wiring: zoo.Wiring) -> None:
         super().__init__()
@@ -74,11 +80,7 @@ class _Glimpses(nn.Module):
 
 
 class _Hops(nn.Module):
-    """The stacked attention network. With v_k = tanh(Lin(f_k)) and u the query, each hop has its own weights:
-
-    p = softmax_k tanh(Lin(tanh(Lin(v_k)) + tanh(Lin(u))))
-    u ← u + Σ_k p_k v_k
-    """
+    """Refines the query hop by hop."""
 
     def __init__(self, hops: int, dim: int, wiring: zoo.Wiring) -> None:
         super().__init__()

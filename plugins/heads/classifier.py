@@ -23,6 +23,12 @@ class Classifier(zoo.ScoringHead):
 
     With n_a of n references giving answer a, the softmax loss is −Σ_a (n_a / n) log p_a. The sigmoid loss is
     binary cross-entropy against the accuracy that answer a would earn, summed over the answers.
+
+    On multiple-choice data it also learns to tell the right choice from the question's others.
+
+    `match` adds 20 (1 + Lin(fused)) cos(g, e_a − ē) to each logit, for the photo's global token g and the answers'
+    SigLIP embeddings e with their mean ē. So put the same SigLIP in front, with standardise=true. The answers are
+    embedded before the first step; a few thousand take minutes on a CPU.
     """
 
     traits = zoo.Traits(static=True)

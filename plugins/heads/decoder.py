@@ -30,6 +30,9 @@ class Decoder(WordHead):
     network, to logits = W y.
 
     Its memory is the text model's last layer, where it has layers, and the question's states fused with the photo.
+
+    It learns its words from the training answers. The memory is never projected: an answer is far shorter, so the key
+    and value matrices are applied on the answer's side, which gives the same result.
     """
 
     traits = zoo.Traits(queries="states", layers=1)

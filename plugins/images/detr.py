@@ -16,6 +16,10 @@ class Detr(Detector):
     """A region is the decoder's last state for one object query, with the box that it predicts.
 
     The queries are ranked by the probability of their likeliest class, "no object" aside.
+
+    It keeps the photo's proportions, and gives the surest objects first, with no threshold. Photos go one at a time,
+    since padding would change what is found. With frozen=false the features learn, but the layers that choose and place
+    the boxes do not.
     """
 
     class Spec(Detector.Spec):

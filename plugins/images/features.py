@@ -23,6 +23,18 @@ class Precomputed(zoo.ImageEncoder):
     """Looks a photo's regions up by its id, and never opens the photo.
 
     Given no path, the tiny form draws random regions that depend on the id alone.
+
+    A file has no header, and one of these layouts. Boxes and features are float32 in base64.
+
+        original: image_id, image_w, image_h, num_boxes, boxes, features
+        LXMERT's: img_id, img_h, img_w, four columns of object and attribute labels, num_boxes, boxes, features
+
+    A photo's id is by default its file's name without the suffix. 42 and COCO_val2014_000000000042 find each other, and
+    where ids repeat, the first line wins. Lines may differ in their number of regions, and one with none gives a region
+    of zeros. Files are indexed on first use, and read a line at a time.
+
+    A saved model holds the path: to move the files, edit it in zoo.json. A file does not say which detector wrote it,
+    so another's features of width 2,048 draw no warning from lxmert or vlbert.
     """
 
     traits = zoo.Traits(needs_pixels=False)

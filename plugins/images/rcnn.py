@@ -29,6 +29,10 @@ class FasterRcnn(Detector):
 
     Each proposal takes the score and the refined box of its likeliest class, background aside. Of two boxes of one
     class that overlap by more than half, the weaker goes. The whole photo is always among the proposals.
+
+    It keeps the photo's proportions, and gives the surest objects first, with no threshold. Photos go one at a time,
+    since padding would change what is found. With frozen=false the features learn, but the layers that choose and place
+    the boxes do not.
     """
 
     class Spec(Detector.Spec):

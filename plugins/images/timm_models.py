@@ -23,7 +23,10 @@ _AFTER_THE_MAP = ("pre_logits", "head", "fc_norm", "attn_pool")
 
 
 class Timm(zoo.GridEncoder):
-    """The last feature map of a timm model, whether it is channels-first, channels-last or a row of tokens."""
+    """The last feature map of a timm model, whether it is channels-first, channels-last or a row of tokens.
+
+    A model that ends in several branches, such as CrossViT, needs pooled=true.
+    """
 
     class Spec(zoo.GridEncoder.Spec):
         model: str = Field(default="resnet50.a1_in1k", description="timm's name for it, with any weights tag.")

@@ -26,6 +26,8 @@ class VlmTower(zoo.ImageEncoder):
     Its extras are for the `vlm` text model: "prefix" (which of the prompt's tokens, up to the photo's last, are
     real), "tokens.*" (their ids and types), "inputs.*" (such as the grid's size), "layers.*" (features for deeper
     layers) and "split" (whether the model takes features photo by photo).
+
+    Features are cached in the weights' own precision, so a photo takes megabytes.
     """
 
     lossless = True

@@ -14,7 +14,18 @@ _plain = partial(normalise_answer, official=False)
 
 
 class Accuracy(zoo.Metric):
-    """References that all differ are accepted spellings, and any that repeat are votes."""
+    """Scores a normalised match with the references, in percent.
+
+    - References that all differ are accepted spellings, and a match with any earns 100.
+    - References that repeat are votes. Four or more follow VQA's rule, which is the mean of min(1, matches / 3) with
+      each annotator left out in turn: of ten, 1, 2, 3 and 4 matches earn 30, 60, 90 and 100. Of fewer, only the
+      majority's answer counts.
+    - With choices and under four references, the reply must name the right choice.
+
+    Both sides go through `zoo.normalise_answer(text, official=False)`, which keeps every sign and bracket. Ten
+    references in the formats vqa, vizwiz and textvqa get the official normaliser instead, as in lmms-eval, since
+    published scores rest on it. The report says which rule applied.
+    """
 
     percent = True
 
@@ -39,6 +50,13 @@ class Accuracy(zoo.Metric):
 
 
 class OfficialAccuracy(zoo.Metric):
+    """Scores by VQA's rule as the official script does (GT-Vision-Lab/VQA, March 2021), in percent.
+
+    It differs from `accuracy` in three ways. Its normaliser equates `-5` with `5`, `B+` with `B-`, and `A` with
+    nothing. It normalises nothing where four or more references all agree once trimmed, so `Yes.` scores 0 against ten
+    times `yes`. And it takes any four references for votes, and any fewer for accepted spellings.
+    """
+
     percent = True
 
     def score_examples(self, predictions: Sequence[str], examples: Sequence[zoo.Example]) -> dict[str, list[float]]:
@@ -51,6 +69,11 @@ class OfficialAccuracy(zoo.Metric):
 
 
 class Exact(zoo.Metric):
+    """Gives 100 where the whole answer equals the commonest reference, and otherwise 0.
+
+    Both go through `zoo.normalise_answer(text, official=False)`.
+    """
+
     percent = True
 
     def score_examples(self, predictions: Sequence[str], examples: Sequence[zoo.Example]) -> dict[str, list[float]]:

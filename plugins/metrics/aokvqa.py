@@ -7,6 +7,8 @@ import zoo
 
 
 class MultipleChoice(zoo.Metric):
+    """Gives 100 for the right choice, and otherwise 0. Questions without choices are left out."""
+
     percent = True
 
     def score_examples(self, predictions: Sequence[str], examples: Sequence[zoo.Example]) -> dict[str, list[float]]:
@@ -17,7 +19,10 @@ class MultipleChoice(zoo.Metric):
 
 
 class DirectAnswer(zoo.Metric):
-    """min(1, matches / 3), with no annotator left out."""
+    """Scores min(1, matches / 3) in percent, with no annotator left out and nothing normalised.
+
+    Questions that the column `difficult_direct_answer` marks are left out.
+    """
 
     percent = True
 

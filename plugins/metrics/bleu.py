@@ -14,6 +14,8 @@ _METHODS = ("none", "add-epsilon", "add-one", "NIST geometric", "Chen and Cherry
 
 
 class Bleu(zoo.Metric):
+    """Gives bleu-1 to bleu-4, from 0 to 1: nltk's `corpus_bleu` over all references, on lower-cased word tokens."""
+
     class Spec(zoo.Metric.Spec):
         smoothing: int = Field(
             default=2,

@@ -15,6 +15,8 @@ _COGNITION = ("commonsense_reasoning", "numerical_calculation", "text_translatio
 
 
 class Macro(zoo.Metric):
+    """Takes the `accuracy` within each value of a column, and gives the mean of those, in percent."""
+
     percent = True
 
     class Spec(zoo.Metric.Spec):
@@ -31,7 +33,11 @@ class Macro(zoo.Metric):
 
 
 class Mme(zoo.Metric):
-    """Fu et al. 2023: a category earns its accuracy, plus the share of its photos with both answers right."""
+    """Gives each category its accuracy plus the share of its photos with both answers right, and sums them.
+
+    A category can earn 200, and the whole benchmark 2,800. `mme` is `mme-perception` plus `mme-cognition`. A reply is
+    read as yes or no by its first four characters, as MME's script does.
+    """
 
     def score_examples(self, predictions: Sequence[str], examples: Sequence[zoo.Example]) -> dict[str, float]:
         marks = (_yes_or_no(text) == each.answer.lower() for text, each in zip(predictions, examples, strict=True))

@@ -13,6 +13,8 @@ Figures = dict[str, list[float]]
 
 
 class Strict(zoo.Metric):
+    """Gives 100 for the very text of any reference. Only the spaces around it and its Unicode form are ignored."""
+
     percent = True
 
     def score(self, predictions: Sequence[str], references: Sequence[Sequence[str]]) -> Figures:
@@ -21,7 +23,11 @@ class Strict(zoo.Metric):
 
 
 class Anls(zoo.Metric):
-    """Biten et al. 2019, equation 1: 1 - NL where the normalised Levenshtein distance NL is at most the threshold."""
+    """Scores 1 - NL in percent, where NL is the normalised Levenshtein distance to the nearest reference.
+
+    Letter case and extra spaces are ignored (Biten et al. 2019, equation 1). Past the threshold an answer earns 0, as
+    in the challenge's script. The `anls` package gives 0 at exactly the threshold too.
+    """
 
     percent = True
 
@@ -43,7 +49,11 @@ class Anls(zoo.Metric):
 
 
 class Relaxed(zoo.Metric):
-    """Masry et al. 2022, section 5.1, as Pix2Struct's code and lmms-eval compute it."""
+    """Gives 100 for a number within the tolerance of any reference, or for another answer that matches but for case.
+
+    It follows Masry et al. 2022, section 5.1, as Pix2Struct's code and lmms-eval compute it. So `25%` is 0.25, a
+    reference of 0 is matched as text, and a word's final full stop is not forgiven.
+    """
 
     percent = True
 
@@ -77,7 +87,10 @@ class Relaxed(zoo.Metric):
 
 
 class TokenOverlap(zoo.Metric):
-    """Over the words of the normalised answer, with repeats counted. F1 chooses among several references."""
+    """Gives token-f1, token-recall and token-precision, in percent: SQuAD's overlap of normalised words.
+
+    Repeated words count each time. Of several references, the one with the best F1 is used for all three.
+    """
 
     percent = True
 

@@ -12,7 +12,12 @@ _DENIAL = re.compile(r"\b(?:no|not)\b|n['’]t\b|^\W*(?:false|0)\W*$", re.IGNORE
 
 
 class Pope(zoo.Metric):
-    """The authors' script takes `NO`, `No!` and an empty reply for yes. Where it would, its figure is given apart."""
+    """Gives pope-f1, -precision, -recall, -accuracy and -yes, in percent, over the yes/no questions.
+
+    Yes is the positive class, and pope-yes is the share of replies that mean it. A reply means no if its first sentence
+    has no, not or n't, and otherwise yes. An empty one is wrong. The authors' script takes `NO`, `No!` and an empty
+    reply for yes. Where it would misread a reply, pope-script-f1 gives its figure too.
+    """
 
     percent = True
 

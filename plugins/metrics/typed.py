@@ -39,7 +39,12 @@ class _RightOrWrong(zoo.Metric):
 
 
 class Mmmu(_RightOrWrong):
-    """Yue et al. 2024. Its script picks a choice at random where it can read none, and here that reply is wrong."""
+    """Gives 100 for the right choice, or for an open answer that holds the reference after any cue such as "is".
+
+    Numbers match to two decimals, and texts in any letter case. As in the official rule, a text may match inside a
+    word: "I cannot see the image." is right for "no". The official script picks a choice at random where it can read
+    none, and here that reply is wrong.
+    """
 
     figure = "mmmu"
     rule = (
@@ -57,7 +62,12 @@ class Mmmu(_RightOrWrong):
 
 
 class MathVista(_RightOrWrong):
-    """Lu et al. 2024. Its script has a language model read any other reply, and here that reply is wrong."""
+    """Gives 100 for the right choice, number or list.
+
+    An integer is cut to its whole part, a decimal is rounded to the question's `precision`, and spaces in a list are
+    ignored. The official script has a language model read any other reply, such as "3 cm", and here that reply is
+    wrong.
+    """
 
     figure = "mathvista"
     rule = (
@@ -77,7 +87,11 @@ class MathVista(_RightOrWrong):
 
 
 class OcrBench(_RightOrWrong):
-    """Liu et al. 2024. A question earns a point, so that the whole benchmark has 1,000."""
+    """Gives 100 for a reply that contains a reference, in any letter case.
+
+    In HME100k's formulas, case counts and spaces do not. ocrbench-points is the number of such replies, of 1,000 in the
+    whole benchmark.
+    """
 
     figure = "ocrbench"
     rule = (

@@ -15,7 +15,14 @@ from zoo_plugins.metrics.words import Words, words
 
 
 class WordMovers(zoo.Metric):
-    """Between unit vectors, with unknown words left out. Undefined where either side has no known word."""
+    """Gives the word mover's distance to the nearest reference, between unit vectors, as gensim's `wmdistance` does.
+
+    Lower is better. Unknown words are left out. Where either side has no known word, the question is left out of the
+    mean and counted in wmd-undefined.
+
+    With a model's hub id or folder as `vectors`, a word's vector is the mean of its pieces in the embedding table. The
+    default is a 90 MB download. Distances compare only under the same vectors, which the report names.
+    """
 
     lower_is_better = True
 

@@ -22,7 +22,30 @@ _SHORTEST_SECRET = 12
 
 
 class OpenAi(zoo.RemotePredictor):
-    """Asks a model on a server with OpenAI's API, such as vLLM, Ollama, `zoo serve` or a hosted one."""
+    """Asks a model on a server with OpenAI's API, such as vLLM, Ollama, `zoo serve` or a hosted one.
+
+    It needs the `openai` extra. It can be asked, evaluated and benchmarked, but not trained, calibrated, exported or
+    served. The key is never stored or printed, and a URL with a password or a query is refused. Photos go upright and
+    at full size, with the pixels that a local model gets and no metadata. No redirect is followed.
+
+    Retries:
+    - A request is tried again after a 408, 409, 429 or 5xx, a lost connection, a stall or an empty reply. One that
+      still fails stops the job, with its question's id, and is never scored. Repeat the command to go on.
+    - A reply with the API's `refusal`, or that ends in `content_filter`, is not asked for again, and counts as
+      unanswered.
+    - Without --max-tokens or a benchmark's limit, the server's own holds. A reply that reaches it is marked `cut`, even
+      if thinking left it empty.
+    - Each reply is stored as it arrives, in --out and under replies/ in the cache. The cache's copies are deleted when
+      the work finishes, since a server's model may change: to keep an evaluation, give --out.
+    - Ctrl+C waits for the requests under way. After a second one or a hard kill, those are asked again.
+
+    Give chat=false for a model that is no chat model, such as a classifier, or that has a prompt of its own. A model
+    then answers open questions through `zoo serve` as it does directly. Its scores can still differ:
+    - The API gives no likelihoods to rank choices by. A chat model writes its reply to lettered choices, and any other
+      answers without seeing them.
+    - A direct evaluation raises the token limit to fit long references, so give both the same --max-tokens.
+    - An empty answer is wrong when given directly, and a failure when it comes from a server.
+    """
 
     class Spec(zoo.RemotePredictor.Spec):
         url: str = zoo.Field(description="The API's base, such as http://127.0.0.1:8000/v1.")

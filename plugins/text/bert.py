@@ -14,6 +14,10 @@ class Bert(PrefixText):
     """Reads `[CLS] question [SEP]` in both directions, and continues with `answer [SEP]` as the second sentence.
 
     The pooled vector is the state of `[CLS]`.
+
+    It writes through a prefix mask: the question sees none of the answer, and each answer token is predicted from a
+    `[MASK]` that sees the question and the tokens before it. Answers come out in lower case and keep their spacing, as
+    in t-shirt and 1.50.
     """
 
     traits = zoo.Traits(continues=True)

@@ -23,6 +23,9 @@ class BlipText(AdaptableText):
 
     Projecting a photo into keys and values costs several times more than reading a question, so it is done
     once for each photo of a batch, and that photo's questions attend over the one copy together.
+
+    Its attention is the cross-attention of all layers and heads, weighted by the size of the values. BLIP's decoder
+    never reads the photo, so an answer's words have no maps.
     """
 
     traits = zoo.Traits(reads_regions=True, one_photo=True, one_turn=True)

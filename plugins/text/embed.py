@@ -8,7 +8,11 @@ from zoo_plugins.bases.word_model import WordModel
 
 
 class Embed(WordModel):
-    """x_t = drop(tanh(Emb(w_t))), and their mean as the pooled vector: a bag of words."""
+    """x_t = drop(tanh(Emb(w_t))), and their mean as the pooled vector: a bag of words.
+
+    A word that a GloVe file lacks starts at random, or has zeros with glove_mode=beside. Only the training data's words
+    are taken from the file, and a saved model answers without it.
+    """
 
     traits = zoo.Traits(causal=True)
     tiny = {"embedding": 24, "dropout": 0.0}

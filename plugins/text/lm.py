@@ -27,7 +27,12 @@ TEMPLATE = (
 
 
 class LanguageModel(CausalText):
-    """Reads the question inside a prompt template, which has a place for a connector's tokens."""
+    """Reads the question inside a prompt template, which has a place for a connector's tokens.
+
+    The default template is the model's chat format, or `Question: … Answer:` where it has none. A word sees only the
+    photos before it. No code from the model's repository is run. A model without attention, such as Mamba, cannot write
+    with genhead.
+    """
 
     path_options = ("model",)
 

@@ -29,6 +29,9 @@ class Lxmert(AdaptableText):
         pooled = tanh(Lin(l at [CLS]))
 
     Its layers are the words' states, and its attention is the last Att(l, r), as a mean over the heads.
+
+    It has no language head, so it takes any head but genhead. The authors cut a question to 20 tokens with its two
+    marks, which is limit=18. On regions of another width than 2,048, the first layer for regions starts afresh.
     """
 
     traits = zoo.Traits(reads_regions=True, one_photo=True, one_turn=True)

@@ -16,7 +16,11 @@ State = tuple[Tensor, ...]  # the hidden states, then an LSTM's cells; each [B, 
 
 
 class Recurrent(WordModel, zoo.Continuation):
-    """x_t = tanh(drop(Emb(w_t))) through a recurrent network, whose state at the true length is pooled."""
+    """x_t = tanh(drop(Emb(w_t))) through a recurrent network, whose state at the true length is pooled.
+
+    A word that a GloVe file lacks starts at random, or has zeros with glove_mode=beside. Only the training data's words
+    are taken from the file, and a saved model answers without it.
+    """
 
     tiny = {"embedding": 24, "dim": 48, "dropout": 0.0}
 

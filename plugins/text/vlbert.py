@@ -47,6 +47,9 @@ class VlBert(PrefixText):
 
     The pooled vector is the state of `[MASK]`, and a written answer starts at its position, so n never counts the
     answer. The layers hold the whole sequence. The attention is the last layer's, as a mean over the heads.
+
+    Started from BERT, the photo enters with a gain of zero, as in the paper, and is ignored until that learns. Of the
+    authors' files, the fine-tuned classifier, the ResNet of the e2e checkpoints and the JSON features are not read.
     """
 
     traits = zoo.Traits(reads_regions=True, continues=True)

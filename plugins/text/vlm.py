@@ -29,6 +29,10 @@ class VlmText(CausalText):
 
     The prefix is read once for all of a photo's questions, unless it sees them or the model keeps a recurrent state.
     The regions of an encoder other than its own become tokens by a new projection.
+
+    A batch holds a copy of the photo's keys and values for each question, so lower the batch size or `tokens` if it
+    does not fit. Attention pictures average all layers and heads. In LLaVA-NeXT and LLaVA-OneVision they show only the
+    tile of the whole photo.
     """
 
     traits = zoo.Traits(continues=True, reads_regions=True)
