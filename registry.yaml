@@ -745,7 +745,7 @@ benchmark:
     max_tokens: 128
     metric: mmmu
     departures: >-
-      One line break goes before the prompt, where lmms-eval 0.7.3 has two. Where it guesses a choice, the reply is
+      One line break goes before the prompt, where lmms-eval 0.7.3 has two. A reply at which it guesses is
       wrong here. Choices are read by the rules in help(zoo.final_answer), so some replies score differently. Open
       answers are scored alike.
   mmstar:
@@ -808,7 +808,7 @@ benchmark:
     prompt: "{question}\nAnswer the question with a single word."
     max_tokens: 16
     metric: relaxed
-    departures: &alike None is known from lmms-eval 0.7.3, but that a free reply is scored by its final answer.
+    departures: &alike The rules are those of lmms-eval 0.7.3, except that a reply is scored by its final answer.
   docvqa:
     summary: Questions about scanned documents
     source: Mathew et al. 2021

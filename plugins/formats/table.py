@@ -24,6 +24,9 @@ Columns take their roles by these names, whatever their letter case, spaces and 
 
 {usual_names()}
 
+A `split` column is known by a name such as split or is_test, or by values such as train and test. A `group` column
+must always be named.
+
 --columns ROLE=NAME names any other, by name, number or dotted path. A table without a header is read by number, as
 in image=1,question=2,answer=3. A hint goes before its question.
 
