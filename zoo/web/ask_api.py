@@ -30,18 +30,22 @@ class AskRequest(BaseModel):
         max_length=64,
         description="A model that was trained on fixed questions takes their names; left out, it answers them all.",
     )
-    history: tuple[tuple[_Text, _Text], ...] = Field(default=(), description="Earlier questions, with their answers.")
+    history: tuple[tuple[_Text, _Text], ...] = Field(
+        default=(), description="Up to 200 earlier [question, answer] pairs."
+    )
     model: ModelName = None
     choices: tuple[_Text, ...] | None = Field(
         default=None, min_length=1, max_length=MAX_CHOICES, description="Rank these answers instead of searching."
     )
     top: int = Field(default=1, ge=1, le=100, description="How many answers to find, the answer itself included.")
-    beams: int = Field(default=1, ge=1, le=16)
+    beams: int = Field(default=1, ge=1, le=16, description="The width of the beam search. 1 is greedy.")
     max_tokens: int | None = Field(default=None, ge=1, le=MAX_TOKENS, description="Where a written answer is cut.")
-    prompt: _Text | None = Field(default=None, description="Text around `{question}`. By default, --prompt.")
+    prompt: _Text | None = Field(
+        default=None, description="Text around `{question}`. By default, --prompt, or else as `zoo eval` would ask."
+    )
     min_confidence: MinConfidence = None
     photo_id: _Id | list[_Id] = Field(
-        default="", description="What each photo's precomputed features are looked up by."
+        default="", description="What each photo's precomputed features are looked up by. In a form, its file's name."
     )
 
 
@@ -56,11 +60,13 @@ class AnswerReply(BaseModel):
     text: str
     confidence: float = Field(description="The probability that the model gives to the whole answer.")
     calibrated: float | None = Field(description="The probability of being right, if the model is calibrated.")
-    abstained: bool = Field(description="Below `min_confidence`. The text is then empty.")
+    abstained: bool = Field(
+        description="Below `min_confidence`. The text is then empty, and the withheld answer is the first alternative."
+    )
     cut: bool = Field(description="The answer reached `max_tokens`.")
     question_cut: bool = Field(description="The question was too long for the model, and lost its end.")
     foreign: bool = Field(description="The model has learnt a few fixed questions, and was not trained for this one.")
-    alternatives: list[AlternativeReply]
+    alternatives: list[AlternativeReply] = Field(description="Other answers, likeliest first.")
 
     @classmethod
     def of(cls, answer: Answer) -> "AnswerReply":
@@ -79,7 +85,14 @@ def ask_routes(service: Service) -> APIRouter:
 
     @router.post("/v1/ask", openapi_extra=request_body(example, schema, as_form(schema, service.workers)))
     async def ask(request: Request) -> AskReply:
-        """Answer questions about the same photos, each after the same history, in their order."""
+        """Answer questions about the same photos, each after the same history, in their order.
+
+        Send JSON, or a form in which each `photo` is a file and a list's field is repeated. A form has no `history`.
+
+        A photo is JPEG, PNG, WebP, AVIF, GIF, BMP, TIFF, JPEG 2000 or PPM; or HEIC or DICOM, with their extras. There
+        may be up to 64, and `[]` asks about none. `<image 2>` in a question stands for the second. A choice that a
+        classifier's list lacks is refused.
+        """
         if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
             body = AskRequest.model_validate(await _form(request, service.upload_mb))
         else:

@@ -27,6 +27,7 @@ def chat_routes(service: Service) -> APIRouter:
 
     @router.get("/v1/models/{name:path}")
     async def retrieve_model(name: Annotated[str, Path(openapi_examples={first: {"value": first}})]) -> dict[str, Any]:
+        """Describe one model."""
         return card(service.find(name)[0])
 
     # The schema's nested models are referred to where it lies in the OpenAPI document.
@@ -38,7 +39,32 @@ def chat_routes(service: Service) -> APIRouter:
 
     @router.post("/v1/chat/completions", openapi_extra=described)
     async def chat_completion(request: Request) -> Response:
-        """Answer the last turn of a conversation about any number of photos, whole or as it is written."""
+        """Answer the last turn of a conversation about any number of photos, whole or as it is written.
+
+        **Conversations.** The server keeps none, so each request carries all of it: up to 64 photos and 200 earlier
+        exchanges. Consecutive messages of one role are one turn. Photos are `data:` URLs in the user's messages,
+        numbered from 1 through the whole conversation, and may stand among the words. A typed `<image 2>` places the
+        second photo there if the same turn sent it, and otherwise refers back to it. A follow-up reuses its photos'
+        features while they are within `--cache-mb`. Given a photo alone, a model with fixed questions answers them all,
+        as a JSON object.
+
+        **The reply.** Each choice also has `confidence` and `calibrated`. A cut answer has the `finish_reason`
+        "length". An abstention has empty `content`, and a `refusal`. `usage` counts the tokens of the words and of the
+        answer, without the photos or `--prompt`.
+
+        **Streams.** The response starts with the first piece, so an error before that has its own status. A later one
+        is the event `data: {"error": ...}`, which no `[DONE]` follows. The model stops when the client leaves or a
+        `stop` sequence appears, after which `confidence` is null. A classifier's answer comes in one piece, as does any
+        under a `min_confidence`.
+
+        **Other fields.**
+
+        - A system message goes before the first turn's words, for an instruction-tuned model.
+        - Ignored, and listed in the reply's `warnings`: a system message for any other model, the penalties, a
+          classifier's `temperature`, and an assistant's greeting before the first user message.
+        - Ignored: `user`, `detail` and unknown fields.
+        - Refused: `n` above 1, tools, `logprobs`, `logit_bias`, JSON or audio output, `web_search_options` and `store`.
+        """
         body = ChatRequest.model_validate_json(await request.body())
         body.check()
         name, worker = service.find(body.model)

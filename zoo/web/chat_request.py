@@ -53,7 +53,7 @@ class ChatMessage(BaseModel):
 
 
 class StreamOptions(BaseModel):
-    include_usage: bool | None = None
+    include_usage: bool | None = Field(default=None, description="End the stream with a chunk that has `usage`.")
 
 
 class ChatRequest(BaseModel):
@@ -61,13 +61,15 @@ class ChatRequest(BaseModel):
 
     model: ModelName = None
     messages: list[ChatMessage] = Field(description="The conversation, which ends with the user's turn.")
-    max_tokens: int | None = Field(default=None, ge=1)
-    max_completion_tokens: int | None = Field(default=None, ge=1)
-    stop: list[str] = Field(default=[], max_length=16)
+    max_tokens: int | None = Field(default=None, ge=1, description=f"Where the answer is cut, at most {MAX_TOKENS:,}.")
+    max_completion_tokens: int | None = Field(default=None, ge=1, description="The same, and wins over `max_tokens`.")
+    stop: list[str] = Field(default=[], max_length=16, description="Texts at which the answer ends.")
     temperature: float | None = Field(default=None, ge=0, allow_inf_nan=False, description="Above 0, sample.")
-    top_p: float | None = Field(default=None, ge=0, le=1)
-    seed: int | None = None
-    stream: bool | None = None
+    top_p: float | None = Field(
+        default=None, ge=0, le=1, description="Sample among the likeliest tokens that together have this probability."
+    )
+    seed: int | None = Field(default=None, description="The same seed gives the same sampled answer.")
+    stream: bool | None = Field(default=None, description="Send the answer as it is written, in server-sent events.")
     stream_options: StreamOptions | None = None
     min_confidence: MinConfidence = None
 
