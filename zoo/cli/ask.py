@@ -78,7 +78,11 @@ def ask(
     device: Device = "auto",
     json: Json = False,
 ) -> None:
-    """Ask questions about some photos, a PDF or none, or about every photo in a folder."""
+    """Ask questions about some photos, a PDF or none, or about every photo in a folder.
+
+    The first argument after the model is a photo or its id, unless it can only be a question. Those after it are photos
+    while they have an image's or a PDF's suffix, or an image's content.
+    """
     words = [photo, *(questions or ())]
     if unknown := [word for word in (model, *words) if re.fullmatch(r"--?[a-z][\w-]*(=.*)?", word)]:
         raise ZooError(f"There is no option {unknown[0]}. `zoo ask --help` lists them.")

@@ -41,7 +41,11 @@ def check(
     device: Annotated[str, Option(help="auto is CUDA where there is one, and else the CPU.")] = "auto",
     json: Json = False,
 ) -> None:
-    """Run the conformance kit on a part. The exit status is 1 if a check fails."""
+    """Run the conformance kit on a part. The exit status is 1 if a check fails.
+
+    With --json it prints part, kind, passed and checks, each with its check, message and status: passed, failed or
+    exempt.
+    """
     from zoo.testing import kit
     from zoo.testing.subject import Subject
 

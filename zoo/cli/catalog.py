@@ -43,7 +43,11 @@ def info(
     tiny: Tiny = False,
     json: Json = False,
 ) -> None:
-    """Describe a model, or one part, format, metric or benchmark. No weights are fetched."""
+    """Describe a model, or one part, format, metric or benchmark. No weights are fetched.
+
+    A word that is a recipe too, such as mcb or lxmert, means the recipe. For the part, add --kind, as in
+    `zoo info mcb --kind fusion`.
+    """
     from zoo.catalog.describing import describe_entry, entries_called
 
     entries = entries_called(name, kind and kind.lower())
@@ -111,7 +115,11 @@ def plugins(json: Json = False) -> None:
 
 @app.command()
 def cache(clear: Annotated[bool, Option("--clear", help="Delete it.")] = False, json: Json = False) -> None:
-    """Show or clear the cache of what frozen image encoders and text models gave."""
+    """Show or clear the cache of what frozen image encoders and text models gave.
+
+    Past ZOO_CACHE_GB, the encoder that was unused longest goes first. One that was used in the last day loses only its
+    oldest entries. Frozen text models are cached only on a CPU.
+    """
     from rich.filesize import decimal
 
     from zoo.inputs.cache_directory import cache_root, contents

@@ -43,7 +43,11 @@ def serve(
     cache_mb: Annotated[int, Option(min=1, metavar="N", help="Each model's memory for photos' features.")] = 512,
     device: Device = "auto",
 ) -> None:
-    """Serve models on a web page and through an HTTP API. ZOO_API_KEY, if it is set, guards both."""
+    """Serve models on a web page and through an HTTP API. ZOO_API_KEY, if it is set, guards both.
+
+    /docs describes the API. The page keeps the last ten questions of its last 100 browsers in memory, by a cookie. Its
+    file picker takes only what a browser calls an image, so send DICOM files to the API.
+    """
     require_libraries(page=not no_page)
     if data and no_page:
         raise zoo.ZooError("--data gives the page its samples, so it has no use with --no-page.")

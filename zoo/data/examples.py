@@ -112,7 +112,15 @@ def photos_of(examples: Iterable[Example]) -> dict[str, Photo]:
 
 
 class Dataset(Sequence[Example]):
-    """Holds one split's examples, as `zoo.read` returns them. A slice is a `Dataset` too."""
+    """Holds one split's examples, as `zoo.read` returns them. A slice is a `Dataset` too.
+
+    Attributes:
+        metric: The benchmark's headline metric.
+        prompt: The benchmark's template for open questions. `zoo.evaluate` uses it for a chat model that has none.
+        max_tokens: Where `zoo.evaluate` cuts a written answer off. Training uses neither this nor `prompt`.
+        notes: What was merged or left out on the way here. Reports repeat it.
+        split_column: The column that divides the rows into several splits, if one does.
+    """
 
     def __init__(
         self,
@@ -130,15 +138,10 @@ class Dataset(Sequence[Example]):
         self.source = source
         self.result_keys = result_keys
         self.metric = metric
-        """The benchmark's headline metric."""
         self.prompt = prompt
-        """The benchmark's template for open questions, in which `zoo.evaluate` asks a chat model."""
         self.max_tokens = max_tokens
-        """Where the benchmark cuts a written answer off."""
         self.notes = tuple(notes)
-        """What was merged or left out on the way here. Reports repeat it."""
         self.split_column = split_column
-        """The column that divides the rows into several splits, if one does."""
 
     def __len__(self) -> int:
         return len(self._examples)

@@ -11,7 +11,10 @@ from zoo.docstrings import documented
 
 @documented
 class Format(ABC):
-    """Turns one layout of file into examples."""
+    """Turns one layout of file into examples.
+
+    Plugins' formats are asked before the built-in ones. `zoo info NAME` prints a format's docstring.
+    """
 
     kind: ClassVar[str] = "format"
     result_keys: tuple[str, str] = VQA_RESULT_KEYS

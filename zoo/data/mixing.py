@@ -18,6 +18,9 @@ def mix(*sets: Any, weights: Sequence[float] | None = None) -> Dataset:
 
     An id gains its set's number, as in `2/17`. Each set's split column is obeyed.
 
+    If any set marks validation rows, those are the validation data, and nothing else is held out. Otherwise groups are
+    held out of all the sets together. The metric is the sets' own if they agree, and otherwise accuracy.
+
     Args:
         weights: For each set, how often its rows come up in an epoch: 3 is three times, and 0.5 is a half that is
             drawn anew each epoch. Rows are repeated only in training, so validation has each of its own once.

@@ -33,17 +33,34 @@ def read(
 ) -> Dataset:
     """Read one split: a file, its shards, a hub id, records, a Hugging Face dataset, a data frame or `Example`s.
 
-    Shards are a folder, a glob or a list of paths. A hub id is `owner/name:split`. `FILE:PART` is one sheet of a
-    workbook, one key of a JSON object, or the rows with that value in a split column.
-    `images` is the photos' folder, where they are not beside the file. `columns` names a table's own columns,
-    as `{"image": "photo"}` or `"image=photo,answer=a"`, by name, number or dotted path. Its role `group` names a
-    column, such as a patient's id, whose rows are not independent. `format` chooses one instead of recognising it.
-    `columns="history="` reads each exchange of a conversation without the turns before it.
-    `columns="questions=a+b"` names the columns of answers in a table that has a row for each photo.
-    `annotations` is a separate file with the answers.
-    A benchmark's name, such as "mmmu", reads it from the hub, with its prompt, answers' length and metric.
-    "mmmu=PATH" reads a copy under the same rules, as does a `format` that is a benchmark's name and no format's.
-    No photo is opened, and faulty rows are kept: training and evaluation list them before they start.
+    No photo is opened, though each PDF is once, to count its pages. Faulty rows are kept: training and evaluation list
+    them before they start, by the number that a spreadsheet shows, or in JSON by the record's place from 1. `zoo info
+    FORMAT` gives each layout, and `zoo info table` the usual names of columns.
+
+    A photo's name is looked up under `images`, or else beside the file and in the folder `images` there. Backslashes,
+    other letter case and a missing suffix are allowed for. Under `images`, leading folders are dropped one by one until
+    a file is found. A photo's id is its file's name without the suffix; absent files that share a name add their
+    folders, as `scan1/a`.
+
+    Args:
+        data: Shards are a folder, a glob or a list of paths. A hub id is `owner/name:split` or
+            `owner/name:config/split`. `FILE:PART` is one sheet of a workbook, one key of a JSON object, or the rows
+            with that value in a split column. A benchmark's name, such as "mmmu", reads it from the hub, with its
+            prompt, answers' length and metric, and "mmmu=PATH" reads a copy under the same rules. A file goes before a
+            benchmark of its name, which is then "builtin:mmmu".
+        images: The photos' folder. For GQA it may be a Parquet table with the columns `id` and `image`.
+        columns: The roles of a table's own columns, as `{"image": "photo"}` or `"image=photo,answer=a"`, by name,
+            number or dotted path. An empty name ignores a column. `group` names one, such as a patient's id, whose rows
+            are not independent. `split` names the one that divides the rows, in place of one that is found by its name
+            or by values such as train and test. `questions=a+b` names the columns of answers in a table that has a row
+            for each photo. `history=` reads each exchange of a conversation without the turns before it.
+        encoding: The file's, if it is not UTF-8. It is never guessed.
+        format: One from `zoo list format`, instead of recognising it. A benchmark's name that is no format's reads
+            `data` under that benchmark's rules.
+        annotations: A separate file with the answers: a table with question ids, or an object from id to answer.
+
+    Raises:
+        AmbiguityError: The file has two readings that give different results. Its `readings` hold the options.
     """
     roles = _column_map(columns)
     if "history" in roles:

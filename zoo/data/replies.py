@@ -90,9 +90,52 @@ class Statement(NamedTuple):
 def final_answer(reply: str) -> str:
     """Return the text of a free reply's final answer, or the reply itself if it is a plain answer.
 
-    Thinking, up to `</think>`, is dropped. Of the rest, the last stated answer counts: in `\\boxed{}`, `<answer>` or
-    JSON, or after "Answer:" or "the answer is". The result is empty if the reply stops before it answers,
-    or takes its answer back and gives no clear new one.
+    The result is empty if the reply stops before it answers, or takes its answer back and gives no clear new one. No
+    rule guesses. The rules for prose know English; boxes, tags and JSON work in any language.
+
+    - A reply that states no answer stays as it is.
+        `Two dogs.` gives `Two dogs.`
+    - Thinking is dropped, as is any of gpt-oss's channels but the final one.
+        `<think>Three?</think>Two` gives `Two`
+    - The last stated answer counts: in `\\boxed{}`, `<answer>` or JSON, or after "Answer:" or "the answer is". Its
+      Markdown and LaTeX wrapping go, and so does any reason, remark or emoji after it.
+        `Answer: 5. Wait, the answer is **6**.` gives `6`
+        `The answer is 6, not 5.` gives `6`
+        `Answer: 6 (the top row)` gives `6`
+    - LaTeX that only typesets a value is spelt plainly. Any other formula stays.
+        `\\boxed{\\frac{1}{2}}` gives `1/2`
+    - "As follows" announces the one line after it, or else a closing line that alone is bold.
+        `The answer is as follows: 12` gives `12`
+    - A correction, such as "Wait," or "Actually", withdraws the answer. It must end by repeating it, or by stating a
+      choice, a number, yes or no in its place.
+        `The answer is 5. Wait, I missed two. So there are 7.` gives `7`
+    - What would be so if the facts were different is no answer. Under any other condition, an answer must agree with
+      the rest.
+        `The answer is 4. If toys were counted, the answer would be 5.` gives `4`
+
+    Scoring reads every reply in this way, and adds rules that need the question. A reply is scored whole, less its
+    thinking, where a reference is prose: over 20 words, or itself stating an answer. LaTeX or a remark that spells the
+    reference is kept. With choices, here cat, dog and hen, three more rules are tried on the stated answer, and failing
+    that on the whole reply:
+
+    - It is a choice's text, once normalised.
+        `Dog.` names dog
+        `fox` names nothing
+    - It opens with one letter, which the rest does not contradict.
+        `(b)` names dog
+        `B. It barks.` names dog
+        `A, B` names nothing
+        `B. cat` names nothing
+    - It mentions one choice. Of several, its last conclusion counts, or else the one that its first or last sentence
+      asserts. A denial or a question is no mention. A reply that says "none of the options" must still pick one
+      outright.
+        `It is not a cat but a dog.` names dog
+        `It is too big for (A). So it is (B).` names dog
+        `A cat or a dog` names nothing
+        `It lacks vitamin B.` names nothing
+
+    Where the choices are themselves letters, as labels in a diagram are, `A` is read as most of the other replies are,
+    and a note says how. A reply that gives or names nothing is unanswered: metrics see it as empty.
     """
     if not _MARKED.search(reply.lower()):
         return reply

@@ -24,6 +24,9 @@ class Source:
     """Gives a `Format` the user's data file, or records from Python, in which case `path` is None.
 
     A split in shards reads as one file, and `path` is the first of them.
+
+    `images`, `columns`, `encoding` and `annotations` are what the user gave `zoo.read`. The file is parsed once, for
+    all the formats that are asked.
     """
 
     def __init__(

@@ -24,6 +24,9 @@ def compare(folders: Sequence[PathLike], metric: str | None = None) -> dict[str,
     Pairing takes out how hard each question is, so it tells apart models whose own intervals overlap.
     `metric` is a figure or a metric: by default the headline if they share one, and otherwise accuracy.
     Returns what `zoo compare --json` prints.
+
+    The interval counts groups of questions, and is widened where under 20 of them differ. A prompt is no part of a
+    question, so evaluations under two prompts can be compared.
     """
     if isinstance(folders, str | os.PathLike) or len(folders) < 2:
         raise ZooError("Name at least two evaluations' folders to compare.")

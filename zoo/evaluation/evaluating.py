@@ -50,17 +50,32 @@ def evaluate(
 ) -> Report:
     """Ask a model every question in `data`, and return a `Report` of its answers and scores.
 
-    `model` is any `Predictor`, or whatever `zoo.load` takes, which is then loaded on `device`.
-    `data` is whatever `zoo.read` takes. `skip_bad` leaves out its faulty rows.
-    `limit` keeps the first questions, and `longest` those with the longest answers. `shuffled` asks each
-    question again about another photo, as a baseline. `metrics` adds to the three accuracies. `out` is a
-    folder for the predictions and the HTML report, which has lengths, BLEU and WMD unless `metrics` is given.
-    `by` names columns of the data to break the scores down by. `prompt` is a template with `{question}`; a
-    chat model that has none is asked open questions in the data's own, or else for brief answers. `max_tokens` is
-    by default the data's too. `rotate` adds MMBench's circular evaluation.
+    Repeating the call with the same `out` goes on where it stopped. `help(zoo.final_answer)` says how replies are read.
+    A chat model is shown lettered choices as `A. text`, before "Answer with the option's letter from the given choices
+    directly.", and its likeliest letter is its answer.
 
-    Repeating the call with the same `out` goes on where it stopped.
-    With `distributed`, the processes of a torchrun job share the work, and all of them must call it.
+    Args:
+        model: Any `Predictor`, or whatever `zoo.load` takes, which is then loaded on `device`.
+        data: Whatever `zoo.read` takes. A split without answers gets predictions and no scores.
+        beams, batch_size, precision: As in `Model.ask_many`.
+        limit: Keep only the first questions.
+        longest: Keep the questions whose longest reference has the most words; of equals, the earlier. On VQA v2's
+            validation split, 100,000 follows the VGGPT-2 thesis's subset, but drops no grey photo or rare length.
+        shuffled: Ask each question again with each of its photos replaced by another, as a baseline.
+        metrics: Names to add to the three accuracies. With `out`, the default is length, bleu and wmd.
+        skip_bad: Leave out faulty rows.
+        out: A folder for report.html, report.json, results.json and the predictions. A line of predictions.jsonl has
+            `id`, `photo`, `photo_number`, `question`, `prediction`, `confidence`, `references` and `scores`; and where
+            they apply, `read_as`, `choices`, `rotations`, `history`, the types, `fields`, `calibrated`, `cut` and
+            `question_cut`. results.json has each reply as it was read, for the questions that were asked. In
+            predictions.csv, text that a spreadsheet would run as a formula follows an apostrophe.
+        by: Columns of the data to break the scores down by.
+        prompt: A template with `{question}`; by default, the model's own. A chat model that has none is asked open
+            questions in the data's, or else for brief answers. "{question}" asks them bare.
+        rotate: Add MMBench's circular evaluation.
+        distributed: Share the work among the processes of a torchrun job, all of which must make the call.
+        max_tokens: Where a written answer is cut off. By default it is the data's limit. Where there is none, or the
+            model thinks first, it is the model's own, raised to fit the references.
     """
     if min(beams, batch_size) < 1:
         raise ZooError("beams and batch_size must be at least 1.")

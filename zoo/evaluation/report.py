@@ -66,16 +66,23 @@ class Report:
     model: str
     data: str
     predictions: list[Prediction] = field(repr=False)
+    """One for each question. Its `text` is the whole reply, and its `answer` is what was scored."""
     metrics: dict[str, float] = field(default_factory=dict)
+    """Each figure, by its name."""
     intervals: dict[str, Interval] = field(default_factory=dict, repr=False)
-    """95%, clustered by photo, for each figure that is a mean over questions."""
+    """95%, from the standard error clustered by group: Wilson's form for percentages, and otherwise Student's. Each
+    figure that is a mean over questions has one. So does a headline that is no mean, such as POPE's F1, by a jackknife
+    over groups."""
     by_type: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False)
-    """For each answer type: its figures, its `count`, and their `intervals`."""
+    """For each answer type: its figures, its `count`, and their `intervals`. Where the data names none, the types are
+    yes/no, number and other."""
     by_question_type: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False)
+    """The same for each question type, which by default is the question's first two words."""
     baselines: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False)
     """Of `chance`, `prior`, `shuffled` and `ceiling`, those that are known, each in the form of a type."""
     training: dict[str, float] = field(default_factory=dict, repr=False)
-    """Where the training data is known: `shared_photos`, `unseen_predictions` and `unseen_references`."""
+    """Where the training data is known: `shared_photos`, `unseen_predictions` and `unseen_references`. A saved model
+    keeps only its photos' hashes, so the first can include pages that merely look alike."""
     scores: dict[str, list[float]] = field(default_factory=dict, repr=False)
     """The figures that each question has, in the order of `predictions`."""
     notes: list[str] = field(default_factory=list, repr=False)
@@ -88,7 +95,9 @@ class Report:
     prompt: str | None = None
     """The template that the questions were put in, if any."""
     calibration: dict[str, Any] = field(default_factory=dict, repr=False)
-    """Where answers have confidences: the calibration `error`, its `bins`, and the `coverage` at each threshold."""
+    """Where answers have confidences: the calibration `error`, its `bins`, and the `coverage` at each threshold. The
+    error is the mean gap between confidence and accuracy over ten bins of equal width, from 0 to 1, and noise inflates
+    it on a few hundred questions. It uses `Answer.calibrated` where there is one, and `raw_error` does not."""
 
     metric_of: dict[str, str] = field(default_factory=dict, repr=False)
     """For each figure, the metric that gives it."""

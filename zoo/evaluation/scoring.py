@@ -46,6 +46,10 @@ def score(
     order. `prediction` names their column, by name, number or dotted path. `pair_by` names the column of ids, or is
     "order" for rows in the data's order. A free reply is scored by its final answer or its choice.
     `train`, the training split, adds the question-prior baseline. The other options are `evaluate`'s.
+
+    The ids must be exactly the split's. A prediction may be a list of tokens. Rows without matching ids are paired by
+    order if a copied question or answer confirms it. Many programs copy the truth into their results, so a column that
+    is right nearly everywhere is scored only if no other could hold the predictions.
     """
     job = evaluation_job(out)
     chosen = choose_metrics(metrics, plotted=out is not None)

@@ -45,6 +45,9 @@ def fit(
 ) -> Run:
     """Choose and train the best model for `data` within a time limit. Repeating the call resumes it.
 
+    Each candidate is timed with blank weights, so nothing large is downloaded for one that is left out. Its schedule
+    may be cut to a third, or further if no other has run. One that fails is reported, and the rest go on.
+
     Args:
         data: The training split, or anything that `zoo.read` takes.
         out: The folder for the run.
@@ -52,6 +55,8 @@ def fit(
         val: Ranks the candidates, and is never trained on. Without it, some photos are held out until the refit.
         candidates: What to try, in order: names, runs' folders or hub ids. By default, the recipes offered for it.
         metric: What chooses among them. By default, the data's own headline metric.
+        skip_bad: Leave out faulty rows.
+        tiny: Rehearse with every part's tiny form.
     """
     start, folder, target = time.monotonic(), as_path(out).absolute(), pick_device(device)
     if not isinstance(minutes, int | float) or not 0 < minutes < 10**6:

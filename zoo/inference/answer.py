@@ -32,8 +32,11 @@ class Answer:
     alternatives: tuple[Alternative, ...] = ()
     """Other answers, likeliest first."""
     attention: Attention | None = field(default=None, repr=False, compare=False)
+    """Where the model looked, if that was recorded. `help(answer.attention)` lists its numbers. It is None for a blind
+    model, or one in which no part attends."""
     calibrated: float | None = None
-    """The probability that it is right, if the model has a calibration for this kind of question."""
+    """The probability that it is right, if the model has a calibration for this prompt and kind of question: open or
+    multiple-choice. A sampled answer has none."""
     abstained: bool = False
     """Whether it fell below `min_confidence`. `text` is then empty, and the first alternative is what it would be."""
     cut: bool = False
@@ -55,7 +58,12 @@ class Answer:
         return "" if misleads else f" ({self.confidence:.0%})"
 
     def draw(self) -> Image.Image:
-        """Draw the model's attention over the photo, with a panel for each word, and return a PIL image."""
+        """Draw the model's attention over the photo, with a panel for each word, and return a PIL image.
+
+        A head that fuses only the pooled question gives a panel for each glimpse instead. The answer's own words are
+        marked →. A grid gives a heat map, and regions their four heaviest boxes. A picture holds at most 39 maps, the
+        last ones, and its font lacks Chinese, Japanese and Korean.
+        """
         from zoo.inference import drawing  # here, because matplotlib is slow to import
 
         if self.attention is None:

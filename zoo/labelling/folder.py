@@ -46,6 +46,14 @@ def ask_folder(
     Repeating the call keeps what you have corrected in the file, and asks only what is new.
     Each page of a PDF is a photo, and `folder` may be one PDF.
 
+    Subfolders are included, and hidden files are not. Images are known by their content, so DICOM files need no suffix.
+    Questions are put as `zoo.evaluate` puts them, and nothing is written to the feature cache. The result counts each
+    question's answers, and lists what was skipped.
+
+    The table has `image` (the path from the table's folder), `question`, `answer`, `confidence`, `calibrated` and
+    `origin`, and for named questions `question_name` and `type`. `zoo.read` takes it. No cell runs as a formula: the
+    answer `=1+1` is written as `["=1+1"]`, such a question follows `<image>`, and such a path follows `./`.
+
     Args:
         model: A `Predictor`, or whatever `zoo.load` takes, which is then loaded on `device`.
         questions: A question, a list of texts or `Question`s, or the path of a table with the columns name,

@@ -28,6 +28,17 @@ def build(
 ) -> Model:
     """Build a model from four parts or a recipe's name.
 
+    A name follows this grammar. Words and keys ignore letter case, and values keep it. Quote a value that holds a comma
+    or a parenthesis, and double a quote inside it. `none` unsets an option that does not take text.
+
+        name = recipe | slot "+" part "+" slot "+" part
+        slot = part { "&" part }
+        part = [ plugin ":" ] word [ "(" key "=" value { "," key "=" value } ")" ]
+
+    Towers that `&` joins each preprocess the photo as they would alone. They must agree on `frozen`, `pretrained` and
+    `standardise`, and the boxes are the first one's. `standardise` takes its statistics from up to 1,024 training rows,
+    and keeps them when the model is fine-tuned.
+
     Args:
         name: Such as "vgg11+gpt2+coattn(heads=2)+genhead", or "vggpt2".
         pretrained: Start from pretrained weights. A part's own `pretrained` option wins.

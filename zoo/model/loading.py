@@ -37,6 +37,9 @@ def load(source: PathLike, *, device: str | torch.device = "auto") -> Model | An
 
     A folder or a hub id may also hold a model in transformers' layout, or a PEFT adapter. An id may end
     in `@revision`. A predictor's name, such as "openai(url=...,model=...)", gives that `Predictor` instead.
+
+    Loading runs no code from the folder. It refuses options that describe a far larger model than the stored weights
+    (eight times as many, and 200 million more), and configurations that name files elsewhere on this machine.
     """
     if (predictor := open_predictor(source)) is not None:
         return predictor

@@ -138,6 +138,10 @@ class Model(Network, Predictor):  # type: ignore[override]
         A model that has learnt only named questions refuses any other in a pair. In an `Example`, as an evaluation
         asks it, such a question is answered and marked `foreign`.
 
+        A VLM or a connector's language model reads each photo at its first marker, or else before the first question.
+        Other models attend over all the photos' regions, with a fixed code for each photo's place. A text model without
+        a chat format or a template reads the question and then the earlier exchanges, latest first.
+
         Args:
             beams: 1 is greedy. With more, the alternatives are the other beams.
             top: How many answers to find, the answer itself included.
@@ -310,7 +314,11 @@ class Model(Network, Predictor):  # type: ignore[override]
         return state if options.get("keep_vars") else untied(state)
 
     def save(self, folder: PathLike) -> Path:
-        """Save the model in `folder`, from which `zoo.load` rebuilds it offline, and return that path."""
+        """Save the model in `folder`, from which `zoo.load` rebuilds it offline, and return that path.
+
+        Processes that save one folder take turns, and `zoo.load` waits for a save. Files that you added stay, and so
+        does README.md once you have edited it. A folder that holds other files and no model is refused.
+        """
         return saving.save(self, self.manifest(), self.seen, as_path(folder))
 
     def export(
@@ -324,12 +332,29 @@ class Model(Network, Predictor):  # type: ignore[override]
         adapter: bool = False,
         allow_changes: int = 0,
     ) -> Path:
-        """Write a folder that runs without the zoo. Its `export.json` says how it agreed with this model.
+        """Write a folder that runs without the zoo, and return it. Its `export.json` says how it agreed with this
+        model.
+
+        The folder's example.py is run on made-up questions about rotated, transparent and 16-bit photos.
+        Log-probabilities must agree to 0.01 in ONNX and 0.05 in transformers, and confidences to 0.02; in half
+        precision, the last two are 0.5 and 0.2. Only a tie on a made-up photo is excused.
+
+        ONNX gives one float32 graph from pixels and token ids to probabilities, for any batch and length, with
+        tokenizer.json, preprocessing.json and answers.json. It needs the `onnx` extra.
+
+        For transformers, the checkpoint that the model started from must still be at hand, unless it is built from a
+        tower, a connector and a language model. Such a model is written in its language model's dtype.
+        generation_config.json holds the greedy search that was checked, and none of the base's sampling.
 
         Args:
-            data: Questions to compare the two on, up to `limit` of them, beside a few made-up ones.
-            int8: Write `model.int8.onnx` too. It needs `data`.
-            adapter: For transformers: write the LoRA adapter alone, instead of merging it.
+            folder: A new or empty folder, or an earlier export.
+            to: "onnx" takes a classifier on a grid encoder. "transformers" takes a VLM, BLIP or ViLT, or parts that fit
+                LLaVA's or Idefics3's class. Anything else is refused with the reason.
+            data: Questions to compare the two on, up to `limit` of them, beside the made-up ones. They need no answers.
+            int8: Write `model.int8.onnx` too, with convolutions' ranges from up to 128 questions of `data`. Its changed
+                answers are reported and refuse nothing. Its probabilities depend slightly on the rest of the batch.
+            adapter: For transformers: write the LoRA adapter alone, instead of merging it. It is refused if anything
+                else was trained. A local base goes by its folder's name alone, so put it beside the adapter.
             allow_changes: How many of the answers that are compared may differ. More, and nothing is written.
         """
         from zoo.exporting.exporting import export

@@ -71,7 +71,14 @@ class BenchmarkTable:
 
     @property
     def results(self) -> list[dict[str, Any]]:
-        """Each cell, with its model, benchmark, metric, score and status, and its difference from the baseline."""
+        """List each cell, as a dict with these keys.
+
+        - Which it is: `model` (as it was typed), `label`, `benchmark` and `blind`.
+        - Its headline: `metric`, `score` (None if it failed) and `interval`.
+        - Against the baseline: `difference`, `difference_interval`, `p`, `corrected_p` and `significant`.
+        - What was asked: `count`, `unanswered` and `tiny`.
+        - Its outcome: `status` (done, failed, waiting or undefined), `reason`, and its evaluation's `folder`.
+        """
         return [
             {"model": name, "label": self._labels[name], "benchmark": label, "blind": blind, "metric": cell.figure}
             | {"score": cell.score.value, "interval": cell.interval, **cell.score.figures()}

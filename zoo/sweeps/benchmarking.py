@@ -52,15 +52,24 @@ def benchmark(
 
     A cell that fails stops no other and raises nothing: see the table's `failed`.
 
+    Each model is loaded once, and not at all if its cells are done and its files, plugins and hub commit are the same.
+    A PEFT adapter is loaded every time. Any other predictor is known by its `name` and `identity()` alone. Old cells
+    stay, and are used again if you change back. Tracebacks are in `logs/`.
+
     Args:
         models: Predictors, or whatever `zoo.load` takes. A dict, or (label, model) pairs, labels the rows.
         files: Benchmarks' names, or whatever `zoo.read` takes, one for each column. A dict gives each its label.
-        suite: A YAML file or a registered suite, with more benchmarks.
+        out: The table's folder, with each cell's evaluation under `cells/`.
+        suite: A registered suite, or a YAML list of more benchmarks. An item is a benchmark's name, or has any of
+            `name`, `data`, `format`, `columns`, `images`, `prompt`, `max_tokens`, `metric` and `limit`. Without
+            `data`, its `name` is a benchmark's. A `prompt` is refused for data with no open question.
         limit: Ask only the first questions of each benchmark.
         max_tokens: Where a written answer is cut off, in place of each benchmark's own limit.
         prompt: A template with `{question}`, in place of each benchmark's own.
-        blind: Add each model's score without the photos.
+        blind: Add each model's score without the photos. One of the zoo's that reads pixels and is no chat model gets
+            one grey photo instead, as does a predictor that refuses a question without one.
         baseline: The model that the others are compared with.
+        skip_bad: Leave out faulty rows. Differences then cover the questions that both models were asked.
         workers: Models at once. By default one for each GPU, or with no GPU one for each machine.
             A model that is given as an object runs in this process.
         ray: The address of a Ray cluster to run on.

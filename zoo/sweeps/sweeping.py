@@ -64,14 +64,24 @@ def sweep(
 ) -> Table:
     """Train every model that the patterns name, and compare them. Repeating the call carries on in `out`.
 
+    A trial is its resolved name, its settings and its seed. Several calls may share `out`, and never run the same
+    trial. A call is refused if the data, a file that an option names, a plugin's version or a model in `start_from` has
+    changed under trials that have begun. Failed trials do not count, so mend the cause and `retry` them. A failed write
+    stops the sweep, and fails no trial. A sweep keeps the default settings that it began under.
+
+    On Ray, a trial takes a GPU, or a node where there are none, and is restarted up to three times if its node dies.
+    Features go to `cache/` in `out` unless ZOO_CACHE is set, so that the nodes share them.
+
     Args:
         patterns: Names, recipes or transformers ids, with `{a,b}` alternatives anywhere and `*` for a whole slot.
+        data: The training split, or anything that `zoo.read` takes. For several sets, give `zoo.mix(a, b)`.
+        out: The sweep's folder, with each trial's run in `runs/ID/`, and the tables.
         val: Chooses each trial's best epoch. Without it, a tenth of the photos is held out.
         test: Ranks the trials. Without it, the validation split does that too. Of a list or a dict of test
-            sets the first ranks, and every finished trial is scored on them all.
+            sets the first ranks, and every finished trial is scored on them all. Only the first is fixed once set.
         seeds: How many, counted from 0; or the seeds themselves.
-        grid: For some training settings, the values to try.
-        exclude: Patterns of the models to leave out.
+        grid: For some training settings, the values to try, as `{"lr": [1e-3, 3e-4]}` or `{"prompt": [...]}`.
+        exclude: Patterns of the models to leave out. A part matches whatever further options it has.
         blind: Add each model's twin that sees no photo.
         baseline: The model that the others are compared with, by its label or by the parts that tell it apart.
         dry_run: List the trials with their sizes. It fetches no weights and writes nothing.
@@ -79,6 +89,7 @@ def sweep(
         workers: Trials at once. By default one for each GPU, or with no GPU one for each machine.
             With a part from `@zoo.register`, trials run in this process, one at a time.
         ray: The address of a Ray cluster to run on.
+        tiny, pretrained, device: As in `zoo.build`.
         settings: Training settings for every trial, as `zoo.train` takes them. `metric` ranks the trials too,
             unless it is "loss", which does not compare between models.
     """

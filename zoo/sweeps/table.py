@@ -97,7 +97,13 @@ class Table:
 
     @property
     def effects(self) -> list[dict[str, Any]]:
-        """Differences between two parts or settings over matched trials, each with its interval and a sentence."""
+        """Differences between two parts or settings over matched trials, each with its interval and a sentence.
+
+        With up to five parts in a slot, every two are compared; with more, each is compared with the first one listed.
+        Recipes are also compared whole, and blind models count only for the image slot. Seeds and photos are crossed
+        random effects, and a seed counts once, however many pairs share it. `detected` says that the interval excludes
+        0, and `significant` that the effect survives Holm's correction.
+        """
         return [each.to_dict() | {"sentence": each.sentence} for each in self._effects]
 
     def to_dict(self) -> dict[str, Any]:

@@ -21,14 +21,17 @@ class Run:
     """With the weights of the best epoch."""
     folder: Path | None
     metrics: dict[str, float]
-    """The best epoch's validation scores. After a refit, they are those of the run that chose it."""
+    """The best epoch's validation scores. After a refit, they are those of the run that chose it. Where loss was known
+    beforehand to choose, no answers are written, and it holds only `loss`."""
     best_epoch: int
     """It is 0 where a model that started out trained was kept as it came."""
     best_step: int | None = None
     chosen_by: str | None = None
     """The metric that chose the best epoch, or "loss"."""
     history: list[dict[str, Any]]
-    """For each validation: its `epoch`, `step`, mean training `loss`, `seconds`, `validation_loss` and `metrics`."""
+    """For each validation: its `epoch`, `step`, mean training `loss`, `seconds`, `validation_loss` and `metrics`. The
+    validation loss is the training objective without dropout, over the rows whose answers the model has room for. Epoch
+    0 has no training loss, and a refit no validation loss."""
     selection: dict[str, Any] = field(default_factory=dict)
     """What `zoo.fit` found: the winner, its members, its blind twin, the prior, and what else was tried."""
 

@@ -1,5 +1,6 @@
 """`zoo.train`: checking everything that can be checked, and then training."""
 
+import inspect
 import math
 import os
 import tempfile
@@ -18,6 +19,7 @@ from zoo.data.examples import Dataset, Example
 from zoo.data.groups import shared_photos
 from zoo.data.reading import read
 from zoo.data.splits import hold_out, one_split, training_splits
+from zoo.docstrings import listing
 from zoo.errors import ZooError, ZooWarning
 from zoo.files import PathLike, as_path
 from zoo.inference.predictor import Predictor
@@ -51,13 +53,23 @@ def train(
 ) -> Run:
     """Train a model, a name or a saved model. Repeating the call resumes the run in `out`.
 
+    Copies of pretrained weights train at `pretrained_lr` too, and GloVe's vectors at `lr`. On multiple-choice data, a
+    chat model learns the letter where the file's answers are letters or positions.
+
+    A run is not resumed if anything that its result depends on has changed: the settings, the questions, the photos'
+    content, a file that an option names, a plugin's version, frozen pretrained weights or the starting weights. It
+    keeps the default settings that it began under. Where epochs are so short that saving would take over 2% of the
+    time, some have no checkpoint.
+
+    A refit takes as long again, and has no calibration. The run that chose its length is in `selection/`.
+
     Args:
         data: The training split, or anything that `zoo.read` takes. For several sets, give `zoo.mix(a, b)`.
         val: Chooses the best epoch. Without it, a tenth of the photos is held out.
         out: The run's folder. Without it, nothing is kept on disk.
         tiny, pretrained: How to build a name.
         device: Where to train; a model that is already built stays where it is unless you say.
-        settings: Any of the training settings, such as `epochs`, `seed` and `lr`. They override a recipe's.
+        settings: Any of those below. They override a recipe's.
     """
     if isinstance(model, Predictor) and not isinstance(model, Model):
         raise ZooError(f"{model.name} is a predictor: it answers questions, and has no weights to train.")
@@ -87,6 +99,10 @@ def train(
         raise ZooError("Training on several processes needs `out`, a folder that they all see.")
     with tempfile.TemporaryDirectory() as scratch:
         return replace(_train(model, data, val, chosen, Path(scratch), by_reference=True), folder=None)
+
+
+_MEANINGS = {f"{name}={each.default!r}": each.description for name, each in Settings.model_fields.items()}
+train.__doc__ = inspect.cleandoc(train.__doc__ or "") + "\n\n" + listing("Settings, with their defaults", _MEANINGS)
 
 
 def seeded_build(name: str, settings: Settings, **options: Any) -> Model:
