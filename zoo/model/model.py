@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
@@ -380,8 +380,8 @@ class Model(Network, Predictor):  # type: ignore[override]
         with sharing.shared_copy(self, manifest) as folder:
             return hub.upload(folder, repository, private=private)
 
-    def manifest(self, by_reference: Collection[str] = ()) -> Manifest:
-        """The slots in `by_reference` are recorded by revision, and their weights left out."""
+    def manifest(self, stored_digest: str | None = None) -> Manifest:
+        """Describe the model for storing. Give `stored_digest` if only some of its weights are stored."""
         recipe = self.blueprint.recipe
         return Manifest(
             name=self.name,
@@ -393,9 +393,9 @@ class Model(Network, Predictor):  # type: ignore[override]
             lettered=self.lettered,
             repertoire=self.repertoire,
             calibrations=self.calibrations,
-            digest=digest(self, without=by_reference),
+            digest=stored_digest or digest(self),
             parts={
-                slot: StoredPart.of(choice, part, pretrained=slot in self.inherited, by_reference=slot in by_reference)
+                slot: StoredPart.of(choice, part, pretrained=slot in self.inherited)
                 for choice, (slot, part) in zip(self.blueprint, self.parts.items(), strict=True)
             },
         )

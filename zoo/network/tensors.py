@@ -26,9 +26,9 @@ def untied(state: dict[str, Any]) -> dict[str, Any]:
     return state
 
 
-def digest(module: nn.Module, *, without: Collection[str] = ()) -> str:
+def digest(module: nn.Module) -> str:
     hasher = hashlib.sha256()
-    for name, tensor in tensors_of(module, without=without).items():
+    for name, tensor in tensors_of(module).items():
         hasher.update(f"{name}{tuple(tensor.shape)}".encode())
         hasher.update(tensor.cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
     return hasher.hexdigest()

@@ -16,7 +16,6 @@ from zoo.inputs.prompts import check_prompt
 from zoo.migrations import displaced
 from zoo.network.choice import Choice, part_class_of, validate
 from zoo.network.ensemble import parts_of_terms
-from zoo.network.tensors import digest
 from zoo.parts.part import Part, Wiring
 from zoo.storage.job import Job
 from zoo.storage.ledger import current
@@ -49,7 +48,7 @@ class StoredPart(BaseModel):
     """Set, in place of a spec, for parts that & joins."""
 
     @classmethod
-    def of(cls, choice: Choice, part: Part, *, pretrained: bool, by_reference: bool) -> "StoredPart":
+    def of(cls, choice: Choice, part: Part, *, pretrained: bool) -> "StoredPart":
         plugin = lookup.plugin_of(choice.entry)
         towers = zip(choice.towers, parts_of_terms(part), strict=False)
         return cls(
@@ -59,9 +58,8 @@ class StoredPart(BaseModel):
             word=choice.entry.name,
             options=dict(choice.options),
             spec={} if choice.towers else part.spec.model_dump(mode="json"),
-            towers=[cls.of(*each, pretrained=pretrained, by_reference=False) for each in towers],
+            towers=[cls.of(*each, pretrained=pretrained) for each in towers],
             pretrained=pretrained,
-            borrowed=Reference(revision=str(part.revision), digest=digest(part)) if by_reference else None,
         )
 
     def choice(self, kind: str) -> Choice:

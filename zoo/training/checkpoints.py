@@ -108,7 +108,7 @@ class Checkpoints:
         if not names:
             return
         tensors = stored_tensors(self.model, self._bases)
-        manifest = self.model.manifest(self._bases).model_copy(update={"digest": weights.digest_of(tensors)})
+        manifest = self.model.manifest(weights.digest_of(tensors))
         for slot, reference in self._references.items():
             manifest.parts[slot].borrowed = reference
         for name in names:
