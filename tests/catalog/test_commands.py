@@ -75,3 +75,21 @@ def test_info_gives_a_recipes_paper_and_settings(cli):
 def test_a_mistake_is_one_line_and_status_2(cli, arguments, message):
     status, out, err = cli(*arguments)
     assert (status, out, err.count("\n")) == (2, "", 1) and message in err
+
+
+def test_info_describes_every_word_of_the_registry(cli):
+    for kind in REGISTRY.keys() - {"recipe"}:
+        for word, entry in REGISTRY[kind].items():
+            status, out, _ = cli("info", word, "--kind", kind, "--json")
+            assert status == 0 and [each["summary"] for each in json.loads(out)] == [entry["summary"]]
+
+
+def test_info_gives_a_parts_equations_and_its_entrys_own_defaults(cli):
+    assert "softmax" in cli("info", "coattn")[1]
+    text, head = json.loads(cli("info", "gru", "--json")[1])
+    assert (text["kind"], head["kind"], text["options"]["cell"]["value"]) == ("text", "head", "gru")
+
+
+def test_info_on_a_recipe_points_to_the_part_of_that_name(cli):
+    assert "--kind fusion" in cli("info", "mcb", "--tiny")[1]
+    assert cli("info", "coattn", "--kind", "fusoin")[0] == cli("info", "coattn", "--kind", "head")[0] == 2

@@ -58,7 +58,7 @@ def run_line(words, servers):
         assert any("The API is at" in line or print(line) for line in server.stderr)
     else:
         takes_tiny = any("--tiny" in each.opts for each in COMMANDS[words[1]].params)
-        sys.argv = [*words, *["--tiny"] * takes_tiny, *["--photos", "20"] * (words[1] == "shapes")]
+        sys.argv = [*words, *["--tiny"] * takes_tiny, *["--photos", "52"] * (words[1] == "shapes")]
         try:
             main()
         except SystemExit as stop:

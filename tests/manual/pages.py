@@ -1,6 +1,7 @@
 """The manual's pages in reading order, with their code blocks, links and headings."""
 
 import re
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,7 +40,7 @@ def blocks(page):
 def _anchors(page):
     """Return each heading's anchor, as a git host makes it."""
     tokens = _tokens(page)
-    titles = (inline.content for token, inline in zip(tokens, tokens[1:], strict=False) if token.type == "heading_open")
+    titles = (inline.content for token, inline in pairwise(tokens) if token.type == "heading_open")
     return {re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles}
 
 

@@ -54,6 +54,9 @@ def info(
     if entries and all(entry.kind != "recipe" for entry in entries):
         found = list(map(describe_entry, entries))
         return show_json(found) if json else _show_entries(found)
+    if not json:
+        for entry in (each for each in entries if each.kind != "recipe"):
+            show(f"This is the recipe. For the {entry.kind} part, add --kind {entry.kind}.")
     from zoo.model.description import describe
 
     about = describe(name, tiny=tiny)
