@@ -80,6 +80,14 @@ def test_only_the_answer_list_and_the_vocabulary_hold_training_text_and_both_are
     }
 
 
+def test_a_question_that_is_asked_of_every_photo_travels_only_if_it_was_named(private, push, tmp_path):
+    Image.new("RGB", (40, 30), "blue").save(private / "b.png")
+    rows = [f"{photo}.png,Is {ROW} there?,{answer}" for photo, answer in zip("ab", ("yes", "no"), strict=True)]
+    (private / "train.csv").write_text("\n".join(["image,question,answer", *rows]))
+    uploaded = push(prepared("vit+minilm+coattn+classifier", private, tiny=True))
+    assert not holders(uploaded, ROW) and list(zoo.load(tmp_path / "saved").questions) == [f"Is {ROW} there?"]
+
+
 def test_a_head_that_writes_with_its_own_words_names_them(private, push, capsys):
     uploaded = push(prepared("vit+gru+coattn+gru", private, tiny=True))
     assert holders(uploaded, ROW) == {"head/words.json", "text/words.json"}

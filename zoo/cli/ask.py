@@ -165,8 +165,8 @@ def _stream(model: "Model", example: "Example", options: Any) -> "Answer":
     else:
         reply, sent = _reply(answer), "".join(pieces)
         rest = reply.removeprefix(sent) if reply.startswith(sent) else f"\n  {reply}"
-        show_piece(f"{rest}{' [the question was too long: its end was not read]' * answer.question_cut}")
-        show_piece(f"{_FOREIGN * answer.foreign}\n")
+        cut = " [the question was too long: its end was not read]" * answer.question_cut
+        show_piece(f"{rest}{cut}{_FOREIGN * answer.foreign}\n")
     return answer
 
 

@@ -60,6 +60,11 @@ class Repertoire(BaseModel):
         others = min(self.others, later.others, key=_BY_STRICTNESS.index)
         return Repertoire(questions=tuple(questions), others=others)
 
+    def shared(self) -> "Repertoire":
+        """Return what may leave this machine: the named questions. The rest are training rows that nobody chose."""
+        named = tuple(each for each in self.questions if each.name)
+        return self if named == self.questions else Repertoire(questions=named)
+
     def find(self, words: str) -> Question | None:
         """Return the question that has this name or wording."""
         wanted = same_words(words) if self.questions else ""

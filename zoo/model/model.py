@@ -362,7 +362,7 @@ class Model(Network, Predictor):  # type: ignore[override]
         options: dict[str, Any] = {"to": to, "data": data, "limit": limit, "int8": int8, "adapter": adapter}
         calibration = calibration_for(self.calibrations, False, self.prompt_for(choices=False))
         options |= {"prompt": self.prompt_for(choices=False), "max_tokens": self.max_tokens, "calibration": calibration}
-        options |= {"allow_changes": allow_changes, "repertoire": self.repertoire}
+        options |= {"allow_changes": allow_changes, "repertoire": self.repertoire.shared()}
 
         def ask(pairs: Any, **how: Any) -> list[Answer]:  # the check compares the networks, on any question
             return self.ask_many([replace(each, definition=AS_IT_STANDS) for each in as_examples(self, pairs)], **how)

@@ -25,7 +25,8 @@ def shared_copy(network: Network, manifest: Manifest) -> Iterator[Path]:
         slot: part.model_copy(update={"options": renamed(part.options, names), "spec": renamed(part.spec, names)})
         for slot, part in manifest.parts.items()
     }
-    manifest = manifest.model_copy(update={"name": shared_name(network.blueprint), "parts": parts})
+    public = {"name": shared_name(network.blueprint), "parts": parts, "repertoire": manifest.repertoire.shared()}
+    manifest = manifest.model_copy(update=public)
     with tempfile.TemporaryDirectory() as scratch:
         saved, shared = saving.save(network, manifest, None, Path(scratch, "saved")), Path(scratch, "shared")
         shared.mkdir()
@@ -43,7 +44,7 @@ def announce_training_text(network: Network, what: str, repertoire: Repertoire) 
     for tokenizer, slot in owners.items():
         if isinstance(tokenizer, WordTokenizer):
             lists[f"the {slot} part's vocabulary"] = tokenizer.words[WordTokenizer.STOP + 1 :]
-    lists["its fixed questions, with their answers"] = [question.text for question in repertoire.questions]
+    lists["its named questions, with their answers"] = [question.text for question in repertoire.questions]
     if held := [f"{name} ({_sample(entries)})" for name, entries in lists.items() if entries]:
         say(f"The {what} includes text from the training data, which answering needs: {'; '.join(held)}.")
 
