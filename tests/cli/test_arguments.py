@@ -36,8 +36,8 @@ def test_a_question_may_start_with_a_minus_sign(cli, tmp_path):
     assert "no option --tpo" in cli("ask", tmp_path / "model", photo, "Why?", "--tpo")[2]
     with pytest.raises(zoo.ZooError, match="`ask` has no option 'warmth'"):
         model.ask(photo, "Why?", warmth=1)
-    with pytest.raises(TypeError, match=r"^fit\(\).*'candidates'"):
-        zoo.fit("a.csv", out=tmp_path, candidates=[])
+    with pytest.raises(TypeError, match=r"^fit\(\).*'entrants'"):
+        zoo.fit("a.csv", out=tmp_path, entrants=[])
 
 
 def test_a_terminal_escape_in_a_photos_name_is_shown_as_text(cli, tmp_path):

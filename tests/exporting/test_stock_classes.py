@@ -160,7 +160,7 @@ def test_a_language_model_with_more_than_an_output_matrix_is_refused(model, reas
     ("name", "options", "reason"),
     [
         ("siglip+lm+mlp+classifier", {"to": "onnx"}, "its connector, mlp"),
-        ("siglip&clip+gru+coattn+classifier", {"to": "onnx"}, "its towers, siglip&clip"),
+        ("siglip&resnet18(crop=0.5)+gru+coattn+classifier", {"to": "onnx"}, "each resize the photo"),
         (f"siglip+lm(lora=2)+mlp+{TIED}", {"to": "transformers", "adapter": True}, "Leave out --adapter"),
     ],
 )

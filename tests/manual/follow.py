@@ -25,6 +25,7 @@ import zoo.fitting.fitting
 import zoo.model.model
 from zoo.catalog import lookup
 from zoo.cli.main import app, main
+from zoo.sweeps import engines
 
 COMMANDS = typer.main.get_command(app).commands
 
@@ -40,6 +41,7 @@ def shrink():
             setattr(zoo, name, partial(function, tiny=True))
     zoo.model.model._TO_ITS_OWN_END = 12  # a random model never ends its answer
     zoo.fitting.fitting.MOST_MEMBERS = 2
+    engines.LocalEngine = lambda work, device, workers: engines.InlineEngine(work, "cpu")  # a worker is slow to start
     entries = lookup.installed()[0].entries
     for key, entry in entries.items():
         if entry.fit is not None:

@@ -79,7 +79,7 @@ def test_a_prompt_is_the_same_as_typing_it(model, task):
         model.ask(row.photo, f"{{Say}} {row.question}"),
         model.ask(row.photo, row.question, prompt="{Say} {question}"),
     )
-    assert replace(typed, question=row.question) == prompted
+    assert replace(typed, question=row.question, foreign=False) == prompted
     with pytest.raises(zoo.ZooError, match=r"A prompt has \{question\} once"):
         model.ask(row.photo, row.question, prompt="Answer briefly.")
 

@@ -101,7 +101,7 @@ def test_widening_and_adding_a_test_split_train_only_what_is_new(inline, faulty,
     with monkeypatch.context() as patch:
         patch.setattr("zoo.sweeps.filling.evaluate", lambda *_, **__: 1 / 0)
         status, said, _ = cli(*command)
-    assert status == 1 and "ZeroDivisionError" in said and "2 of 2 trials, which failed on other" in said
+    assert status == 1 and "ZeroDivisionError" in said and "2 of 2 trials failed on other" in said
     status, said, _ = cli(*command, "--baseline", "gru", "--json")
     both, runs = json.loads(said), {row["label"]: out / row["runs"][0] for row in table.leaderboard}
     assert status == 0 and len((tmp_path / "trials").read_text()) == 2 and len(both["results"]) == 4
