@@ -2,6 +2,7 @@
 
     python benchmarks/drawn.py connectors    # each connector, with one tower and with two
     python benchmarks/drawn.py pairs         # questions about two photos
+    python benchmarks/drawn.py batching      # steps that hold one question about a photo, or four
 
 The towers are pretrained. The language model is a random one of two layers, so that a run takes about a minute.
 Training, choosing the epoch and scoring each have photos of their own.
@@ -71,6 +72,16 @@ def score_connectors(lm: str) -> None:
             print(f"{tower}, {connector}: {scores[0]:.1f}, and {scores[1]:.1f} on shuffled photos", flush=True)
 
 
+def score_batching(lm: str) -> None:
+    """Four epochs leave the task half learnt, which is where the order of the rows would show."""
+    train, val, test = shapes(200, 0), shapes(20, 1), shapes(100, 2)
+    name, settings = f"{ONE}+{lm}+linear+genhead(tied=true)", {"batch_size": 32, "lr": 3e-3, "pretrained_lr": 3e-3}
+    for rows in (1, 4):
+        runs = (zoo.train(name, train, val=val, epochs=4, rows_per_photo=rows, seed=n, **settings) for n in range(5))
+        scores = [zoo.evaluate(run.model, test).metrics["accuracy"] for run in runs]
+        print(f"rows_per_photo={rows}: {sum(scores) / len(scores):.1f}, the mean of {scores}", flush=True)
+
+
 def score_pairs(lm: str) -> None:
     # A new connector drops the colours before the language model learns to compare them, unless they are asked for.
     train, val, test = pairs(400, 3000, 0, naming=True), pairs(50, 100, 1), pairs(100, 400, 6)
@@ -97,7 +108,8 @@ def score_pairs(lm: str) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("task", choices=["connectors", "pairs"])
-    task = {"connectors": score_connectors, "pairs": score_pairs}[parser.parse_args().task]
+    tasks = {"connectors": score_connectors, "pairs": score_pairs, "batching": score_batching}
+    parser.add_argument("task", choices=tasks)
+    task = tasks[parser.parse_args().task]
     with tempfile.TemporaryDirectory() as scratch:
         task(small_language_model(scratch))
