@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from faults import write_task
+from PIL import Image
 from stored.surface import colours
 
 import zoo
@@ -233,3 +234,23 @@ def test_named_runs_compete_as_they_are_on_photos_that_they_never_saw(tmp_path, 
 def test_a_slow_model_is_asked_about_as_many_photos_as_time_allows(tmp_path):
     found = zoo.fit(DATA, out=tmp_path, tiny=True, candidates=["vlm"], minutes=1e-4).selection
     assert found["winner"]["candidate"] == "vlm as it is" and 4 <= found["winner"]["questions"] <= 16
+
+
+@pytest.mark.filterwarnings("ignore::zoo.ZooWarning")
+def test_a_models_labels_are_scored_by_question_and_called_agreement(offer, costs, few_members, tmp_path):
+    offer(look=SEEING)
+    costs(look=0.1)
+    lines = ["image,hue,hue.origin,lit,lit.origin"]
+    for number in range(40):
+        hue, pixel = [("red", (200, number, 0)), ("blue", (0, number, 200))][number % 2]
+        Image.new("RGB", (16, 16), pixel).save(tmp_path / f"{number}.png")
+        lines.append(f"{number}.png,{hue},model-labelled by a teacher,yes,user")
+    (table := tmp_path / "labels.csv").write_text("\n".join(lines))
+    data = zoo.read(table, columns="questions=hue+lit")
+    run = zoo.fit(data[:60], val=data[60:], out=tmp_path / "fit", tiny=True)
+    scores = {name: (each["score"], each["blind_twin"]) for name, each in run.selection["by_question"].items()}
+    assert scores == {"hue": (100, 50), "lit": (100, 100)}
+    caution, text = "10 of these 20 references are model-labelled", (tmp_path / "fit" / "fit.txt").read_text()
+    assert text.splitlines()[1].startswith(caution) and "; the blind twin, 50.0" in text
+    report = zoo.evaluate(run.model, data[60:])
+    assert report.baselines["prior"]["accuracy"] == 75 and any(caution in note for note in report.notes)

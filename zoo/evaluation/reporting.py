@@ -9,6 +9,7 @@ from typing import Any
 
 from zoo.data.checks import has_answers
 from zoo.data.examples import Dataset
+from zoo.data.origins import model_labelled_note
 from zoo.data.summary import TrainingSummary
 from zoo.evaluation.choosing import chance_level, reading_notes
 from zoo.evaluation.metric import Metric
@@ -56,6 +57,7 @@ def report_on(
     covered = [f"This report covers {len(data):,} of the split's {out_of:,} questions."] if len(data) < out_of else []
     texts = [prediction.answer for prediction in predictions]
     unanswered = [each for each, text in zip(predictions, texts, strict=True) if not text.strip()]
+    covered += filter(None, [model_labelled_note(data)])
     notes = [*covered, *data.notes, *notes, *reading_notes(predictions, unanswered)]
     bare = Report(model=model, run=run, prompt=prompt, data=Path(data.source).name or "data", predictions=predictions)
     bare = replace(bare, unanswered=len(unanswered))
@@ -115,9 +117,11 @@ def _baselines(
     closed_list: Collection[str] | None,
     shuffled: Sequence[str] | None,
 ) -> dict[str, dict[str, Any]]:
-    chosen = any(example.choices for example in data)  # the prior knows nothing of a question's choices
+    chosen = any(example.choices for example in data)
+    # The prior knows nothing of a row's own choices. A named question has the same ones as in training.
+    guessable = not any(example.choices and not example.definition for example in data)
     answers = {
-        "prior": [seen.guess(example.question) for example in data] if seen and not chosen else None,
+        "prior": [seen.guess(example.question) for example in data] if seen and guessable else None,
         "shuffled": shuffled,
     }
     chance = {"chance": chance_level(data)} if chosen else {}

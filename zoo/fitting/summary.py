@@ -1,12 +1,14 @@
 """What a fit found, as data and as a short report."""
 
 import math
+from collections import defaultdict
 from typing import Any
 
+from zoo.data.origins import model_labelled_note
 from zoo.data.summary import TrainingSummary
 from zoo.fitting.choosing import Winner
 from zoo.fitting.finishing import Finished
-from zoo.fitting.judging import ENOUGH_PHOTOS
+from zoo.fitting.judging import ENOUGH_PHOTOS, Judge, Replies
 from zoo.fitting.race import TWIN, Race
 
 _WELL_USED = 0.8
@@ -41,6 +43,8 @@ def summarise(race: Race, finished: Finished) -> dict[str, Any]:
         "judged_on": judge.photos(winner.replies),
         "blind_twin": twin and scored(TWIN),
         "prior": judge.score(prior),
+        "by_question": _by_question(judge, winner.replies, twin),
+        "caution": model_labelled_note(judge.val),
         "lead": {"over": TWIN if twin else "the question prior", "points": points, "interval": ends and list(ends)},
         "runners_up": sorted(others, key=lambda each: each["score"], reverse=not judge.ranking.lower_is_better),
         "with_more_time": [
@@ -60,6 +64,7 @@ def report(summary: dict[str, Any]) -> str:
     raced, members = bool(summary["runners_up"]), summary["members"]
     lines: list[str | None] = [
         _verdict(summary),
+        summary.get("caution"),
         "",
         f"{'Winner' if raced else 'The only model that ran'}: {winner['candidate']}",
     ]
@@ -77,6 +82,10 @@ def report(summary: dict[str, Any]) -> str:
         f"This took {summary['minutes']:.1f} minutes, downloads aside. {summary['unused'] or ''}".strip(),
     ]
     sections = {
+        "By question": [
+            f"{name}: {_score(each)}" + (f"; the blind twin, {each['blind_twin']:.1f}" if twin else "")
+            for name, each in summary.get("by_question", {}).items()
+        ],
         "Also tried; a later candidate must win by one standard error": [
             f"{each['candidate']}: {_score(each)}"
             + f", on {each.get('questions', asked):,} of the questions" * (each.get("questions", asked) < asked)
@@ -92,6 +101,19 @@ def report(summary: dict[str, Any]) -> str:
     for title, items in sections.items():
         lines += ["", f"{title}:", *(f"  {item}" for item in items)] if items else []
     return "\n".join(line for line in lines if line is not None)
+
+
+def _by_question(judge: Judge, replies: Replies, twin: Replies | None) -> dict[str, dict[str, Any]]:
+    """Score each named question apart, since one that is easy can hide one that was not learnt."""
+    ids = defaultdict(list)
+    for each in judge.val:
+        if each.definition and each.definition.name and str(each.id) in replies:
+            ids[each.definition.name].append(str(each.id))
+
+    def score(given: Replies, name: str) -> dict[str, Any]:
+        return judge.score({each: given[each] for each in ids[name]})
+
+    return {name: score(replies, name) | {"blind_twin": twin and score(twin, name)["score"]} for name in ids}
 
 
 def _verdict(summary: dict[str, Any]) -> str:

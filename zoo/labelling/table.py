@@ -10,12 +10,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from zoo.data.origins import MODEL_LABELLED
 from zoo.data.questions import Question
 from zoo.errors import ZooError
 from zoo.labelling.cells import answer_cell, answer_in, note_cell, path_cell, question_cell, question_in
 from zoo.sheets import Sheet, unguarded
 
-USER, MODEL = "user", "model-labelled by "
+USER, MODEL = "user", f"{MODEL_LABELLED} by "
 """An answer's origin."""
 _LONG = ("image", "question_name", "question", "answer", "confidence", "calibrated", "origin", "type")
 _ONLY_IF_NAMED = ("question_name", "type")
