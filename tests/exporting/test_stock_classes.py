@@ -114,9 +114,16 @@ def test_the_stock_class_answers_as_the_model_does(name, stock, named, tmp_path)
     ids, known = output.sequences[0, inputs.input_ids.shape[1] :], model.text.output_layer().out_features
     confidence = torch.stack(output.logits)[:, 0, :known].softmax(1).gather(1, ids[:, None]).prod()
     assert type(network) is stock and not holders(folder, FOLDER)
+    assert len({each.stat().st_mode for each in folder.iterdir() if each.is_file()}) == 1
     assert processor.decode(ids, skip_special_tokens=True).strip() == answer.text
     assert float(confidence) == pytest.approx(answer.confidence, rel=5e-3)
     assert model.ask(PHOTO, QUESTION).confidence == answer.confidence
+
+
+def test_a_tiny_form_says_so_in_its_card_and_its_export(tmp_path):
+    model = zoo.build(f"siglip+lm+pixelshuffle+{TIED}", tiny=True)
+    for folder in (model.save(tmp_path / "saved"), model.export(tmp_path / "out", to="transformers", allow_changes=8)):
+        assert "**tiny form**" in (folder / "README.md").read_text()
 
 
 def test_a_saved_model_exports_a_template_for_whole_conversations_and_for_llama_cpp(named, cli, tmp_path):

@@ -1,5 +1,6 @@
 """4-bit and 8-bit weights, against transformers with bitsandbytes' own layers."""
 
+import json
 import sys
 
 import pytest
@@ -53,6 +54,13 @@ def test_logits_and_gradients_are_those_of_bitsandbytes_own_layers(bits, tmp_pat
     assert 0 < (found[0][0] - found[2][0]).norm() / found[2][0].norm() < {4: 0.3, 8: 0.03}[bits]
     layer = ours.text.network.model.layers[0].mlp.up_proj
     assert layer.weight.nbytes == 48 * 96 * bits // 8 and sizes(outline(name)) == sizes(ours)
+
+
+def test_packing_changes_no_count_of_parameters(base, cli, tmp_path):
+    names = [f"vlm(model=example/vlm,bits={bits})" for bits in ("none", 8, 4)]
+    [count] = {json.loads(cli("info", name, "--json")[1])["parts"][1]["parameters"] for name in names}
+    card = (zoo.build(names[2]).save(tmp_path / "saved") / "README.md").read_text()
+    assert f"| {count:,} |" in card and "It is built on `example/vlm`." in card
 
 
 @pytest.mark.parametrize("options", ["bits=4", "bits=8,dtype=bfloat16"])

@@ -11,7 +11,7 @@ from zoo.data.repertoire import Repertoire
 from zoo.errors import ZooError
 from zoo.exporting import to_onnx, to_transformers
 from zoo.exporting.checking import Checker, RefusalError, computes_in_half, made_up, on_disk
-from zoo.exporting.shipping import add_questions
+from zoo.exporting.shipping import add_questions, mark_tiny
 from zoo.files import write_record
 from zoo.inference.answer import Answer
 from zoo.inference.calibration import Calibration
@@ -83,6 +83,8 @@ def export(
                 checks = to_transformers.write(network, draft, checker, adapter=adapter)
             name = shared_name(network.blueprint)
             about = {"name": name, "to": to, "calibration": calibration and calibration.model_dump()}
+            if network.head.wiring.tiny:
+                mark_tiny(draft)
             if repertoire.questions:
                 about |= repertoire.model_dump(mode="json")
                 add_questions(draft, repertoire.questions, by_name=to == "onnx")

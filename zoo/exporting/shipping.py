@@ -11,6 +11,7 @@ from typing import Any
 from jinja2 import Template
 
 from zoo.data.questions import Question
+from zoo.storage.card import TINY, code_span
 
 _OWN_IMPORT = re.compile(r"^from (zoo\.[\w.]+) import (?:\([^)]*\)|.*)\n", re.MULTILINE)
 _DOCSTRING = re.compile(r'\A""".*?"""\n+', re.DOTALL)
@@ -27,14 +28,20 @@ def ship(folder: Path, module: str) -> Any:
 
 def write_readme(folder: Path, template: str, **values: Any) -> None:
     text = files(__package__).joinpath(template).read_text(encoding="utf-8")
-    readme = Template(text, trim_blocks=True).render(values, code=_code_span)
+    readme = Template(text, trim_blocks=True).render(values, code=code_span)
     (folder / "README.md").write_text(readme + "\n", encoding="utf-8")
+
+
+def mark_tiny(folder: Path) -> None:
+    """Say under the README's title that these are not the weights that its name suggests."""
+    title, _, rest = (folder / "README.md").read_text(encoding="utf-8").partition("\n")
+    (folder / "README.md").write_text(f"{title}\n\n{TINY}\n{rest}", encoding="utf-8")
 
 
 def add_questions(folder: Path, questions: Sequence[Question], *, by_name: bool) -> None:
     """List the model's fixed questions in the README. `by_name` says that the program knows them."""
     lines = ["", "## Its questions", "", "It was trained on these, which `export.json` lists with their answers:", ""]
-    lines += [f"- {f'{_code_span(each.name)}: ' * bool(each.name)}{_code_span(each.text)}" for each in questions]
+    lines += [f"- {f'{code_span(each.name)}: ' * bool(each.name)}{code_span(each.text)}" for each in questions]
     if by_name:
         lines += [
             "",
@@ -42,13 +49,6 @@ def add_questions(folder: Path, questions: Sequence[Question], *, by_name: bool)
         ]
     with (folder / "README.md").open("a", encoding="utf-8") as readme:
         readme.write("\n".join([*lines, ""]))
-
-
-def _code_span(text: str) -> str:
-    """Quote text for Markdown, between more backticks than it holds in a row."""
-    text = " ".join(text.splitlines())
-    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
 
 
 def _bundled(module: str, done: set[str]) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -57,6 +58,8 @@ def write(network: Network, folder: Path, checker: Checker, *, adapter: bool) ->
         settings = _save(network, folder, checker.max_tokens, adapter) | checker.settings
         (folder / "asking.json").write_text(json.dumps(settings, indent=2), encoding="utf-8")
         (folder / "README.md").unlink(missing_ok=True)  # peft's
+        for weights in folder.glob("*.safetensors"):  # safetensors ignores the umask
+            shutil.copymode(folder / "asking.json", weights)
         remove_paths(folder.rglob("*"), names)
         base = _checkpoint(network).place if adapter and settings["adapter"]["local"] else None
         program = ship(folder, "zoo.exporting.standalone_transformers")(folder, base, network.device)

@@ -6,11 +6,12 @@ from torch import nn
 
 from zoo.model.building import outline
 from zoo.network.ensemble import parts_of_terms
+from zoo.parts.quantised import count_parameters
 
 
 def sizes(module: nn.Module) -> dict[str, int]:
     return {
-        "parameters": sum(weight.numel() for weight in module.parameters()),
+        "parameters": count_parameters(module),
         "trainable": sum(weight.numel() for weight in module.parameters() if weight.requires_grad),
     }
 

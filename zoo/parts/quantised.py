@@ -110,6 +110,15 @@ def layers_of(module: nn.Module) -> dict[str, QuantisedLinear]:
     return {name: layer for name, layer in module.named_modules() if isinstance(layer, QuantisedLinear)}
 
 
+def count_parameters(module: nn.Module) -> int:
+    """Count a module's weights as the network has them, however they are packed."""
+    packed = sum(
+        layer.in_features * layer.out_features - layer.weight.numel() - layer.weight_scales.numel()
+        for layer in layers_of(module).values()
+    )
+    return sum(weight.numel() for weight in module.parameters()) + packed
+
+
 def bits_of(module: nn.Module) -> int | None:
     return next((layer.bits for layer in layers_of(module).values()), None)
 
