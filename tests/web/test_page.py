@@ -199,6 +199,10 @@ def test_mistakes_are_explained_and_a_tiff_has_a_preview(page, site, tmp_path):
     expect(page.locator(".zoo-problem")).to_have_count(0)
     ask(page, " ")
     expect(page.locator(".zoo-problem")).to_contain_text("Type a question first")
+    page.get_by_label("Choices").fill("red, green")
+    ask(page, "Which hue?")
+    expect(page.locator(".zoo-problem")).to_contain_text("only one choice")
+    page.get_by_label("Choices").fill("")
     ask(page, "Which hue?")
     expect(page.locator(".zoo-answer")).to_have_count(4)
 

@@ -42,6 +42,8 @@ def build_page(service: Service, files: PageFiles) -> Any:
         visit = visits.keep(_visitor(request))
         try:
             lines = dict.fromkeys(filter(None, map(str.strip, str(choices or "").splitlines())))
+            if len(lines) == 1:
+                raise ZooError("There is only one choice, which would always win. Put each on a line of its own.")
             paths = tuple(map(files.path, items or ()))
             question = Question(text=str(text or ""), choices=tuple(lines), paths=paths, follow_up=mode == _FOLLOW_UP)
             # Nothing is awaited before the turn is listed, so that follow-ups keep the order in which they came.
@@ -87,7 +89,7 @@ def build_page(service: Service, files: PageFiles) -> Any:
                     elem_id="photo",
                 )
                 question = gr.Textbox(label="Question", placeholder=hint, max_lines=1, max_length=MAX_CHARACTERS)
-                choices = gr.Textbox(label="Choices", placeholder="Optional: one on each line", lines=2, max_lines=6)
+                choices = gr.Textbox(label="Choices", info="Optional: one on each line.", lines=2, max_lines=6)
                 mode = gr.Radio([_NEW, _FOLLOW_UP], value=_NEW, show_label=False, info=_MODES, elem_id="mode")
                 button = gr.Button("Ask", variant="primary")
                 controls = [photos, question, mode, choices]
