@@ -164,13 +164,13 @@ def test_the_command_loads_a_model_once_and_again_only_if_it_has_changed(files, 
 
     saved, loads, load = tmp_path / "saved", [], filling.load
     monkeypatch.setattr(filling, "load", lambda source, **options: loads.append(source) or load(source, **options))
-    command = "benchmark", f"Ours={saved}", "--data", files[1], "--out", tmp_path / "t", "--blind", "--json"
+    command = "benchmark", f"Ours (v2)={saved}", "--data", files[1], "--out", tmp_path / "t", "--blind", "--json"
     save(0)
     status, out, _ = cli(*command)
     first = json.loads(out)
     assert status == 0 and first["results"][0]["score"] == zoo.evaluate(saved, files[1]).metrics["accuracy"]
     assert first["results"][0].items() > {"model": str(saved), "benchmark": "b", "metric": "accuracy"}.items()
-    assert all(each in " ".join(first["notes"]) for each in ("tiny forms", "one grey photo: Ours", "training data too"))
+    assert all(each in " ".join(first["notes"]) for each in ("tiny forms", "photo: Ours (v2)", "training data too"))
     assert json.loads(cli(*command)[1]) == first == json.loads(cli("report", tmp_path / "t", "--json")[1])
     assert len(loads) == 1
     save(1)

@@ -105,6 +105,7 @@ def test_a_baseline_is_the_blind_twin_only_if_it_says_so(tmp_path, cli, baseline
     assert cli("report", folder, "--baseline", baseline, "--out", tmp_path / "paper")[0] == 0
     lines = (tmp_path / "paper" / "leaderboard.md").read_text("utf-8").splitlines()
     assert [line.startswith(row) for line in lines if "<br>baseline" in line] == [True]
+    assert all(words in " ".join(lines) for words in ("image is none is blind", "Blind models count only in"))
 
 
 def test_options_and_settings_that_vary_get_columns_of_their_own(tmp_path):

@@ -14,6 +14,8 @@ from zoo.cli.sweep import Baseline, Ray, show_findings
 
 app = typer.Typer()
 
+_LABELLED = r"((?:[^=()/\\]|\([^=()]*\))+)=(.+)"
+
 
 @app.command()
 def benchmark(
@@ -71,5 +73,5 @@ def benchmark(
 
 def _labelled(word: str) -> tuple[str, str] | str:
     """Split LABEL=MODEL. An equals sign within a path or a name's options is no such thing."""
-    found = None if os.path.exists(word) else re.fullmatch(r"([^=(/\\]+)=(.+)", word)  # noqa: PTH110 - for any name
+    found = None if os.path.exists(word) else re.fullmatch(_LABELLED, word)  # noqa: PTH110 - for any name
     return (found[1], found[2]) if found else word

@@ -24,7 +24,7 @@ BASELINE_MEANINGS = {
 def calibration_note(calibration: Mapping[str, Any]) -> str:
     start = f"Calibration error, the mean gap between confidence and accuracy, is {calibration['error']:.3f}"
     if not calibration["calibrated"]:
-        return f"{start}. The model has no calibration for these questions; `zoo calibrate` fits one."
+        return f"{start}. The model has no calibration for these questions; the command zoo calibrate fits one."
     caveat = (
         "The calibration was fitted on these same questions, so expect a larger error on new ones."
         if calibration["fitted_here"]

@@ -164,7 +164,7 @@ class BenchmarkTable:
         names = [[self._labels[name], *["no" if blind else "yes"] * self._blind] for name, blind in self._rows]
         caption = [
             f"The benchmarks are {'; '.join(map(self._about, self._columns))}.",
-            "± is the distance to the farther end of the 95% interval, which is clustered by photo.",
+            "± is the distance to the farther end of the 95% interval, which is clustered by photo or group.",
             *presenting.score_caption(scores.values(), self._labels.get(self._baseline)),
             *self._notes(),
         ]
@@ -172,7 +172,7 @@ class BenchmarkTable:
         return Sheet(["model", *["photo"] * self._blind, *scores], rows, (), " ".join(caption), 1 + self._blind)
 
     def _effects_sheet(self, notes: list[str]) -> Sheet:
-        opening = "Each difference is the score with photos minus the score without. Intervals are clustered by photo."
+        opening = "Each difference is the score with photos minus that without, clustered by photo or group."
         sheet = presenting.effects_sheet(self._effects, opening, notes)
         if not sheet.rows:
             return sheet

@@ -70,7 +70,7 @@ def find_baseline(trials: Sequence[Trial], wanted: str) -> Trial:
     A blind twin shares its model's other parts, so it is chosen only if no model that sees fits.
     """
     varied, words = varied_settings(trials), set(re.findall(r"(?:\([^)]*\)|[^\s+])+", wanted))
-    exact, seeing, blind = {}, {}, {}
+    exact, seeing, blind = (dict[Any, Trial]() for _ in range(3))
     for trial in name_defaults(trials):
         row = Row(trials=[trial], metric="", varied=varied)
         factors = [*row.factors.values(), *trial.parts.values()]

@@ -130,6 +130,7 @@ class Table:
         notes = [*self._advice(), "Each seed links to its report and mistakes, and each score to its first seed's."]
         about: dict[str, Any] = {"title": title, "verdict": self._verdict, "notes": notes, "sentences": sentences}
         first = self._tests[0]
+        about["plotted_on"] = first.label if self._tests[1:] else None
         plotted = self._rows, self._effects[: len(first.effects)], first.ranking
         sheets["Effects"] = self._effects_sheet([])  # the leaderboard above it has the caveats
         text = page(*plotted, sheets=sheets | {"Failed": self._failures()}, ranks=bool(self._rows), **about)
@@ -179,6 +180,8 @@ class Table:
             "Each effect is the mean of level minus against, over pairs of models that differ in nothing else, "
             "compared seed by seed. Intervals allow for variation between seeds and between photos."
         )
+        if len({row.blind for row in self._rows}) > 1:
+            opening += " Blind models count only in the effects of the image encoder."
         return presenting.effects_sheet(self._effects, opening, notes)
 
     def _figures(self, runs: Path) -> Sheet:
@@ -224,6 +227,8 @@ class Table:
         yield from (
             f"{e.label} is scored by {e.scored.figure} on {e.scored.count:,} questions." for e in further if e.rows
         )
+        if any(row.blind for row in self._rows):
+            yield "A model whose image is none is blind: it was trained and scored without photos."
         if self._record["identity"]["tiny"]:
             yield f"These are {presenting.TINY}."
         counts = {}
