@@ -60,7 +60,8 @@ def run_line(words, servers):
         assert any("The API is at" in line or print(line) for line in server.stderr)
     else:
         takes_tiny = any("--tiny" in each.opts for each in COMMANDS[words[1]].params)
-        sys.argv = [*words, *["--tiny"] * takes_tiny, *["--photos", "52"] * (words[1] == "shapes")]
+        draws_many = words[1] == "shapes" and "--photos" not in words
+        sys.argv = [*words, *["--tiny"] * takes_tiny, *["--photos", "52"] * draws_many]
         try:
             main()
         except SystemExit as stop:
