@@ -1,7 +1,7 @@
 """Listing and hashing a module's tensors."""
 
 import hashlib
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import torch
@@ -27,8 +27,13 @@ def untied(state: dict[str, Any]) -> dict[str, Any]:
 
 
 def digest(module: nn.Module) -> str:
+    return digest_of(tensors_of(module))
+
+
+def digest_of(tensors: Mapping[str, Tensor]) -> str:
+    """Hash the tensors' names, shapes and bytes, in order."""
     hasher = hashlib.sha256()
-    for name, tensor in tensors_of(module).items():
+    for name, tensor in tensors.items():
         hasher.update(f"{name}{tuple(tensor.shape)}".encode())
         hasher.update(tensor.cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
     return hasher.hexdigest()

@@ -10,13 +10,12 @@ from torch import Tensor
 from zoo.errors import ZooError
 from zoo.inputs.fingerprint import is_fixed
 from zoo.network.network import Network
-from zoo.network.tensors import tensors_of
+from zoo.network.tensors import digest_of, tensors_of
 from zoo.parts.as_loaded import still_as_loaded
 from zoo.parts.memory import HOST, bytes_of, fits
 from zoo.parts.part import Part
 from zoo.parts.quantised import SCALES
 from zoo.storage.manifest import Reference
-from zoo.storage.weights import digest_of
 
 
 def fixed_tensors(part: Part) -> dict[str, Tensor]:

@@ -1,27 +1,17 @@
 """Writing weights, and reading them strictly."""
 
-import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
 from zoo.errors import ZooError
-
-
-def digest_of(tensors: Mapping[str, Tensor]) -> str:
-    """Hash the tensors' names, shapes and bytes, in order. For a module's tensors it equals the module's digest."""
-    hasher = hashlib.sha256()
-    for name, tensor in tensors.items():
-        hasher.update(f"{name}{tuple(tensor.shape)}".encode())
-        hasher.update(tensor.cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
-    return hasher.hexdigest()
+from zoo.network.tensors import digest_of
 
 
 def write_tensors(tensors: Mapping[str, Tensor], path: Path) -> None:

@@ -13,6 +13,7 @@ from zoo.errors import ZooError
 from zoo.files import FORMAT, link, replacing
 from zoo.inference.calibration import Calibration
 from zoo.model.model import Model
+from zoo.network.tensors import digest_of
 from zoo.storage import saving, weights
 from zoo.storage.ledger import reading
 from zoo.storage.manifest import WEIGHTS, Manifest, Reference, model_folder
@@ -58,7 +59,7 @@ class Checkpoints:
                 link(self.written[0], draft)
             else:
                 weights.write_tensors(self._tensors(), draft)
-        digest = self.written[1] if self.written else weights.digest_of(self._tensors())
+        digest = self.written[1] if self.written else digest_of(self._tensors())
         state = {"format": FORMAT, "progress": asdict(progress), "digest": digest, **self.optimiser.state()}
         with replacing(self.folder / CHECKPOINT) as draft, draft.open("wb") as file:
             usual = torch.serialization.get_crc32_options()
@@ -108,7 +109,7 @@ class Checkpoints:
         if not names:
             return
         tensors = stored_tensors(self.model, self._bases)
-        manifest = self.model.manifest(weights.digest_of(tensors))
+        manifest = self.model.manifest(digest_of(tensors))
         for slot, reference in self._references.items():
             manifest.parts[slot].borrowed = reference
         for name in names:

@@ -9,10 +9,10 @@ from zoo.data.examples import Dataset
 from zoo.data.identity import describe_data
 from zoo.evaluation.ranking import own_metric
 from zoo.model.model import Model
+from zoo.network.tensors import digest_of
 from zoo.storage.inputs import model_inputs
 from zoo.storage.provenance import samples
 from zoo.storage.references import fixed_tensors, source_digest
-from zoo.storage.weights import digest_of
 from zoo.training.settings import INCIDENTAL, Settings
 
 
