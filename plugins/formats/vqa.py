@@ -55,21 +55,22 @@ class Vqa(zoo.Format):
                 stacklevel=2,
             )
         official = source.path is not None and source.path.absolute().parent.name.lower() in _FOLDERS
-        photos: dict[Any, zoo.Photo] = {}
+        photos: dict[Any, tuple[zoo.Photo]] = {}
+        as_text = source.as_text
         for row, question in enumerate(_records(questions, "questions"), 1):
             image = question["image_id"]
             if image not in photos:
                 names = _file_names(str(image), question.get("coco_split") or split.replace("-dev", ""), official)
-                photos[image] = source.photo(*names, id=str(image))
+                photos[image] = (source.photo(*names, id=str(image)),)
             note = notes.get(str(question["question_id"]), {})
             yield zoo.Example(
                 id=question["question_id"],
-                photo=photos[image],
-                question=without_markers(source.as_text(question.get("question"))),
+                photos=photos[image],
+                question=without_markers(as_text(question.get("question"))),
                 answers=references(note.get("answers") or ()),
                 choices=choices_of([question["multiple_choices"]]) if "multiple_choices" in question else (),
-                answer_type=source.as_text(note.get("answer_type")) or None,
-                question_type=source.as_text(note.get("question_type")) or None,
+                answer_type=as_text(note.get("answer_type")) or None,
+                question_type=as_text(note.get("question_type")) or None,
                 fields={key: question[key] for key in question if key not in _READ_KEYS} if len(question) > 3 else {},
                 row=row,
                 official=True,
@@ -139,7 +140,10 @@ def _document(source: zoo.Source) -> Any:
 
 
 def _answer_alone(record: dict[str, Any]) -> Any:
-    return record.get("answer", record) if "answer_id" in record else record
+    if "answer_id" not in record:
+        return record
+    answer = record.get("answer", record)
+    return intern(answer) if type(answer) is str else answer
 
 
 def _pair_name(path: Path) -> str:

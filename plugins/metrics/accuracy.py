@@ -111,19 +111,22 @@ def _accuracy_credit(prediction: str, example: zoo.Example) -> float:
 
 def _official_credit(prediction: str, example: zoo.Example) -> float:
     answers = example.references
+    if answers.count(prediction) >= _FEWEST_TO_LEAVE_OUT:
+        return 100.0
     if len(answers) < _FEWEST_TO_LEAVE_OUT:
         return 100.0 * (_matches(prediction, answers, normalise_answer) > 0)
-    if _unanimous(answers):
+    matches = _matches(prediction, answers, normalise_answer)
+    if matches == len(answers) and _unanimous(answers):
         return 100.0 * (_trimmed(prediction) == _trimmed(answers[0]))
-    return _credit(_matches(prediction, answers, normalise_answer), len(answers))
+    return _credit(matches, len(answers))
 
 
 def _exact_credit(prediction: str, example: zoo.Example) -> float:
     answers = example.answers
     if not prediction.strip():
         return 0.0
-    if 2 * answers.count(answers[0]) > len(answers):
-        return 100.0 * (prediction == answers[0] or _plain(prediction) == _plain(answers[0]))
+    if 2 * answers.count(usual := sorted(answers)[len(answers) // 2]) > len(answers):  # a majority holds the middle
+        return 100.0 * (prediction == usual or _plain(prediction) == _plain(usual))
     votes: dict[str, int] = {}
     for answer in dict.fromkeys(answers):
         normal = _plain(answer)
@@ -135,11 +138,7 @@ def _matches(prediction: str, answers: Sequence[str], normal_form: Callable[[str
     """Count the references that equal the prediction, at least as far as the four that earn full credit."""
     if (matches := answers.count(prediction)) >= _FEWEST_TO_LEAVE_OUT:
         return matches
-    normal, matches = normal_form(prediction), 0
-    for answer in set(answers):  # annotators mostly agree, so this is a third of the work
-        if normal_form(answer) == normal:
-            matches += answers.count(answer)
-    return matches
+    return list(map(normal_form, answers)).count(normal_form(prediction))
 
 
 def _composed(answer: str) -> str:
@@ -148,8 +147,7 @@ def _composed(answer: str) -> str:
 
 def _unanimous(answers: Sequence[str]) -> bool:
     """Spaces around an answer do not count: the official script trims before it compares."""
-    spellings = set(answers)
-    return len(spellings) == 1 or len(set(map(_trimmed, spellings))) == 1
+    return len(set(map(_trimmed, answers))) == 1
 
 
 @cache

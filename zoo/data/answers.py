@@ -8,6 +8,7 @@ import regex
 
 from zoo.data.official import NUMBER_WORDS, official_form
 
+_BARE = re.compile("[a-z0-9 -]*")  # as nearly every answer is
 _TYPOGRAPHY = str.maketrans("‘’ʼ“”„−–‐‑", "'''\"\"\"----")
 _OTHER_WIDTH = re.compile("[\uff01-\uffee]+")
 _WRAPPED = re.compile(r"""(\*{1,3}|_{1,3}|`+|["'])((?:(?!\1).)+)\1""", re.DOTALL)
@@ -21,6 +22,7 @@ _DECIMAL = re.compile(r"\d*\.\d+")
 _NUMBER = re.compile(r"(?:- )?[0-9]+(?:\.[0-9]+)?")
 
 
+@lru_cache(maxsize=2**19)
 def normalise_answer(answer: str, *, official: bool = True) -> str:
     """Return the form in which an answer is compared: `The two dogs.` becomes `2 dogs`.
 
@@ -36,12 +38,14 @@ def plain_form(answer: str) -> str:
     text = answer.lower()
     tokens = text.split() if text.isascii() and text.replace(" ", "").isalpha() else _tokens(text)
     # In `a + b` and `vitamin a`, that letter is no article.
-    if tokens[1:] and tokens[0] in ("a", "an") and len(tokens[1]) > 1 and all(map(_is_word, tokens[1:])):
+    if len(tokens) > 1 and tokens[0] in ("a", "an") and all(map(_is_word, tokens[1:])):
         del tokens[0]
-    return " ".join(NUMBER_WORDS.get(token, token) for token in tokens if token != "the" or not tokens[1:])
+    return " ".join([NUMBER_WORDS.get(token, token) for token in tokens if token != "the" or len(tokens) == 1])
 
 
 def _tokens(text: str) -> list[str]:
+    if _BARE.fullmatch(text):
+        return list(_TOKEN.findall(_HYPHEN.sub(" ", text)))
     text = _OTHER_WIDTH.sub(lambda wide: normalize("NFKC", wide[0]), normalize("NFC", text)).translate(_TYPOGRAPHY)
     text = _FINAL_STOP.sub("", text.strip())
     while wrapped := _WRAPPED.fullmatch(text):

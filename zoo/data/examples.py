@@ -3,6 +3,8 @@
 import copy
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
+from operator import attrgetter
 from statistics import mode
 from typing import Any, overload
 
@@ -15,6 +17,7 @@ from zoo.sheets import Sheet, notebook_html
 MAX_CHARACTERS = 10_000
 MAX_CHOICES = 1000
 VQA_RESULT_KEYS = ("question_id", "answer")
+_PHOTOS = attrgetter("photos")
 
 
 @documented
@@ -64,12 +67,13 @@ class Example:
 
     def __post_init__(self) -> None:
         photos, put = self.photos, object.__setattr__
-        if photos is not self._settled or not isinstance(self.photo, Photo):
-            photos = as_photos(photos if photos is not self._settled else self.photo)
+        if photos is not self._settled:
+            photos = as_photos(photos)
         else:
-            photos = (*self.photo.pages(), *photos[1:])
+            photos = self.photo.pages() + photos[1:] if isinstance(self.photo, Photo) else as_photos(self.photo)
         put(self, "photo", photos[0] if photos else None)
-        put(self, "photos", photos)
+        if photos is not self.photos:
+            put(self, "photos", photos)
         put(self, "_settled", photos)
         if self.history != ():
             put(self, "history", _exchanges(self.history))
@@ -108,7 +112,7 @@ def _exchanges(history: Any) -> tuple[tuple[str, str], ...]:
 
 def photos_of(examples: Iterable[Example]) -> dict[str, Photo]:
     """Return each photo of these questions once, by its key, in order of first use."""
-    return {photo.key: photo for example in examples for photo in example.photos}
+    return {photo.key: photo for photo in dict.fromkeys(chain.from_iterable(map(_PHOTOS, examples)))}
 
 
 class Dataset(Sequence[Example]):
@@ -190,7 +194,7 @@ class Dataset(Sequence[Example]):
 
     def with_rotations(self) -> list[Example]:
         """List the questions, and after them any rotations of their choices."""
-        return [*self, *(rotation for example in self for rotation in example.rotations)]
+        return [*self, *(rotation for example in self if example.rotations for rotation in example.rotations)]
 
     def photos(self) -> list[Photo]:
         """List each photo once, in order of first use."""

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from unicodedata import normalize
 
@@ -20,7 +20,8 @@ class PhotoFinder:
         self._roots = [str(images)] if images else [str(home), str(home / "images")]
         self._moved = images is not None
         self._listings: dict[str, dict[str, list[str]]] = {}
-        self._shortened: dict[str, list[str]] = {}
+        self._folders: dict[tuple[str, ...], list[str]] = {}
+        self._shortened: dict[str, tuple[str, ...]] = {}
 
     def expected(self, name: str) -> Path:
         """Return the path at which a missing photo should have been."""
@@ -33,26 +34,32 @@ class PhotoFinder:
         absolute = name.startswith("/") or name[1:3] == ":/" or "://" in name
         if absolute and os.path.isfile(name):  # noqa: PTH113 (Path.is_file raises on an overlong name)
             return Path(name)
-        steps = [step for step in name.split("/") if step not in ("", ".")]
+        steps = tuple([step for step in name.split("/") if step not in ("", ".")])
         # Unless the user has said where the photos went, a file of the same name elsewhere may be another photo.
         for dropped in range(min(len(steps), 50) if self._moved else int(not absolute)):
             for found in self._matches(steps[dropped:]):
-                if not dropped or self._is_first_claim(found, steps):
+                if os.path.isfile(found) and (not dropped or self._is_first_claim(found, steps)):  # noqa: PTH113
                     return Path(found)
         return None
 
-    def _is_first_claim(self, found: str, steps: list[str]) -> bool:
+    def _is_first_claim(self, found: str, steps: tuple[str, ...]) -> bool:
         """Say whether no other path was shortened to this file: cats/1.jpg and dogs/1.jpg cannot both be 1.jpg."""
         first = self._shortened.setdefault(found, steps)
         return all(a.lower() == b.lower() for a, b in zip(first[-2::-1], steps[-2::-1], strict=False))
 
-    def _matches(self, steps: list[str]) -> Iterator[str]:
-        for root in self._roots:
-            place: str | None = root
-            for step in steps:
-                place = place and self._child(place, step)
-            if place and os.path.isfile(place):  # noqa: PTH113
-                yield place
+    def _matches(self, steps: tuple[str, ...]) -> list[str]:
+        """List what these steps lead to from each root. The way to a folder is followed once for all its photos."""
+        if not steps:
+            return []
+        if (way := steps[:-1]) not in self._folders:
+            places = self._roots
+            for step in way:
+                places = self._children(places, step)
+            self._folders[way] = places
+        return self._children(self._folders[way], steps[-1])
+
+    def _children(self, folders: list[str], name: str) -> list[str]:
+        return [found for folder in folders if (found := self._child(folder, name))] if folders else []
 
     def _child(self, folder: str, name: str) -> str | None:
         """Find the entry with this name, or else the only one that differs by letter case, a suffix or padding."""
@@ -62,7 +69,7 @@ class PhotoFinder:
             self._listings[folder] = _listing(folder)
         if not (listing := self._listings[folder]):
             return None
-        near = listing.get(_folded(name)) or listing.get(f"/{_folded(name)}", [])
+        near = listing.get(folded := _folded(name)) or listing.get(f"/{folded}", [])
         if name in near:
             return f"{folder}/{name}"
         return f"{folder}/{near[0]}" if len(near) == 1 else None

@@ -25,16 +25,16 @@ def groups_of(examples: Sequence[Example]) -> np.ndarray:
 
     for copies in sorted(set(of_photo.values())):
         number(copies)
-    groups = np.array([number(of_photo[e.photo.key] if e.photo else (opening(e),)) for e in examples], dtype=np.intp)
+    groups = [numbers[of_photo[e.photo.key]] if e.photo else number((opening(e),)) for e in examples]
     first: dict[str, int] = {}
     links = []
-    for example, group in zip(examples, groups.tolist(), strict=True):
+    for example, group in zip(examples, groups, strict=True):
         if example.group is not None:
             links.append((first.setdefault(example.group, group), group))
         if len(example.photos) > 1:
             links += [(group, numbers[of_photo[photo.key]]) for photo in example.photos[1:]]
     if not links:
-        return groups
+        return np.array(groups, dtype=np.intp)
     from scipy.sparse import coo_array, csgraph
 
     graph = coo_array((np.ones(len(links)), np.transpose(links)), shape=[len(numbers)] * 2)

@@ -1,7 +1,6 @@
 """The VQA benchmark's normal form of an answer, with the quirks that its published scores rest on."""
 
 import re
-from functools import lru_cache
 
 _MARKS = frozenset(';/[]"{}()=+\\_-><@`,?!')
 _THOUSANDS = re.compile(r"[0-9],[0-9]")
@@ -33,12 +32,12 @@ _SPELLINGS = {
 }
 
 
-@lru_cache(maxsize=2**19)
 def official_form(answer: str) -> str:
     """Normalise an answer as the official script does, which equates `-5` with `5`, and `A` with nothing."""
     typed = text = answer.replace("\n", " ").replace("\t", " ").strip()
     for mark in _MARKS.intersection(typed):
         apart = f"{mark} " in typed or f" {mark}" in typed or _THOUSANDS.search(typed)
         text = text.replace(mark, "" if apart else " ")
-    words = _PERIOD.sub("", text, count=_MOST_PERIODS).lower().split()
-    return " ".join(_SPELLINGS.get(word, word) for word in words if word not in _ARTICLES)
+    if "." in text:
+        text = _PERIOD.sub("", text, count=_MOST_PERIODS)
+    return " ".join([_SPELLINGS.get(word, word) for word in text.lower().split() if word not in _ARTICLES])

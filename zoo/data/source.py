@@ -17,6 +17,7 @@ from zoo.files import PathLike, as_path
 from zoo.parts.pdf import page_suffix, split_page
 from zoo.parts.photo import Photo, as_photo
 
+_NAME = str | bytes | os.PathLike
 _OTHER_WORKBOOK = (".xls", ".xlsb", ".ods", ".numbers")
 
 
@@ -124,7 +125,7 @@ class Source:
 
         Where none exists, the photo is known by `id`, or else by the first name. Pixels may stand for a name.
         """
-        if not all(isinstance(name, str | bytes | os.PathLike) for name in names):
+        if not all(isinstance(name, _NAME) for name in names):
             photo = as_photo(names[0])
             return self._photos.setdefault(photo.key, photo)
         # Equal bytes are one photo, whatever each row calls it.

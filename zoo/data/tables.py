@@ -16,6 +16,7 @@ IsHeader = Callable[[Sequence[str]], bool] | None
 
 HEADER_WITHIN = 50
 MAX_CELL = 50_000_000  # room for a photo in base64
+_RECORD = dict | Mapping  # a dict is recognised ten times sooner by its own class
 _DELIMITERS = ",;\t|"
 _LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")  # io.StringIO would copy the text, at four bytes a character
 
@@ -114,14 +115,14 @@ def record_rows(parsed: Any, is_header: IsHeader, name: str) -> list[Row] | None
         rows = _unnested(rows, is_header) or rows
         if is_header(_columns(record for _, record in rows)):
             for number, record in rows:
-                if not isinstance(record, Mapping):
+                if not isinstance(record, _RECORD):
                     raise ZooError(f"Row {number} of {name} is not a record with named fields.")
             return rows
     return None
 
 
 def _columns(records: Iterable[Any]) -> list[str]:
-    return list(map(str, {key: None for record in records if isinstance(record, Mapping) for key in record}))
+    return list(map(str, {key: None for record in records if isinstance(record, _RECORD) for key in record}))
 
 
 def _is_records(value: Any) -> bool:

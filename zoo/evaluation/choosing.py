@@ -24,7 +24,7 @@ def with_answers(predictions: Sequence[Prediction]) -> tuple[list[Prediction], l
 
     `A` is both a letter and a text where the choices are labels in a diagram. The other replies settle which.
     """
-    asked = [*predictions, *(rotation for each in predictions for rotation in each.rotations)]
+    asked = [*predictions, *(rotation for each in predictions if each.rotations for rotation in each.rotations)]
     chosen = {place: (each.text, each.example.choices) for place, each in enumerate(asked) if each.example.choices}
     # A large split repeats a few plain answers, so each distinct reply is looked at once.
     stated = {text: answer for text in {each.text for each in asked} if (answer := final_answer(text)) != text}

@@ -14,7 +14,7 @@ from zoo.evaluation.spelling import BASELINE_TITLES, calibration_note, counted, 
 from zoo.sheets import Sheet, notebook_html
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@dataclass(kw_only=True, slots=True, unsafe_hash=True)  # a frozen one takes three times as long to make
 class Prediction:
     """The answer given to one question. Its fields are as in `Answer`."""
 

@@ -55,7 +55,7 @@ def read_results(
             raise ZooError(f"Every prediction in {name} is blank: its column {column!r} holds nothing.")
     if fault := _mismatch(ids, asked, known):
         raise ZooError(f"The question ids in {name} must be exactly those of {data.source or 'the data'}: {fault}.")
-    if lists := sum(isinstance(cell, list) and len(cell) > 1 for cell in cells):
+    if lists := sum(len(cell) > 1 for cell in cells if isinstance(cell, list)):
         message = f"{lists:,} predictions are lists. Each is taken for one answer's tokens, and joined with spaces."
         warnings.warn(message, ZooWarning, stacklevel=2)
     return {id: _text(cell, id, name) for id, cell in zip(ids, cells, strict=True)}
