@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -56,14 +57,12 @@ class Subwords(zoo.Tokenizer):
         if not all(questions):
             return super().question_ids(questions)
         self._split("")  # which sets the backend to split special tokens, and neither to pad nor to cut
-        rows = (
-            each.ids for each in self.tokenizer.backend_tokenizer.encode_batch_fast(questions, add_special_tokens=False)
-        )
+        rows = self.tokenizer.backend_tokenizer.encode_batch_fast(questions, add_special_tokens=False)
         if self.limit is not None:
-            return list(map(self._framed, rows))
-        framed = [self.before + ids + self.after for ids in rows]
-        self._fitting(max(framed, key=len, default=[]))
-        return [(ids, False) for ids in framed]
+            return [self._framed(each.ids) for each in rows]
+        framed = [(*self.before, *each.ids, *self.after) for each in rows]
+        self._fitting(list(max(framed, key=len, default=())))
+        return zip(framed, repeat(False))
 
     def built(self, turns: Sequence[zoo.Turn], builder: PromptBuilder) -> zoo.Encoded:
         """Return what `builder` makes of the turns, with each of the user's texts cut to `limit`."""

@@ -21,7 +21,7 @@ class Alternative(NamedTuple):
 
 
 @documented
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True, slots=True, unsafe_hash=True)  # a frozen one takes three times as long to make
 class Answer:
     """Holds the answer to one question. A predictor builds one as `Answer(text=..., confidence=...)`."""
 

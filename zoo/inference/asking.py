@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -68,15 +69,15 @@ def _batches(network: Network, asked: Sequence[Example], collator: Collator, req
     by_photo = network.blueprint.text_reads_photo
     lengths = [len(collator.question(each)) for each in asked]
     limits = {n: _most_tokens(each, collator, request) for n, each in dict(zip(lengths, asked, strict=True)).items()}
-    keys = [
-        ((not each.choices, collator.is_plain(each), limits[length]), each.photo_key if by_photo else "", length)
-        for each, length in zip(asked, lengths, strict=True)
-    ]
+    places: dict[tuple[bool, bool, int, str, int], list[int]] = defaultdict(list)
+    for row, (each, length) in enumerate(zip(asked, lengths, strict=True)):
+        photo = each.photo_key if by_photo else ""
+        places[not each.choices, collator.is_plain(each), limits[length], photo, length].append(row)
     size, width = request.batch_size, max(request.beams, request.top)
     if width > 1 and not isinstance(network.head, ScoringHead):
         size = min(size, max(1, max(size, MAX_ROWS) // width))
-    for _, group in groupby(sorted(range(len(asked)), key=keys.__getitem__), key=lambda row: keys[row][0]):
-        rows = list(group)
+    for _, keys in groupby(sorted(places), key=lambda key: key[:3]):
+        rows = [row for key in keys for row in places[key]]
         yield from (rows[start : start + size] for start in range(0, len(rows), size))
 
 

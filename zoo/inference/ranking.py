@@ -40,7 +40,7 @@ def write(head: GenerativeHead, context: Context, **options: Any) -> list[Rankin
     """Write each row's answer. The options are those of `decoding.search`."""
     rows = decoding.search(head, context, **options)
     texts = iter(head.tokenizer.decode_many([each.ids for row in rows for each in row]))
-    if all(len(row) == 1 for row in rows):
+    if max(map(len, rows)) == 1:
         return [([Alternative(text, math.exp(row[0].score))], row[0]) for row, text in zip(rows, texts, strict=True)]
     rankings: list[Ranking] = []
     for row in rows:

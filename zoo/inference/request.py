@@ -74,11 +74,11 @@ def as_examples(
             if item.choices:
                 _check_choices(item.choices)
         elif isinstance(item, _PAIRS) and len(item) == 2 and isinstance(item[1], _ASKED):
-            if id(item[0]) not in photos:
-                photos[id(item[0])] = item[0], as_photos(item[0])  # held, or its id could be another's next
-            text, definition = (item[1], None) if isinstance(item[1], str) else (item[1].text, item[1])
-            own = photos[id(item[0])][1]
-            example = Example(id=number, photos=own, question=text, history=history, definition=definition)
+            photo, asked = item
+            if not (known := photos.get(id(photo))):
+                known = photos[id(photo)] = photo, as_photos(photo)  # held, or its id could be another's next
+            text, definition = (asked, None) if isinstance(asked, str) else (asked.text, asked)
+            example = Example(id=number, photos=known[1], question=text, history=history, definition=definition)
         else:
             raise ZooError(f"Item {number + 1} is not a pair of a photo and a question in text: {item!r:.100}")
         if len(example.question) > MAX_CHARACTERS:

@@ -19,7 +19,7 @@ from zoo.parts.head import GenerativeHead, ScoringHead
 from zoo.parts.records import Targets
 from zoo.parts.tokens import Tokens
 
-_CHUNK = 1024
+_CHUNK = 4096
 Prompt = str | Turns
 
 
@@ -48,7 +48,7 @@ class Collator:
             text = cache.read(keys) if cache and self._cached.issuperset(keys) else None
         if all(map(self.is_plain, examples)):
             question = Tokens.pad(list(map(self.question, examples)))
-            photo_of_row = torch.tensor([places[example.photo_key] for example in examples])
+            photo_of_row = torch.tensor([places[example.photos[0].key] for example in examples])
         else:
             prompts = [as_turns(each) if self.places_photos else self.prompt(each) for each in examples]
             question = Tokens.pad(list(map(self._ids, prompts)))
@@ -103,7 +103,7 @@ class Collator:
 
     def tokenise(self, examples: Iterable[Example]) -> None:
         """Tokenise the questions all at once, which is quicker than as they are needed."""
-        self._tokenise(list(set(map(self.prompt, examples)) - self._questions.keys()))
+        self._tokenise([each for each in dict.fromkeys(map(self.prompt, examples)) if each not in self._questions])
 
     def room(self, example: Example) -> int | None:
         """Return the most tokens that an answer to this question may have, with its stop."""

@@ -57,20 +57,21 @@ class DiskStore(MemoryStore):
         super().__init__(SPARE_BYTES)
         self.fingerprint, self.warned, self.full = fingerprint, False, False
         self.job: Collection[str] = ()
+        self._place = str(fingerprint.folder)
 
     def __contains__(self, digest: str) -> bool:
-        return digest in self.entries or os.path.exists(_entry(self.fingerprint.folder, digest))  # noqa: PTH110
+        return digest in self.entries or os.access(_entry(self._place, digest), os.F_OK)
 
     def get(self, digest: str) -> bytes | None:
         if digest not in self.entries:
-            with suppress(OSError), io.FileIO(_entry(self.fingerprint.folder, digest)) as file:
-                entry, checksum = file.read(max(os.fstat(file.fileno()).st_size - 4, 0)), file.read()
+            with suppress(OSError), io.FileIO(_entry(self._place, digest)) as file:
+                entry, checksum = file.read(max(os.fstat(file.fileno()).st_size - 4, 0)), file.read(4)
                 return entry if checksum == _checksum(entry) else None  # a power cut can leave zeros
         return super().get(digest)
 
     def size(self, digest: str) -> int:
         with suppress(OSError):
-            return os.path.getsize(_entry(self.fingerprint.folder, digest))  # noqa: PTH202
+            return os.path.getsize(_entry(self._place, digest))  # noqa: PTH202
         return super().size(digest)
 
     def put(self, entries: Mapping[str, bytes]) -> None:
@@ -91,7 +92,7 @@ class DiskStore(MemoryStore):
             raise ZooError("This job's own features fill ZOO_CACHE_GB.")
         if not (self.fingerprint.folder / RECORD).exists():  # new, or cleared meanwhile
             self.fingerprint.record()
-        with replacing(Path(_entry(self.fingerprint.folder, digest))) as draft:
+        with replacing(Path(_entry(self._place, digest))) as draft:
             draft.write_bytes(entry + _checksum(entry))
 
     def begin(self, digests: Collection[str]) -> None:
@@ -137,6 +138,6 @@ def _checksum(entry: bytes) -> bytes:
     return zlib.crc32(entry).to_bytes(4)
 
 
-def _entry(folder: Path, digest: str) -> str:
+def _entry(folder: Path | str, digest: str) -> str:
     """As text, since making a `Path` takes longer than reading a small file."""
     return f"{folder}/{digest[:2]}/{digest}.entry"

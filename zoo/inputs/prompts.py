@@ -36,7 +36,7 @@ def is_lettered(example: Example, chat: bool) -> bool:
 
 def posed(example: Example, prompt: str | None, chat: bool) -> Example:
     """Return the example as the model reads and learns it. Lettered choices are answered by their letter."""
-    if is_lettered(example, chat):
+    if example.choices and is_lettered(example, chat):
         letters = tuple(LETTERS[: len(example.choices)])
         right = (
             [letters[example.choices.index(example.answer)]]

@@ -172,7 +172,7 @@ def as_photo(photo: Any) -> Photo:
 def as_photos(photos: Any) -> tuple[Photo, ...]:
     """Return the photos that a user means by one photo, a PDF, a list of them, or None."""
     if type(photos) is tuple and len(photos) == 1 and type(photos[0]) is Photo:  # as nearly every question has
-        return photos[0].pages()
+        return photos[0].pages() if photos[0]._paged else photos
     if isinstance(photos, list | tuple):
         return tuple(each for photo in photos for each in as_photos(photo))
     return () if photos is None else as_photo(photos).pages()

@@ -37,7 +37,7 @@ class Tokens:
         lengths = list(map(len, rows))
         mask = np.arange(max(lengths)) < np.array(lengths)[:, None]
         ids, places = np.zeros(mask.shape, dtype=np.int64), np.flatnonzero(mask)
-        ids.flat[places] = list(chain.from_iterable(rows))
+        ids[mask] = np.fromiter(chain.from_iterable(rows), np.int64, len(places))
         tokens = cls(ids=torch.from_numpy(ids), mask=torch.from_numpy(mask))
         return tokens._knowing(_lengths=lengths, _places=torch.from_numpy(places))
 
