@@ -57,5 +57,5 @@ def online():
 def short_answers():
     """A random model never ends its answer, and would write a thousand tokens each time."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("zoo.model.model._TO_ITS_OWN_END", 12)
+        patch.setattr("zoo.model.trainable._TO_ITS_OWN_END", 12)
         yield

@@ -22,7 +22,7 @@ from manual.pages import MANUAL, ROOT, blocks
 
 import zoo
 import zoo.fitting.fitting
-import zoo.model.model
+import zoo.model.trainable
 from zoo.catalog import lookup
 from zoo.cli.main import app, main
 from zoo.sweeps import engines
@@ -39,7 +39,7 @@ def shrink():
     for name in zoo.__all__:
         if inspect.isfunction(function := getattr(zoo, name)) and "tiny" in inspect.signature(function).parameters:
             setattr(zoo, name, partial(function, tiny=True))
-    zoo.model.model._TO_ITS_OWN_END = 12  # a random model never ends its answer
+    zoo.model.trainable._TO_ITS_OWN_END = 12  # a random model never ends its answer
     zoo.fitting.fitting.MOST_MEMBERS = 2
     engines.LocalEngine = lambda work, device, workers: engines.InlineEngine(work, "cpu")  # a worker is slow to start
     entries = lookup.installed()[0].entries
