@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,20 +17,13 @@ from zoo.errors import ZooError, download_failure, first_line
 from zoo.files import as_path
 from zoo.parts import quantised
 from zoo.parts.as_loaded import record_as_loaded
-from zoo.parts.memory import HOST, fits, needed_bytes, require_free
+from zoo.parts.large_network import LargeNetwork
+from zoo.parts.memory import HOST
 from zoo.parts.part import Wiring
 from zoo.parts.peft_adapters import ADAPTER_CONFIG, base_of, import_peft, merged_weights
 
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _ADAPTER_FILES = ["adapter_model.*", "model*", "pytorch_model*", "*.json", "*.jinja", "*.txt", "*.model"]
-_QUANTISER_NOTES = (
-    "quantization_config",
-    "quantization_method",
-    "hf_quantizer",
-    "is_quantized",
-    "is_loaded_in_4bit",
-    "is_loaded_in_8bit",
-)
 
 
 class Checkpoint:
@@ -156,36 +150,26 @@ class Checkpoint:
         With `bits`, its decoder's linear layers are quantised as they are read, and all its weights are frozen.
         """
         self._note_published(config)
+        large = self._large(auto_class, config, dtype, bits)
         if torch.get_default_device().type == "meta":
-            network = self._outline(auto_class, config, dtype, bits)
-        elif self.wiring.pretrained:
-            network = self._read_large(auto_class, config, dtype, bits, options)
-        elif self.wiring.folder is not None:
-            network = self._blank(auto_class, config, dtype, bits)
+            network = large.outline()
+        elif self.wiring.folder is not None and not self.wiring.pretrained:
+            network = large.blank()
         else:
             self.require_room(auto_class, config, dtype=dtype, bits=bits)
-            network = self.network(auto_class, config, dtype=dtype, **options)
-            self._quantise(network, bits)
+            load = partial(self.network, auto_class, config, dtype=dtype, **options)
+            network = large.read(load) if self.wiring.pretrained else large.quantised(load())
+            if self.revision:
+                record_as_loaded(network)
         return network.requires_grad_(False) if bits else network
 
     def require_room(self, auto_class: Any, config: Any, *, dtype: torch.dtype, bits: int | None = None) -> None:
         """Refuse a network that `large_network` would have no memory for, from its configuration alone."""
         if bits:
             quantised.bitsandbytes()
-        if self.wiring.tiny:
-            return
-        if self._adapter is not None or not (self.wiring.pretrained or self.wiring.folder):  # it is whole in RAM first
-            whole = needed_bytes(self._outline(auto_class, config, dtype, None), HOST)
-            require_free(whole, HOST, f"Building {self.source} before it is moved or quantised")
-        device = self._device
-        if fits(needed := needed_bytes(self._outline(auto_class, config, dtype, bits), device), device):
-            return
-        advice = "Choose a smaller model."
-        for fewer in (None, 8, 4):
-            if fits(needed_bytes(self._outline(auto_class, config, torch.bfloat16, fewer), device), device):
-                advice = f"Its weights fit with the options dtype=bfloat16{f',bits={fewer}' if fewer else ''}."
-                break
-        require_free(needed, device, self.source, advice)
+        if not self.wiring.tiny:
+            whole_in_ram = self._adapter is not None or not (self.wiring.pretrained or self.wiring.folder)
+            self._large(auto_class, config, dtype, bits).require_room(whole_in_ram=whole_in_ram)
 
     @staticmethod
     def import_peft(what: str) -> Any:
@@ -207,70 +191,13 @@ class Checkpoint:
                 "pretrained=False in Python or (pretrained=false) in the name. tiny=True downloads nothing at all."
             ) from error
 
-    @property
-    def _device(self) -> torch.device:
-        return self.wiring.device if self.wiring.device.type == "cuda" else HOST
+    def _large(self, auto_class: Any, config: Any, dtype: torch.dtype, bits: int | None) -> LargeNetwork:
+        device = self.wiring.device if self.wiring.device.type == "cuda" else HOST
+        return LargeNetwork(self.source, auto_class, config, dtype, bits, device)
 
     def _note_published(self, config: Any) -> None:
         if self._published == torch.bfloat16:  # loading overwrites `dtype`, and this is saved with the configuration
             config.published_dtype = "bfloat16"
-
-    def _outline(self, auto_class: Any, config: Any, dtype: torch.dtype, bits: int | None) -> Any:
-        with torch.device("meta"):
-            network = auto_class.from_config(copy.deepcopy(config), dtype=dtype)
-        self._quantise(network, bits)
-        return network
-
-    def _quantise(self, network: Any, bits: int | None) -> None:
-        if bits:
-            if not (names := quantised.quantisable(network)):
-                raise ZooError(f"{self.source} has no plain linear layers to quantise. Leave out bits={bits}.")
-            quantised.quantise(network, names, bits)
-
-    def _read_large(
-        self, auto_class: Any, config: Any, dtype: torch.dtype, bits: int | None, options: dict[str, Any]
-    ) -> Any:
-        self.require_room(auto_class, config, dtype=dtype, bits=bits)
-        if bits or self._device != HOST:
-            options["device_map"] = {"": self._device}
-        if bits:
-            outline = self._outline(auto_class, config, dtype, None)
-            names = quantised.quantisable(outline)
-            options["quantization_config"] = quantised.while_loading(outline, set(names), bits, dtype)
-        network = self.network(auto_class, config, dtype=dtype, **options)
-        if bits:
-            for name, weight in network.named_parameters():  # transformers checks no shapes while it quantises
-                shape = getattr(weight, "quant_state", weight).shape
-                if shape != (wanted := outline.get_parameter(name).shape):
-                    raise ZooError(f"In {self.source}, {name} is {list(shape)}, and not {list(wanted)}.")
-            quantised.quantise(network, names, bits)
-            # To transformers it is a plain model again, whose configuration can be saved and built from.
-            for owner in (network, network.config):
-                for name in _QUANTISER_NOTES:
-                    vars(owner).pop(name, None)
-        if self.revision:
-            record_as_loaded(network)
-        return network
-
-    def _blank(self, auto_class: Any, config: Any, dtype: torch.dtype, bits: int | None) -> Any:
-        """Build the network with zeros on its device, for saved weights to fill."""
-        from accelerate import init_empty_weights
-
-        if bits:
-            quantised.bitsandbytes()
-        with init_empty_weights(include_buffers=False):  # some buffers are computed, and not saved
-            network = auto_class.from_config(config, dtype=dtype)
-        self._quantise(network, bits)
-        network.tie_weights()
-        require_free(needed_bytes(network, self._device), self._device, f"The saved {self.source}")
-        blanks = {
-            weight: torch.nn.Parameter(torch.zeros_like(weight, device=self._device), weight.requires_grad)
-            for weight in network.parameters()
-        }
-        for module in network.modules():
-            for name, weight in list(module.named_parameters(recurse=False, remove_duplicate=False)):
-                setattr(module, name, blanks[weight])
-        return network.to(self._device)
 
     def _point_at(self, source: str, pinned: str | None) -> None:
         self.source, revision = source, ""
