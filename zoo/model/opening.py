@@ -22,7 +22,7 @@ from zoo.storage import weights
 from zoo.storage.ledger import reading
 from zoo.storage.limits import Budget, check_files, named_paths
 from zoo.storage.manifest import SEEN, WEIGHTS, Manifest
-from zoo.storage.references import reference_to, stored_tensors
+from zoo.storage.references import Sources, stored_tensors
 
 
 def placed(model: Model, device: torch.device) -> Model:
@@ -50,7 +50,7 @@ def open_folder(folder: Path, device: torch.device = HOST) -> Model:
             for slot in manifest.references
         }
         for slot, reference in manifest.references.items():
-            if reference_to(model.parts[slot], bases[slot]).digest != reference.digest:
+            if Sources(model).reference(slot, bases[slot]).digest != reference.digest:
                 raise ZooError(f"The pretrained {slot} weights are not those that {folder} was trained with.")
         targets = stored_tensors(model, bases)
         weights.fill(targets, stored, source / WEIGHTS)

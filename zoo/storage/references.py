@@ -51,9 +51,26 @@ def base_of(part: Part) -> set[str] | None:
     return {name for name, each in fixed.items() if each.dtype == fresh[name].dtype and each.cpu().equal(fresh[name])}
 
 
-def reference_to(part: Part, base: Collection[str]) -> Reference:
-    tensors = {name: tensor for name, tensor in tensors_of(part).items() if name in base}
-    return Reference(revision=str(part.revision or part.base_revision), digest=source_digest(tensors))
+class Sources:
+    """Hashes a network's fixed tensors. Large ones take seconds, so one run keeps one of these."""
+
+    def __init__(self, network: Network) -> None:
+        self._parts = network.parts
+        self._known: dict[tuple[str, ...], str] = {}
+
+    def digests(self) -> dict[str, str]:
+        """Return the digest of each slot's fixed tensors, where it has any."""
+        return {slot: self._digest(slot, fixed) for slot, part in self._parts.items() if (fixed := fixed_tensors(part))}
+
+    def reference(self, slot: str, base: Collection[str]) -> Reference:
+        part = self._parts[slot]
+        tensors = {name: tensor for name, tensor in tensors_of(part).items() if name in base}
+        return Reference(revision=str(part.revision or part.base_revision), digest=self._digest(slot, tensors))
+
+    def _digest(self, slot: str, tensors: Mapping[str, Tensor]) -> str:
+        if (key := (slot, *tensors)) not in self._known:
+            self._known[key] = source_digest(tensors)
+        return self._known[key]
 
 
 def source_digest(tensors: Mapping[str, Tensor]) -> str:

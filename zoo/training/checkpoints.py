@@ -17,7 +17,7 @@ from zoo.network.tensors import digest_of
 from zoo.storage import saving, weights
 from zoo.storage.ledger import reading
 from zoo.storage.manifest import WEIGHTS, Manifest, Reference, model_folder
-from zoo.storage.references import base_of, fixed_tensors, reference_to, stored_tensors
+from zoo.storage.references import Sources, base_of, fixed_tensors, stored_tensors
 from zoo.training.optimiser import Optimiser
 from zoo.training.run import CHECKPOINT, CHECKPOINT_WEIGHTS
 
@@ -43,8 +43,11 @@ class Checkpoints:
     An epoch's weights are written once: best/, last/ and the checkpoint share the file.
     """
 
-    def __init__(self, folder: Path, model: Model, optimiser: Optimiser, *, by_reference: bool) -> None:
+    def __init__(
+        self, folder: Path, model: Model, optimiser: Optimiser, sources: Sources, *, by_reference: bool
+    ) -> None:
         self.folder, self.model, self.optimiser, self.by_reference = folder, model, optimiser, by_reference
+        self.sources = sources
         # Frozen pretrained weights never change, and come with the model when it is built again.
         self.fixed = {slot: set(fixed) for slot, part in model.parts.items() if (fixed := fixed_tensors(part))}
         self.unwritten_best: tuple[dict[str, Tensor], tuple[Calibration, ...]] | None = None
@@ -131,7 +134,7 @@ class Checkpoints:
 
     @cached_property
     def _references(self) -> dict[str, Reference]:
-        return {slot: reference_to(self.model.parts[slot], base) for slot, base in self._bases.items()}
+        return {slot: self.sources.reference(slot, base) for slot, base in self._bases.items()}
 
     def _tensors(self) -> dict[str, Tensor]:
         return stored_tensors(self.model, self.fixed)

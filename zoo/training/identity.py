@@ -12,24 +12,23 @@ from zoo.model.model import Model
 from zoo.network.tensors import digest_of
 from zoo.storage.inputs import model_inputs
 from zoo.storage.provenance import samples
-from zoo.storage.references import fixed_tensors, source_digest
+from zoo.storage.references import Sources
 from zoo.training.settings import INCIDENTAL, Settings
 
 
 def run_identity(
-    model: Model, data: Dataset, val: Dataset, digests: Mapping[str, str], settings: Settings
+    model: Model, data: Dataset, val: Dataset, digests: Mapping[str, str], settings: Settings, sources: Sources
 ) -> dict[str, Any]:
     """What must be the same for a run to be resumed."""
     # No checkpoint holds these, so a run would go on with whatever the hub has by then.
-    fixed = {slot: tensors for slot, part in model.parts.items() if (tensors := fixed_tensors(part))}
+    fixed = {f"the pretrained {slot} model": digest[:16] for slot, digest in sources.digests().items()}
     return {
         "model": "+".join(choice.qualified for choice in model.blueprint),
         "tiny": model.head.wiring.tiny,
         "pretrained": sorted(model.inherited),
         "starting weights": model.origin,
         "the model in memory": model.provenance.start or "as built",
-        "inputs": model_inputs(model.blueprint)
-        | {f"the pretrained {slot} model": source_digest(tensors)[:16] for slot, tensors in fixed.items()},
+        "inputs": model_inputs(model.blueprint) | fixed,
         "training data": describe_data(data, digests),
         "validation data": describe_data(val, digests),
         **({} if settings.metric else {"the data's metric": own_metric(val or data)}),

@@ -50,15 +50,17 @@ def require_room(model: Model, settings: Settings, collator: Collator, rows: Seq
     if model.device.type != "cpu":
         require_free(learned, HOST, "Saving the weights that train", _LESS)
         return None
-    longest = max(rows, key=collator.length)
+    longest, batch = max(rows, key=collator.length), min(settings.batch_size, len(rows))
+    one = _kept_bytes(model, settings, collator, [longest])
+    if fits(needed(one * batch), HOST):  # which counts the weights once for each row, and so is far too much
+        return None
     own = photos_of([longest])
     others = (photo for row in rows for photo in row.photos if photo.key not in own)
     pair = [longest, replace(longest, photos=tuple(next(others, photo) for photo in longest.photos))]
-    one, two = (_kept_bytes(model, settings, collator, pair[:count]) for count in (1, 2))
-    row = two - one
+    row = _kept_bytes(model, settings, collator, pair) - one
     if model.places_photos and (share := len(photos_of(rows)) / len(rows)) < 1:  # its rows may share a photo's tokens
         row = round(share * row + (1 - share) * (_kept_bytes(model, settings, collator, [longest] * 2) - one))
-    if fits(needed(row * min(settings.batch_size, len(rows))), HOST):
+    if fits(needed(row * batch), HOST):
         return None
     # The estimate is a lower bound, so a smaller size is chosen with room to spare, unless there is no smaller.
     sizes = [size for size in _smaller_sizes(settings) if fits(needed(learned + 2 * row * size), HOST)]

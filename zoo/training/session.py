@@ -24,6 +24,7 @@ from zoo.parts.quantised import bits_of
 from zoo.processes import Processes
 from zoo.progress import say
 from zoo.storage.job import Job
+from zoo.storage.references import Sources
 from zoo.training.checkpoints import Checkpoints
 from zoo.training.compiling import why_eager
 from zoo.training.cpu_tuning import bulk_dropout
@@ -69,7 +70,8 @@ def run_training(
         _refuse_quantised(model)
         if settings.gradient_checkpointing:
             stack.enter_context(_recomputing(model))
-        identity, defaults = run_identity(model, data, val, digests, settings), Settings.defaults()
+        sources = Sources(model)
+        identity, defaults = run_identity(model, data, val, digests, settings, sources), Settings.defaults()
         stack.enter_context(Processes.launched(cpu=cpu).led(job.claim(identity, defaults=defaults, result=None)))
         if result := (job.read() or {}).get("result"):
             _remove_checkpoint(out)
@@ -97,7 +99,7 @@ def run_training(
         model.standardise(rows, collator)
         most_rows = require_room(model, settings, collator, rows)
         optimiser = Optimiser(model, settings)
-        checkpoints = Checkpoints(out, model, optimiser, by_reference=by_reference)
+        checkpoints = Checkpoints(out, model, optimiser, sources, by_reference=by_reference)
         progress = Loop(
             model=model,
             rows=rows,
