@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from inspect import signature
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -13,10 +14,12 @@ from torch import Tensor, nn
 import zoo
 from zoo_plugins.bases.adaptable import AdaptableText
 from zoo_plugins.layers.attention import over_regions, showing_attention
+from zoo_plugins.layers.branches import read_as_branches, takes_branches
 from zoo_plugins.layers.interleaving import interleaved
 from zoo_plugins.layers.key_values import KeyValues, cache_keyword
 from zoo_plugins.layers.logits import LogitRule
 from zoo_plugins.layers.lora import base_parameters
+from zoo_plugins.layers.prompt_pieces import Piece
 from zoo_plugins.tokenization.subwords import Subwords
 
 
@@ -61,6 +64,11 @@ class CausalText(AdaptableText, zoo.Continuation):
     @cached_property
     def reads_photo(self) -> bool:
         return self.wiring.connected or self.traits_of(self.spec).reads_regions
+
+    @cached_property
+    def branches(self) -> bool:
+        """Whether a photo's tokens and all its rows can be read in one pass, where no cache is wanted."""
+        return takes_branches(self.network) and not _has_window(self.network.config)
 
     def photo_tokens(self, regions: zoo.Regions) -> Tensor:
         """Return the input embeddings [B,R,E] that stand for the photo."""
@@ -113,7 +121,8 @@ class CausalText(AdaptableText, zoo.Continuation):
         places = torch.arange(longest, device=ends.device)
         both = torch.cat([prompt.embeddings, self.network.get_input_embeddings()(answer.ids)], dim=1)
         both = _gather(both, torch.where(places < ends, places, places - ends + size))
-        shared = self._read_sharing(both, None, question, regions, wants)
+        real = places < ends + answer.mask[:, 1:].sum(1, keepdim=True)
+        shared = self._read_sharing(both, real, question, regions, wants)
         output = shared[0] if shared else self._read(both, wants)
         before_each = ends - 1 + torch.arange(answer.ids.shape[1], device=ends.device)
         states = _widened(_gather(output.last_hidden_state, before_each))
@@ -172,7 +181,7 @@ class CausalText(AdaptableText, zoo.Continuation):
         )
 
     def _read_sharing(
-        self, embeddings: Tensor, mask: Tensor | None, question: zoo.Tokens, regions: zoo.Regions, wants: zoo.Wants
+        self, embeddings: Tensor, mask: Tensor, question: zoo.Tokens, regions: zoo.Regions, wants: zoo.Wants
     ) -> tuple[Any, KeyValues | None] | None:
         """Read the prompt up to a photo's last token once for all its rows, if they all begin alike."""
         rows, count, body = regions.photo_of_row, len(regions.photos.mask), self.network.base_model
@@ -188,17 +197,22 @@ class CausalText(AdaptableText, zoo.Continuation):
             self.shares_photos = False
             return None
         firsts = rows.new_zeros(count).scatter_(0, rows, torch.arange(len(rows), device=rows.device))
-        real = torch.ones_like(embeddings[..., 0], dtype=torch.bool)
+        real = torch.ones_like(mask)
+        positions = (real.cumsum(1) - 1).clamp(max=self.tokenizer.positions - 1)
+        if self.branches and not wants.cache:
+            whole = Piece(inputs={"inputs_embeds": embeddings}, mask=mask, positions=positions[..., None])
+            states = read_as_branches(body, whole[firsts, :size], whole[:, size:], rows)
+            if states is not None:
+                return SimpleNamespace(last_hidden_state=states), None
         start = body(inputs_embeds=embeddings[firsts, :size], attention_mask=real[:count, :size], use_cache=True)
         cache = KeyValues.of(body, start, real[:count, :size])
         if not cache.can_share:
             self.shares_photos = False
             return None
-        positions = torch.arange(size, embeddings.shape[1], device=rows.device).clamp(max=self.tokenizer.positions - 1)
-        arguments = {"attention_mask": real, "position_ids": positions[None], **cache.shared_by(rows).argument(body)}
-        output = body(inputs_embeds=embeddings[:, size:], **arguments, use_cache=True)
+        arguments = {"position_ids": positions[:1, size:], **cache.shared_by(rows).argument(body)}
+        output = body(inputs_embeds=embeddings[:, size:], attention_mask=real, **arguments, use_cache=True)
         output.last_hidden_state = torch.cat([start.last_hidden_state[rows], output.last_hidden_state], dim=1)
-        return output, KeyValues.of(body, output, mask) if wants.cache and mask is not None else None
+        return output, KeyValues.of(body, output, mask) if wants.cache else None
 
     def _read_to_continue(self, prompt: Prompt, wants: zoo.Wants) -> tuple[Any, KeyValues]:
         output = self._read(prompt.embeddings, wants)

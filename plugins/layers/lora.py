@@ -32,6 +32,11 @@ def add_adapters(network: nn.Module, rank: int | None) -> None:
     for weight in network.parameters():
         if weight.requires_grad:  # small updates would vanish in half precision
             weight.data = weight.data.float()
+    from zoo_plugins.layers.fused_lora import FusedLinear
+
+    for layer in network.modules():
+        if type(layer) is peft.tuners.lora.Linear:
+            layer.__class__ = FusedLinear
 
 
 @torch.no_grad()
@@ -90,7 +95,10 @@ def base_parameters(network: nn.Module) -> Iterator[nn.Parameter]:
 
 
 def adapt_tokens(network: Any, ids: Sequence[int]) -> None:
-    """Let these tokens learn in a frozen embedding, and in the output layer that is tied to it."""
+    """Let these tokens learn in a frozen embedding, and in the output layer that is tied to it.
+
+    peft's `trainable_token_indices` would leave heads no linear output layer, and its rows would decay towards zero.
+    """
     embedding = network.get_input_embeddings()
     shifts = _TokenShifts(ids, embedding.embedding_dim)
     embedding.register_forward_hook(shifts.embed)

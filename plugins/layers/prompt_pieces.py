@@ -25,6 +25,10 @@ class Piece:
         positions = (self.end + mask.cumsum(1) - 1)[..., None].expand(-1, -1, self.positions.shape[2])
         return Piece(inputs=inputs, mask=mask, positions=positions)
 
+    def __getitem__(self, index: tuple[Tensor | slice, slice]) -> "Piece":
+        inputs = {name: values[index] for name, values in self.inputs.items()}
+        return Piece(inputs=inputs, mask=self.mask[index], positions=self.positions[index])
+
     def __add__(self, other: "Piece") -> "Piece":
         return Piece(
             inputs={name: torch.cat([values, other.inputs[name]], dim=1) for name, values in self.inputs.items()},

@@ -14,6 +14,7 @@ from transformers import AutoModelForImageTextToText
 import zoo
 from zoo_plugins.bases.causal import CausalText
 from zoo_plugins.layers.attention import over_regions, showing_attention
+from zoo_plugins.layers.branches import read_as_branches
 from zoo_plugins.layers.dtypes import Bits, Dtype
 from zoo_plugins.layers.interleaving import interleaved
 from zoo_plugins.layers.key_values import KeyValues
@@ -30,9 +31,8 @@ class VlmText(CausalText):
     The prefix is read once for all of a photo's questions, unless it sees them or the model keeps a recurrent state.
     The regions of an encoder other than its own become tokens by a new projection.
 
-    A batch holds a copy of the photo's keys and values for each question, so lower the batch size or `tokens` if it
-    does not fit. Attention pictures average all layers and heads. In LLaVA-NeXT and LLaVA-OneVision they show only the
-    tile of the whole photo.
+    Under a sliding window, a batch holds a copy of the photo's keys and values for each question. Attention pictures
+    average all layers and heads. In LLaVA-NeXT and LLaVA-OneVision they show only the tile of the whole photo.
     """
 
     traits = zoo.Traits(continues=True, reads_regions=True)
@@ -153,18 +153,21 @@ class VlmText(CausalText):
     def _read_apart(self, question: zoo.Tokens, regions: zoo.Regions, wants: zoo.Wants) -> zoo.Text:
         """Each photo's prefix once, and then each row's tail."""
         body, (prefix, places, features) = self.network.base_model, self._prefix(regions.photos)
-        prefix, moved = prefix.packed()
-        cache = KeyValues(KeyValues.empty(prefix.mask).entries, prefix.mask)
-        body(**prefix.arguments(), **features, **cache.argument(body), use_cache=True)
-        rows = regions.photo_of_row
-        prefix, places = zoo.select_rows((prefix, at(moved, places)), rows)
+        (shared, moved), rows = prefix.packed(), regions.photo_of_row
+        prefix, places = zoo.select_rows((shared, at(moved, places)), rows)
+        tail = self._tail(prefix, question)
+        mask = torch.cat([prefix.mask, tail.mask], dim=1)
+        self.require_room(mask)
+        # A photo's tokens may see each other, where they have a type of their own.
+        branches = self.branches and not (wants.cache or wants.attention or "token_type_ids" in self.token_inputs)
+        if branches and (states := read_as_branches(body, shared, tail, rows, **features)) is not None:
+            return _text(states[:, shared.mask.shape[1] :], question, regions)
+        cache = KeyValues(KeyValues.empty(shared.mask).entries, shared.mask)
+        body(**shared.arguments(), **features, **cache.argument(body), use_cache=True)
         # Under a sliding window each row's entries are put in an order of their own, below.
         cache = (
             cache.shared_by(rows) if cache.can_share and not (self.slides and wants.cache) else cache.select_rows(rows)
         )
-        tail = self._tail(prefix, question)
-        mask = torch.cat([prefix.mask, tail.mask], dim=1)
-        self.require_room(mask)
         arguments = {
             **self.inputs(question.ids),
             "position_ids": tail.arguments()["position_ids"],

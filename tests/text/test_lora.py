@@ -41,6 +41,21 @@ def test_only_the_adapters_learn_and_they_are_saved(name, tmp_path):
     assert not any(weight.requires_grad for weight in loaded.text.pretrained_parameters())
 
 
+@pytest.mark.parametrize("name", NAMES[:2])
+def test_the_adapters_give_the_loss_and_gradient_of_pefts_own_layers(name):
+    from peft.tuners.lora import Linear
+
+    train(model := zoo.build(name.format("lora=2"), tiny=True), 2)
+    layers, found = [each for each in model.modules() if isinstance(each, Linear)], []
+    assert layers and Linear not in map(type, layers)
+    for _ in range(2):
+        loss = loss_of(model)
+        found.append((loss, torch.autograd.grad(loss, [each.lora_A["default"].weight for each in layers])))
+        for layer in layers:
+            layer.__class__ = Linear
+    torch.testing.assert_close(*found)
+
+
 def test_of_gpt2s_table_only_the_four_marks_learn():
     model = zoo.build(NAMES[0].format("lora=2"), tiny=True, device="cpu")
     text, ids = model.text, torch.arange(len(model.text.tokenizer))

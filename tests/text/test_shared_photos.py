@@ -1,5 +1,6 @@
 """A photo's tokens are read once for all its questions in a batch, and that changes no loss, gradient or answer."""
 
+import random
 from dataclasses import replace
 
 import pytest
@@ -50,6 +51,17 @@ def test_rows_that_share_a_photo_learn_and_answer_as_they_do_alone(name):
         shared, alone = (model.ask_many(ROWS, max_tokens=4, batch_size=size, **options) for size in (5, 1))
         assert [each.text for each in shared] == [each.text for each in alone]
         assert [each.confidence for each in shared] == pytest.approx([each.confidence for each in alone], rel=1e-3)
+
+
+@pytest.mark.parametrize("name", NAMES[:3])
+@pytest.mark.parametrize("seed", range(3))
+def test_one_pass_reads_all_of_a_photos_rows_and_none_sees_another(name, seed):
+    chance, model = random.Random(seed), zoo.build(name, tiny=True)
+    rows = [replace(chance.choice(ROWS[2:]), id=n, photo=photo) for n, photo in enumerate(chance.sample(PHOTOS * 3, 6))]
+    model.prepare(rows)
+    alone, passes = gradient(model.eval(), [[row] for row in rows]), counting_tokens(model)
+    torch.testing.assert_close(gradient(model, [rows]), alone, atol=1e-4, rtol=1e-3)
+    assert len(passes) == 1
 
 
 def test_a_step_holds_several_questions_about_a_photo_and_an_epoch_holds_every_row(monkeypatch):
