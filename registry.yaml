@@ -552,35 +552,35 @@ recipe:
     departures: As for vlm-3.
   fit-siglip:
     model: >-
-      siglip(grid=4,standardise=true)+minilm(frozen=true,standardise=true)+dotattn+
+      siglip(grid=4,standardise=true)+minilm(frozen=true,standardise=true)+dotattn(activation=none)+
       classifier(hidden=512,activation=gelu,dropout=0.3,input_dropout=0,smoothing=0.1)
     summary: A small classifier on frozen SigLIP and MiniLM features
     training: &probe {weight_decay: 0.05, clip: null}
     fit: 10
   fit-match:
     model: >-
-      siglip(grid=4,standardise=true)+minilm(frozen=true,standardise=true)+dotattn+
+      siglip(grid=4,standardise=true)+minilm(frozen=true,standardise=true)+dotattn(activation=none)+
       classifier(hidden=512,activation=gelu,dropout=0.3,input_dropout=0,smoothing=0.1,match=google/siglip-base-patch16-224)
     summary: The same, favouring the answers that would caption the photo
     training: *probe
     fit: 15
   fit-dinov2:
     model: >-
-      dinov2(grid=4,standardise=true)+minilm(frozen=true,standardise=true)+dotattn+
+      dinov2(grid=4,standardise=true)+minilm(frozen=true,standardise=true)+dotattn(activation=none)+
       classifier(hidden=512,activation=gelu,dropout=0.3,input_dropout=0,smoothing=0.1)
     summary: The same on DINOv2-small, whose features take a third of the time
     training: *probe
     fit: 20
   fit-resnet18:
     model: >-
-      resnet18(size=160,grid=3,standardise=true)+minilm(frozen=true,standardise=true)+dotattn+
+      resnet18(size=160,grid=3,standardise=true)+minilm(frozen=true,standardise=true)+dotattn(activation=none)+
       classifier(hidden=512,activation=gelu,dropout=0.3,input_dropout=0,smoothing=0.1)
     summary: The same on ResNet-18, for many photos and little time
     training: *probe
     fit: 30
   fit-words:
     model: >-
-      siglip(grid=4,standardise=true)+gru(embedding=128,dim=256)+dotattn+
+      siglip(grid=4,standardise=true)+gru(embedding=128,dim=256)+dotattn(activation=none)+
       classifier(hidden=512,activation=gelu,dropout=0.3,input_dropout=0,smoothing=0.1)
     summary: SigLIP with a GRU that learns the data's own words, for other languages and for jargon
     training: *probe

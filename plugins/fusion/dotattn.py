@@ -1,7 +1,8 @@
 """Dot-product attention and a gate: a fusion that is quick to train on frozen features."""
 
+from typing import Literal
+
 import torch
-import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor, nn
 
@@ -12,7 +13,7 @@ class DotAttention(zoo.Fusion):
     """With g the encoder's global token, or else the mean of the regions v, and q the query after dropout:
 
     α_j = softmax_k W v_k · Lin_j(q) / √key
-    seen = GELU(Lin([Σ_k α_jk v_k + g]_j))        asked = GELU(Lin(q))
+    seen = act(Lin([Σ_k α_jk v_k + g]_j))        asked = act(Lin(q))
     out = LN([asked ⊙ seen; asked])
     """
 
@@ -24,6 +25,7 @@ class DotAttention(zoo.Fusion):
         key: int = Field(default=64, ge=1, description="The width in which queries and regions are compared.")
         glimpses: int = Field(default=1, ge=1, description="Attention maps for each query.")
         dropout: float = Field(default=0.1, ge=0, lt=1, description="Dropout on the query.")
+        activation: Literal["gelu", "none"] = Field(default="gelu", description="With none, the product is bilinear.")
 
     def __init__(self, spec: Spec, wiring: zoo.Wiring) -> None:
         super().__init__(spec, wiring)
@@ -33,6 +35,7 @@ class DotAttention(zoo.Fusion):
         self.key = nn.Linear(spec.key, wiring.region_width, bias=False)
         self.seen = nn.Linear(spec.glimpses * wiring.region_width, spec.dim)
         self.asked = nn.Linear(wiring.query_width, spec.dim)
+        self.activation = nn.GELU() if spec.activation == "gelu" else nn.Identity()
         self.norm = nn.LayerNorm(self.width)
         nn.init.kaiming_uniform_(self.key.weight, a=5**0.5, mode="fan_out")
 
@@ -43,6 +46,6 @@ class DotAttention(zoo.Fusion):
         scores = torch.einsum("bqgd,brd->bqgr", sought, regions.features) / self.spec.key**0.5
         attention = zoo.masked_softmax(scores, regions.mask)
         whole = regions.whole()
-        seen = F.gelu(self.seen((regions.attend(attention) + whole[:, None, None]).flatten(2)))
-        asked = F.gelu(self.asked(queries))
+        seen = self.activation(self.seen((regions.attend(attention) + whole[:, None, None]).flatten(2)))
+        asked = self.activation(self.asked(queries))
         return zoo.Fused(states=self.norm(torch.cat([asked * seen, asked], dim=-1)), attention=attention)

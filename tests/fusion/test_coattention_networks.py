@@ -57,13 +57,14 @@ def test_ban(agrees):
     agrees("ban(dim=7,glimpses=3)", statement)
 
 
-def test_dotattn(agrees):
+@pytest.mark.parametrize(("option", "act"), [("", F.gelu), (",activation=none", torch.clone)])
+def test_dotattn(option, act, agrees):
     def statement(w, q, words, v):
         maps = (w.lin("query", q).view(2, 5) @ (v @ w["key.weight"]).T / 5**0.5).softmax(1)
-        seen, asked = F.gelu(w.lin("seen", (maps @ v + v.mean(0)).flatten())), F.gelu(w.lin("asked", q))
+        seen, asked = act(w.lin("seen", (maps @ v + v.mean(0)).flatten())), act(w.lin("asked", q))
         return norm(w, "norm", torch.cat([asked * seen, asked])), maps
 
-    agrees("dotattn(dim=7,key=5,glimpses=2)", statement)
+    agrees(f"dotattn(dim=7,key=5,glimpses=2{option})", statement)
 
 
 @pytest.mark.filterwarnings("ignore:.*is untrained")
