@@ -75,7 +75,7 @@ def _command(name: str, command: Any, shared: Mapping[str, str]) -> str:
 
 def _python() -> Iterator[str]:
     exports = {name: getattr(zoo, name) for name in zoo.__all__ if name != "testing"}
-    functions = {name: each for name, each in exports.items() if inspect.isroutine(each) and name != "Field"}
+    functions = {name: each for name, each in exports.items() if inspect.isfunction(each) and name != "Field"}
     yield "## Python"
     yield _bullets(f"`zoo.{_call(name, each)}`: {_first_sentence(each.__doc__)}" for name, each in functions.items())
     yield f"The other public names are `zoo.testing`, {_words(name for name in exports if name not in functions)}."

@@ -1,7 +1,7 @@
 """VQA accuracy (Antol et al. 2015) in its two common forms, and the exact match."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from unicodedata import normalize
 
 import zoo
@@ -10,7 +10,8 @@ from zoo import normalise_answer
 # With fewer references, leaving one out cannot leave the three matches that full credit takes.
 _FEWEST_TO_LEAVE_OUT = 4
 _VQA_VOTES = 10
-_plain = partial(normalise_answer, official=False)
+# Cached here too, since even a call in Python counts, over millions of references.
+_official, _plain = (lru_cache(2**19)(partial(normalise_answer, official=each)) for each in (True, False))
 
 
 class Accuracy(zoo.Metric):
@@ -100,9 +101,7 @@ def _is_official(example: zoo.Example) -> bool:
 def _accuracy_credit(prediction: str, example: zoo.Example) -> float:
     answers = example.answers
     if _is_official(example):
-        return _credit(
-            _matches(prediction, answers, normalise_answer if prediction.isascii() else _composed), len(answers)
-        )
+        return _credit(_matches(prediction, answers, _official if prediction.isascii() else _composed), len(answers))
     matches = _matches(prediction, answers, _plain) if prediction.strip() else 0
     if len(set(answers)) == len(answers):
         return 100.0 * (matches > 0)
@@ -114,8 +113,8 @@ def _official_credit(prediction: str, example: zoo.Example) -> float:
     if answers.count(prediction) >= _FEWEST_TO_LEAVE_OUT:
         return 100.0
     if len(answers) < _FEWEST_TO_LEAVE_OUT:
-        return 100.0 * (_matches(prediction, answers, normalise_answer) > 0)
-    matches = _matches(prediction, answers, normalise_answer)
+        return 100.0 * (_matches(prediction, answers, _official) > 0)
+    matches = _matches(prediction, answers, _official)
     if matches == len(answers) and _unanimous(answers):
         return 100.0 * (_trimmed(prediction) == _trimmed(answers[0]))
     return _credit(matches, len(answers))

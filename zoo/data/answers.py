@@ -22,7 +22,6 @@ _DECIMAL = re.compile(r"\d*\.\d+")
 _NUMBER = re.compile(r"(?:- )?[0-9]+(?:\.[0-9]+)?")
 
 
-@lru_cache(maxsize=2**19)
 def normalise_answer(answer: str, *, official: bool = True) -> str:
     """Return the form in which an answer is compared: `The two dogs.` becomes `2 dogs`.
 

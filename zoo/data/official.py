@@ -1,6 +1,7 @@
 """The VQA benchmark's normal form of an answer, with the quirks that its published scores rest on."""
 
 import re
+from functools import lru_cache
 
 _MARKS = frozenset(';/[]"{}()=+\\_-><@`,?!')
 _THOUSANDS = re.compile(r"[0-9],[0-9]")
@@ -32,6 +33,7 @@ _SPELLINGS = {
 }
 
 
+@lru_cache(maxsize=2**19)
 def official_form(answer: str) -> str:
     """Normalise an answer as the official script does, which equates `-5` with `5`, and `A` with nothing."""
     typed = text = answer.replace("\n", " ").replace("\t", " ").strip()
