@@ -61,7 +61,8 @@ class Subwords(zoo.Tokenizer):
         if self.limit is not None:
             return [self._framed(each.ids) for each in rows]
         framed = [(*self.before, *each.ids, *self.after) for each in rows]
-        self._fitting(list(max(framed, key=len, default=())))
+        longest: tuple[int, ...] = max(framed, key=len, default=())
+        self._fitting(list(longest))
         return zip(framed, repeat(False))
 
     def built(self, turns: Sequence[zoo.Turn], builder: PromptBuilder) -> zoo.Encoded:
