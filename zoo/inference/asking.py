@@ -20,7 +20,7 @@ from zoo.inference.streaming import Stream
 from zoo.inputs.collator import Collator
 from zoo.inputs.prompts import is_lettered, posed
 from zoo.network.devices import autocast, is_out_of_memory
-from zoo.network.matmul import fast_matmul
+from zoo.network.matmul import fast_matmul, few_rows
 from zoo.network.network import Network, evaluating
 from zoo.parts.head import GenerativeHead, ScoringHead
 from zoo.parts.records import Context
@@ -45,6 +45,7 @@ def answer(network: Network, examples: Sequence[Example], collator: Collator, re
         evaluating(network),
         autocast(network.device, request.precision, network),
         fast_matmul(network.device, tiny=network.head.wiring.tiny),
+        few_rows((network.text, network.head), network.device, len(asked) * max(request.beams, request.top)),
         progress_bar("Answering", len(asked), show=len(asked) > request.batch_size) as advance,
     ):
         waiting, most = list(_batches(network, asked, collator, request))[::-1], request.batch_size

@@ -1,9 +1,9 @@
-"""Quicker linear layers on AMD's processors."""
+"""Quicker linear layers on the CPU, where MKL's own choice of kernel is poor."""
 
 import platform
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
@@ -11,13 +11,16 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
+
+from zoo.network.forwards import replacing_forward
 
 _SMALLEST_WEIGHT, _FEWEST_ROWS = 2**16, 8
 _FEWEST_ROWS_TO_TRANSPOSE = 96  # GPT-2 keeps its weights the other way round, and oneDNN copies them first
 _ZEN_5 = 26
 """AMD's first family with full-width AVX-512. Before it oneDNN is no quicker than MKL, and its copies cost a sixth."""
+_FEW_ROWS, _ROWS_FOR_BLOCKS, _BLOCK = range(4, 49), range(4, 16), 32
 _ENTERED = ContextVar("entered", default=False)
 
 
@@ -36,13 +39,47 @@ def fast_matmul(device: torch.device, *, tiny: bool = False) -> Iterator[None]:
         _ENTERED.reset(token)
 
 
+def few_rows(parts: Sequence[nn.Module], device: torch.device, rows: int) -> AbstractContextManager[None]:
+    """Speed up the parts' linear layers on Intel's processors, for decoding steps of at most `rows` rows.
+
+    Given neither very few rows nor many, MKL first copies the whole weight, which takes longer than the product.
+    """
+    if rows < _FEW_ROWS.start or device.type != "cpu" or "GenuineIntel" not in _wide_processor():
+        return nullcontext()
+    layers = (each for part in parts for each in part.modules() if type(each) is nn.Linear)
+    return replacing_forward({each for each in layers if each.weight.numel() >= _SMALLEST_WEIGHT}, streamed)
+
+
+def streamed(layer: nn.Linear, inputs: Tensor) -> Tensor:
+    """Compute the layer, for a few rows in a form for which MKL reads the weight once, where it lies."""
+    weight, count = layer.weight, inputs.numel() // layer.in_features
+    if count not in _FEW_ROWS or weight.dtype != torch.float32 or torch.is_autocast_enabled("cpu"):
+        return nn.Linear.forward(layer, inputs)
+    rows, whole = inputs.reshape(count, -1), len(weight) // _BLOCK * _BLOCK
+    if count in _ROWS_FOR_BLOCKS and whole:
+        blocks = weight[:whole].unflatten(0, (-1, _BLOCK))
+        outputs = torch.bmm(rows.expand(len(blocks), -1, -1), blocks.mT).transpose(0, 1).flatten(1)
+        if whole < len(weight):
+            outputs = torch.cat([outputs, rows @ weight[whole:].T], dim=1)
+    else:
+        outputs = (weight @ rows.T).T.contiguous()
+    return (outputs if layer.bias is None else outputs + layer.bias).view(*inputs.shape[:-1], -1)
+
+
+@cache
+def _wide_processor() -> str:
+    """Return the processor's description if it has AVX-512, and otherwise nothing."""
+    if torch.backends.cpu.get_cpu_capability() != "AVX512":
+        return ""
+    about = Path("/proc/cpuinfo")
+    return about.read_text() if about.exists() else platform.processor()
+
+
 @cache
 def _gains() -> bool:
-    about = Path("/proc/cpuinfo")
-    text = about.read_text() if about.exists() else platform.processor()
-    family = re.search(r"family\W+(\d+)", text, re.IGNORECASE)
-    amd = "AuthenticAMD" in text and family is not None and int(family[1]) >= _ZEN_5
-    return amd and torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.backends.mkldnn.is_available()
+    family = re.search(r"family\W+(\d+)", _wide_processor(), re.IGNORECASE)
+    amd = "AuthenticAMD" in _wide_processor() and family is not None and int(family[1]) >= _ZEN_5
+    return amd and torch.backends.mkldnn.is_available()
 
 
 class OneDnn(TorchFunctionMode):

@@ -2,13 +2,13 @@
 
 import ctypes
 import platform
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import partial
+from contextlib import AbstractContextManager
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+
+from zoo.network.forwards import replacing_forward
 
 _TRIM_THRESHOLD, _MMAP_MAX = -1, -4  # from glibc's malloc.h
 _LEVELS = 2**16  # each value draws 16 bits, so a rate is rounded to one of these
@@ -31,17 +31,9 @@ def trim_memory() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
-@contextmanager
-def bulk_dropout(model: nn.Module) -> Iterator[None]:
+def bulk_dropout(model: nn.Module) -> AbstractContextManager[None]:
     """torch draws a mask one value at a time on a CPU. This has the model's `nn.Dropout` layers draw theirs in bulk."""
-    layers = [each for each in model.modules() if type(each) is nn.Dropout and "forward" not in vars(each)]
-    for layer in layers:
-        vars(layer)["forward"] = partial(_drop, layer)
-    try:
-        yield
-    finally:
-        for layer in layers:
-            del vars(layer)["forward"]
+    return replacing_forward((each for each in model.modules() if type(each) is nn.Dropout), _drop)
 
 
 def _drop(layer: nn.Dropout, values: Tensor) -> Tensor:
