@@ -11,6 +11,7 @@ from transformers import AutoModel
 
 import zoo
 from zoo_plugins.layers.hidden_layer import Layer, require_layer
+from zoo_plugins.layers.quick_tower import quicken
 from zoo_plugins.layers.stock_tower import add_tower
 from zoo_plugins.loading.contrastive import Family, towers_config
 
@@ -39,6 +40,7 @@ class SiglipVision(zoo.GridEncoder):
         self.mean, self.std = self.processor.image_mean, self.processor.image_std
         self.size = vision.image_size if wiring.tiny else spec.size or vision.image_size
         self.network = checkpoint.network(AutoModel, vision)
+        quicken(self.network)
         if hasattr(self.network, "head"):
             self.network.head.register_forward_pre_hook(_stored_token_by_token)
         self.width, self.source, self.revision = vision.hidden_size, spec.model, checkpoint.revision

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from transformers import Idefics3Config, Idefics3Model
 
 import zoo
+from zoo_plugins.layers.quick_tower import quicken
 
 
 class SmolVision(zoo.GridEncoder):
@@ -46,6 +47,7 @@ class SmolVision(zoo.GridEncoder):
         without_layers.text_config.num_hidden_layers = 0
         self.network = checkpoint.network(Idefics3Model, without_layers)
         del self.network.text_model
+        quicken(self.network)
         self.width, self.revision = config.text_config.hidden_size, checkpoint.revision
 
     def preprocess(self, photo: zoo.Photo) -> tuple[Tensor, Tensor]:

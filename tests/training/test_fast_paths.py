@@ -1,16 +1,20 @@
 """Each shortcut against the plain way of doing the same."""
 
+import copy
+
 import pytest
 import torch
 import torch.nn.functional as F
 from torch import nn
 from torch.utils.checkpoint import checkpoint
+from transformers import AutoModel, SiglipVisionConfig
 from transformers.pytorch_utils import Conv1D
 
 import zoo
-from zoo.network.matmul import OneDnn
+from zoo.network.matmul import OneDnn, streamed
 from zoo.parts import layers
 from zoo.training.cpu_tuning import bulk_dropout
+from zoo_plugins.layers.quick_tower import FusedMlp, quicken
 
 
 def gradients(model, loss):
@@ -81,6 +85,32 @@ def test_onednn_gives_the_outputs_and_gradients_of_plain_layers(checkpointed):
     torch.testing.assert_close(fast, plain := network(inputs), rtol=1e-4, atol=1e-5)
     ours, theirs = (gradients(network, each.square().mean()) for each in (fast, plain))
     torch.testing.assert_close(ours, theirs, rtol=1e-3, atol=1e-7)
+
+
+@pytest.mark.parametrize(("outputs", "bias"), [(64, False), (77, True), (20, True)])
+def test_a_few_rows_get_the_outputs_of_a_plain_layer(outputs, bias):
+    torch.manual_seed(0)
+    layer = nn.Linear(40, outputs, bias=bias)
+    for shape in [(), (3,), (4, 1), (3, 5), (16, 1), (48,), (49,)]:
+        inputs = torch.randn(*shape, 80)[..., ::2]
+        torch.testing.assert_close(streamed(layer, inputs), layer(inputs))
+
+
+def test_a_quickened_tower_has_the_weights_outputs_and_gradients_of_transformers_own():
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 24, "intermediate_size": 48, "num_hidden_layers": 2, "num_attention_heads": 2}
+    plain, pixels = AutoModel.from_config(SiglipVisionConfig(**sizes, image_size=32)), torch.randn(2, 3, 32, 32)
+    for name, weight in plain.named_parameters():
+        if ".fc1." in name:
+            nn.init.normal_(weight, std=0.5)  # where the forms of GELU differ
+    quicken(quick := copy.deepcopy(plain))
+    assert sum(isinstance(each, FusedMlp) for each in quick.modules()) == 3
+    assert list(quick.state_dict()) == list(plain.state_dict())
+    with torch.no_grad():
+        ours, theirs = (each(pixels, output_hidden_states=True) for each in (quick, plain))
+    torch.testing.assert_close(dict(ours), dict(theirs), rtol=1e-5, atol=2e-5)
+    assert ours.hidden_states[0].is_contiguous()
+    torch.testing.assert_close(*(gradients(each, each(pixels).pooler_output.square().sum()) for each in (quick, plain)))
 
 
 def test_an_encoder_in_bf16_gives_nearly_the_features_of_float32(task):
