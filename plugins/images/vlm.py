@@ -13,6 +13,7 @@ from transformers import AutoModelForImageTextToText
 
 import zoo
 from zoo_plugins.layers.dtypes import Dtype
+from zoo_plugins.layers.quick_tower import quicken
 from zoo_plugins.loading.vlm import DEFAULT, identify_tower, keep_tower, open_vlm
 from zoo_plugins.loading.vlm_photos import PhotoInputs
 
@@ -55,6 +56,7 @@ class VlmTower(zoo.ImageEncoder):
         self.network = checkpoint.large_network(AutoModelForImageTextToText, without_layers, dtype=dtype)
         self.source = identify_tower(self.network, self.config, loaded=wiring.pretrained)
         keep_tower(self.network)
+        quicken(self.network)
         self.width = self.config.get_text_config().hidden_size
         self.revision = checkpoint.revision
         # Written out, so that it enters the cache's key.
@@ -70,6 +72,13 @@ class VlmTower(zoo.ImageEncoder):
             return self.inputs(image)
         except ValueError as error:
             raise zoo.ZooError(f"The processor of {self.spec.model} refuses the photo {photo}: {error}") from error
+
+    def abridge(self, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
+        if self.config.model_type not in ("idefics3", "smolvlm"):  # whose processors enlarge any photo to many tiles
+            return inputs
+        cell = self.config.vision_config.patch_size * self.config.scale_factor
+        corner = {name: inputs[name][:, :1, ..., :cell, :cell] for name in inputs if name.startswith("pixel_")}
+        return inputs | corner | {"boxes": inputs["boxes"][:1]}
 
     def forward(self, inputs: Sequence[dict[str, Tensor]]) -> zoo.Regions:
         features, extras = zip(*map(self._encode, inputs), strict=True)

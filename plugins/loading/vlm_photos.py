@@ -50,12 +50,14 @@ class PhotoInputs:
 
     def bounded(self) -> Any:
         """Return the processor under its most generous setting that keeps photos to `tokens`, if it has one."""
-        pixels, processor = self.released.image_processor, copy.copy(self.released)
-        for options, hardest in _settings(pixels, self.spec.tokens):
+        pixels, best = self.released.image_processor, self.released
+        for options, hardest in reversed(list(_settings(pixels, self.spec.tokens))):  # the fewer tiles, the quicker
+            processor = copy.copy(self.released)
             processor.image_processor = type(pixels).from_dict({**pixels.to_dict(), **options})
-            if self._count(_process(processor, coordinates(hardest), {})) <= self.spec.tokens:
-                return processor
-        return self.released
+            if self._count(_process(processor, coordinates(hardest), {})) > self.spec.tokens:
+                break
+            best = processor
+        return best
 
     def agrees_with(self, processor: Any) -> bool:
         """Tell whether `processor` alone makes the same pixels of photos of usual sizes."""

@@ -51,6 +51,22 @@ def test_an_exports_processor_keeps_to_tokens_as_the_model_does(family, tokens, 
         assert len(own["boxes"]) <= tokens
 
 
+@pytest.mark.parametrize("family", ["SmolVLM2", "Idefics3"])
+def test_a_corner_of_one_tile_is_enough_to_tell_that_the_cache_is_stale(family, tmp_path, monkeypatch):
+    monkeypatch.setenv("ZOO_CACHE", str(tmp_path / "cache"))
+    small_vlms.write(family, tmp_path / "base")
+    photos, seen, tiles = [zoo.Photo(noise(90, 70))], [], []
+    for edited in (False, False, True):
+        model = zoo.load(tmp_path / "base")
+        tower = model.image.network.model.vision_model
+        tower.embeddings.register_forward_hook(lambda _, inputs, states: tiles.append(len(states)))
+        if edited:
+            tower.post_layernorm.register_forward_hook(lambda _, inputs, states: -states)
+        seen.append(model.features.feed(model, photos).fetch(photos).features)
+    assert [count > 1 for count in tiles] == [False, True, False, False, True]
+    assert torch.equal(seen[0], seen[1]) and not torch.allclose(seen[0], seen[2])
+
+
 def test_a_model_of_the_first_release_shrinks_photos_as_it_did_and_is_not_exported_otherwise(tmp_path):
     _, processor = small_vlms.write("Qwen2-VL", tmp_path / "base")
     file = zoo.load(f"vlm(model={tmp_path / 'base'},tokens=6)").save(tmp_path / "saved") / "zoo.json"

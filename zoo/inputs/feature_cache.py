@@ -176,7 +176,7 @@ def _fingerprint(encoder: ImageEncoder, name: str, device: torch.device) -> Fing
     pixels = torch.arange(48 * 64 * 3).mul(7).remainder(251).to(torch.uint8).view(48, 64, 3)
     inputs = encoder.preprocess(Photo(pixels.numpy(), id="probe"))
     probe = bytes([DECODING_VERSION]) + b"".join(tensor.float().numpy().tobytes() for tensor in tensors_in(inputs))
-    return Fingerprint(encoder, name, probe, _run(encoder, [inputs], device).features)
+    return Fingerprint(encoder, name, probe, _run(encoder, [encoder.abridge(inputs)], device).features)
 
 
 def _checksum(encoder: ImageEncoder) -> object:

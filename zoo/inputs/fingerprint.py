@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import torch
@@ -10,7 +11,7 @@ from torch import Tensor
 
 from zoo.files import write_record
 from zoo.inputs.cache_directory import RECORD, cache_root
-from zoo.network.tensors import digest
+from zoo.network.tensors import digest_of, tensors_of
 from zoo.parts.part import Part
 
 _TOLERANCE = 5e-3  # above what another device or thread count changes
@@ -23,7 +24,7 @@ class Fingerprint:
         spec = part.spec.model_dump(mode="json", exclude={"frozen", "pretrained", "standardise"}, exclude_defaults=True)
         shape, means = list(probe_output.shape), probe_output.float().flatten(0, -2).mean(0).nan_to_num().cpu()
         self.name, self.sample = name, means[:: -(-len(means) // 256)]
-        self.key = json.dumps([type(part).__qualname__, spec, digest(part), shape], sort_keys=True).encode()
+        self.key = json.dumps([type(part).__qualname__, spec, _digests(part), shape], sort_keys=True).encode()
         self.root = cache_root()
         while True:
             self.key = hashlib.sha256(self.key + probe_input).digest()
@@ -47,6 +48,12 @@ class Fingerprint:
         except (ValueError, KeyError):
             return False
         return bool(torch.dist(torch.tensor(sample), self.sample) <= _TOLERANCE * self.sample.norm())
+
+
+def _digests(part: Part) -> list[str]:
+    """One for each tensor, since a single hash could use only one core."""
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        return list(pool.map(digest_of, ({name: tensor} for name, tensor in tensors_of(part).items())))
 
 
 def is_fixed(part: Part) -> bool:

@@ -42,6 +42,10 @@ class ImageEncoder(Part):
     def preprocess(self, photo: Photo) -> Any:
         """Turn one photo into a CPU tensor, or a tuple or dict of them. It runs in threads, and uses no weights."""
 
+    def abridge(self, inputs: Any) -> Any:
+        """Cut down what `preprocess` made of the test picture, which each process encodes to check its cache."""
+        return inputs
+
     @abstractmethod
     def forward(self, inputs: Sequence[Any]) -> Regions:
         """Encode what `preprocess` gave, which is now on this part's device."""
