@@ -50,8 +50,6 @@ class CausalText(AdaptableText, zoo.Continuation):
     """A transformers model with its language-modelling head."""
     logit_rule: LogitRule | None = None
     """Found when it is first needed, since that takes a pass with real weights."""
-    shares_photos = True
-    """False once its cache has turned out to be more than plain keys and values."""
 
     @property
     def recomputes(self) -> bool:
@@ -66,9 +64,16 @@ class CausalText(AdaptableText, zoo.Continuation):
         return self.wiring.connected or self.traits_of(self.spec).reads_regions
 
     @cached_property
+    def shares_photos(self) -> bool:
+        """Whether rows can share a photo's keys and values. It is unset if the cache turns out to hold more."""
+        body = self.network.base_model
+        takes_cache = cache_keyword(body.__class__) in signature(body.forward).parameters
+        return takes_cache and not _has_window(self.network.config)
+
+    @cached_property
     def branches(self) -> bool:
-        """Whether a photo's tokens and all its rows can be read in one pass, where no cache is wanted."""
-        return takes_branches(self.network) and not _has_window(self.network.config)
+        """Whether a photo's tokens and all its rows can be read in one pass."""
+        return self.shares_photos and takes_branches(self.network)
 
     def photo_tokens(self, regions: zoo.Regions) -> Tensor:
         """Return the input embeddings [B,R,E] that stand for the photo."""
@@ -193,17 +198,13 @@ class CausalText(AdaptableText, zoo.Continuation):
         opening, size = question.ids[:, : min(slots)], min(slots) + regions.mask.shape[1]
         if size >= embeddings.shape[1] or (opening != opening[:1]).any():
             return None
-        if _has_window(self.network.config) or cache_keyword(body.__class__) not in signature(body.forward).parameters:
-            self.shares_photos = False
-            return None
         firsts = rows.new_zeros(count).scatter_(0, rows, torch.arange(len(rows), device=rows.device))
         real = torch.ones_like(mask)
         positions = (real.cumsum(1) - 1).clamp(max=self.tokenizer.positions - 1)
-        if self.branches and not wants.cache:
-            whole = Piece(inputs={"inputs_embeds": embeddings}, mask=mask, positions=positions[..., None])
-            states = read_as_branches(body, whole[firsts, :size], whole[:, size:], rows)
-            if states is not None:
-                return SimpleNamespace(last_hidden_state=states), None
+        whole = Piece(inputs={"inputs_embeds": embeddings}, mask=mask, positions=positions[..., None])
+        prefix, tails = whole[firsts, :size], whole[:, size:]
+        if self.branches and (read := read_as_branches(body, prefix, tails, rows, cache=wants.cache)):
+            return SimpleNamespace(last_hidden_state=torch.cat([read.prefix[rows], read.tails], dim=1)), read.cache
         start = body(inputs_embeds=embeddings[firsts, :size], attention_mask=real[:count, :size], use_cache=True)
         cache = KeyValues.of(body, start, real[:count, :size])
         if not cache.can_share:

@@ -13,6 +13,7 @@ from transformers import BertConfig, BertLMHeadModel, BertModel
 
 import zoo
 from zoo_plugins.bases.adaptable import AdaptableText
+from zoo_plugins.layers.attention import additive
 from zoo_plugins.layers.key_values import KeyValues
 from zoo_plugins.layers.lora import add_adapters
 from zoo_plugins.tokenization.subwords import Subwords
@@ -159,9 +160,7 @@ class PrefixText(AdaptableText, zoo.Continuation):
         return ending, torch.cat([before[:, None].expand(-1, len(steps), -1), among.expand(rows, -1, -1)], dim=2)
 
     def _read(self, elements: Elements, sees: Tensor, **cache: Any) -> Any:
-        # Additive, since BERT's eager attention would add a boolean mask to its scores and hide nothing.
-        dtype = self.network.get_input_embeddings().weight.dtype
-        hidden = torch.zeros_like(sees, dtype=dtype).masked_fill(~sees, torch.finfo(dtype).min)
+        hidden = additive(sees, self.network.get_input_embeddings().weight.dtype)
         return self.network(
             inputs_embeds=elements.contents,
             token_type_ids=elements.types,

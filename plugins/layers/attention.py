@@ -1,9 +1,10 @@
-"""Where a language model's tokens look, among the tokens that stand for regions."""
+"""Attention in transformers' language models: what tokens may see, and which regions they look at."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import torch
 from torch import Tensor
 
 import zoo
@@ -17,6 +18,11 @@ def showing_attention(decoder: Any) -> Iterator[None]:
         yield
     finally:
         decoder.set_attn_implementation(decoder.get_correct_attn_implementation(None))
+
+
+def additive(sees: Tensor, dtype: torch.dtype) -> Tensor:
+    """Return a mask to add to scores. Eager attention would add a boolean one too, and so hide nothing."""
+    return torch.zeros_like(sees, dtype=dtype).masked_fill(~sees, torch.finfo(dtype).min)
 
 
 def over_regions(layers: Sequence[Tensor | None] | None, queries: Tensor, keys: Tensor, mask: Tensor) -> Tensor | None:

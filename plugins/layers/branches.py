@@ -1,13 +1,15 @@
 """Reading a photo's tokens and all its rows' words in one pass, as a tree whose branches do not see each other."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from transformers import DynamicCache
 from transformers.cache_utils import DynamicLayer
 
-from zoo_plugins.layers.prompt_pieces import Piece, at
+from zoo_plugins.layers.attention import additive
+from zoo_plugins.layers.key_values import KeyValues
+from zoo_plugins.layers.prompt_pieces import Piece
 
 _LONGEST = 512
 """In tokens. Past this, attention under a full mask costs more than the single pass saves."""
@@ -20,8 +22,18 @@ def takes_branches(network: Any) -> bool:
     return bool(obeys and layers) and all(type(layer) is DynamicLayer for layer in layers)
 
 
-def read_as_branches(body: Any, prefix: Piece, tails: Piece, rows: Tensor, **more: Any) -> Tensor | None:
-    """Return the states [B,S+T,H] of each row's prefix and tail, or None if reading them apart would be quicker.
+class Branches(NamedTuple):
+    prefix: Tensor
+    """The states [P,S,H] of each photo's prefix."""
+    tails: Tensor
+    """[B,T,H]"""
+    cache: KeyValues | None
+
+
+def read_as_branches(
+    body: Any, prefix: Piece, tails: Piece, rows: Tensor, *, cache: bool, **more: Any
+) -> Branches | None:
+    """Read the tails without their padding. Return None if reading them apart would be quicker.
 
     `prefix` has a row for each of P photos, and `rows` [B] says which of them each of the `tails` follows.
     """
@@ -40,9 +52,11 @@ def read_as_branches(body: Any, prefix: Piece, tails: Piece, rows: Tensor, **mor
     branch = torch.cat([picks.new_full((photos, size), -1), picks // length], dim=1)
     related = (branch[:, None] < 0) | (branch[:, None] == branch[:, :, None])
     sees = (related & tree.mask[:, None]).tril() | torch.eye(size + count, dtype=torch.bool, device=rows.device)
-    # Additive, since eager attention would add a boolean mask to its scores and hide nothing.
-    dtype = body.get_input_embeddings().weight.dtype
-    mask = torch.zeros_like(sees, dtype=dtype).masked_fill(~sees, -torch.inf)[:, None]
-    states = body(**tree.arguments() | {"attention_mask": mask}, **more, use_cache=False).last_hidden_state[rows]
+    mask = additive(sees, body.get_input_embeddings().weight.dtype)[:, None]
+    output = body(**tree.arguments() | {"attention_mask": mask}, **more, use_cache=cache)
     places = size - 1 + owned.cumsum(1).view(photos, -1, length)[rows, torch.arange(len(rows), device=rows.device)]
-    return torch.cat([states[:, :size], at(states, places)], dim=1)
+    states, entries = output.last_hidden_state, KeyValues.of(body, output, tree.mask) if cache else None
+    if entries and not entries.can_share:
+        return None
+    kept = entries and entries.branched(size, rows, places, tails.mask)
+    return Branches(states[:, :size], states[rows[:, None], places], kept)

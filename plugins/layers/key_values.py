@@ -69,6 +69,14 @@ class KeyValues:
         entries.layers = [_Shared(layer.keys, layer.values, rows) for layer in entries.layers]
         return KeyValues(entries, self.mask[rows], None if self.shift is None else self.shift[rows])
 
+    def branched(self, size: int, rows: Tensor, places: Tensor, mask: Tensor) -> "KeyValues":
+        """Return a cache in which each of these rows has the first `size` entries, and then those at `places` [B,T]."""
+        entries = copy.copy(self.entries)
+        entries.layers = [_Shared(each.keys[:, :, :size], each.values[:, :, :size], rows) for each in entries.layers]
+        for new, old in zip(entries.layers, self.entries.layers, strict=True):
+            new.keys, new.values = (each[rows[:, None], :, places].transpose(1, 2) for each in (old.keys, old.values))
+        return KeyValues(entries, torch.cat([self.mask[rows, :size], mask], dim=1))
+
     @property
     def can_share(self) -> bool:
         """Whether every layer keeps plain keys and values, and no window or recurrent state."""
@@ -85,7 +93,7 @@ class _Shared(DynamicLayer):
     def __init__(self, keys: Tensor, values: Tensor, rows: Tensor) -> None:
         super().__init__()
         self.lazy_initialization(keys, values)
-        self.common, self.rows = (keys, values), rows
+        self.common, self.rows = (keys.contiguous(), values.contiguous()), rows
         self.keys, self.values = keys[:, :, :0][rows], values[:, :, :0][rows]
 
     def update(self, keys: Tensor, values: Tensor, *rest: Any, **more: Any) -> Any:

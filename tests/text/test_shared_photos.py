@@ -62,6 +62,11 @@ def test_one_pass_reads_all_of_a_photos_rows_and_none_sees_another(name, seed):
     alone, passes = gradient(model.eval(), [[row] for row in rows]), counting_tokens(model)
     torch.testing.assert_close(gradient(model, [rows]), alone, atol=1e-4, rtol=1e-3)
     assert len(passes) == 1
+    model.ask_many(rows, max_tokens=1)
+    assert len(passes) == 2
+    together, apart = (model.ask_many(rows, max_tokens=4, top=2, batch_size=size) for size in (6, 1))
+    assert [each.text for each in together] == [each.text for each in apart]
+    assert [each.confidence for each in together] == pytest.approx([each.confidence for each in apart], rel=1e-3)
 
 
 def test_a_step_holds_several_questions_about_a_photo_and_an_epoch_holds_every_row(monkeypatch):
