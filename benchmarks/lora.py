@@ -8,6 +8,7 @@ import os
 import tempfile
 import time
 import warnings
+from statistics import median
 from typing import Any
 
 import torch
@@ -65,13 +66,16 @@ def main() -> None:
     parser.add_argument("file")
     parser.add_argument("--model", default="HuggingFaceTB/SmolVLM2-256M-Video-Instruct", help="one of SmolVLM's kind")
     parser.add_argument("--photos", type=int, default=8)
+    parser.add_argument("--rounds", type=int, default=3, help="turns for each side, since a machine's speed drifts")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     rows = questions(zoo.read(arguments.file), arguments.photos, EACH)
-    own = zoo_seconds(arguments.model, rows)
-    print(f"the zoo: {own:.2f} s a sample", flush=True)
-    theirs = peer_seconds(arguments.model, rows)
-    print(f"transformers with PEFT: {theirs:.2f} s a sample, {theirs / own:.1f} times as long")
+    rounds = []
+    for _ in range(arguments.rounds):
+        rounds.append((zoo_seconds(arguments.model, rows), peer_seconds(arguments.model, rows)))
+        print("a sample: {:.3f} s in the zoo, {:.3f} s in transformers with PEFT".format(*rounds[-1]), flush=True)
+    own, theirs = map(median, zip(*rounds, strict=True))
+    print(f"medians: {own:.3f} s and {theirs:.3f} s, which is {theirs / own:.2f} times as long")
 
 
 if __name__ == "__main__":

@@ -6,6 +6,9 @@ import resource
 import tempfile
 import time
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from statistics import median
 from typing import Any
 
 import torch
@@ -58,12 +61,37 @@ def peak_gigabytes() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
 
 
+@contextmanager
+def cold(model_id: str, side: int) -> Iterator[zoo.Model]:
+    """A newly loaded model, with an empty cache."""
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["ZOO_CACHE"] = scratch
+        yield zoo.load(f"vlm(model={model_id},tokens={64 * (side**2 + (side > 1))})", device="cpu")
+
+
 def many_about_one(model: zoo.Model, rows: list[zoo.Example]) -> None:
     """Print the peak after 8 questions about one photo, and then after 80."""
     for count in (8, 80):
         pairs = [(rows[0].photo, rows[number % len(rows)].question) for number in range(count)]
         model.ask_many(pairs, prompt=PROMPT, max_tokens=TOKENS)
         print(f"{count} questions about one photo: {peak_gigabytes():.2f} GB at the peak", flush=True)
+
+
+def race(model_id: str, rows: list[zoo.Example], side: int, batch: int) -> tuple[float, float]:
+    """Time the zoo, and then transformers."""
+    with cold(model_id, side) as model:
+        start = time.perf_counter()
+        ours = [each.text for each in model.ask_many(rows, prompt=PROMPT, max_tokens=TOKENS)]
+        own = time.perf_counter() - start
+    network = AutoModelForImageTextToText.from_pretrained(model_id, dtype=torch.float32)
+    processor = AutoProcessor.from_pretrained(model_id)
+    start = time.perf_counter()
+    theirs = [
+        text for n in range(0, len(rows), batch) for text in generate(network, processor, rows[n : n + batch], side)
+    ]
+    taken, same = time.perf_counter() - start, sum(map(str.__eq__, ours, theirs))
+    print(f"the zoo: {own:.1f} s; transformers: {taken:.1f} s; {same} of {len(rows)} answers the same", flush=True)
+    return own, taken
 
 
 def main() -> None:
@@ -73,36 +101,19 @@ def main() -> None:
     parser.add_argument("--photos", type=int, default=3)
     parser.add_argument("--each", type=int, default=8, help="questions a photo")
     parser.add_argument("--side", type=int, default=1, help="tiles a side; 1 is no tiling")
-    parser.add_argument("--batched", action="store_true", help="time transformers in batches of eight too")
+    parser.add_argument("--batch", type=int, default=1, help="questions that transformers takes at a time")
+    parser.add_argument("--rounds", type=int, default=3, help="turns for each side, since a machine's speed drifts")
     parser.add_argument("--memory", action="store_true", help="only compare peaks, at 8 and 80 questions about a photo")
     arguments = parser.parse_args()
     rows, side = questions(zoo.read(arguments.file), arguments.photos, arguments.each), arguments.side
 
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ["ZOO_CACHE"] = scratch
-        model = zoo.load(f"vlm(model={arguments.model},tokens={64 * (side**2 + (side > 1))})", device="cpu")
-        if arguments.memory:
+    if arguments.memory:
+        with cold(arguments.model, side) as model:
             many_about_one(model, rows)
-            return
-        start = time.perf_counter()
-        ours = [each.text for each in model.ask_many(rows, prompt=PROMPT, max_tokens=TOKENS)]
-        own = time.perf_counter() - start
-        print(
-            f"the zoo: {own:.1f} s for {len(rows)} questions, {peak_gigabytes():.2f} GB at the peak",
-            flush=True,
-        )
-    network = AutoModelForImageTextToText.from_pretrained(arguments.model, dtype=torch.float32)
-    processor = AutoProcessor.from_pretrained(arguments.model)
-    for size in (1, 8)[: 1 + arguments.batched]:
-        start = time.perf_counter()
-        theirs = [
-            text for n in range(0, len(rows), size) for text in generate(network, processor, rows[n : n + size], side)
-        ]
-        taken, same = time.perf_counter() - start, sum(map(str.__eq__, ours, theirs))
-        print(
-            f"transformers, {size} at a time: {taken:.1f} s, {taken / own:.2f} times as long; {same} answers the same",
-            flush=True,
-        )
+        return
+    rounds = [race(arguments.model, rows, side, arguments.batch) for _ in range(arguments.rounds)]
+    own, taken = map(median, zip(*rounds, strict=True))
+    print(f"medians: {own:.1f} s and {taken:.1f} s, which is {taken / own:.2f} times as long")
 
 
 if __name__ == "__main__":
