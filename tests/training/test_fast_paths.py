@@ -1,6 +1,8 @@
 """Each shortcut against the plain way of doing the same."""
 
 import copy
+import sys
+import threading
 
 import pytest
 import torch
@@ -111,6 +113,24 @@ def test_a_quickened_tower_has_the_weights_outputs_and_gradients_of_transformers
     torch.testing.assert_close(dict(ours), dict(theirs), rtol=1e-5, atol=2e-5)
     assert ours.hidden_states[0].is_contiguous()
     torch.testing.assert_close(*(gradients(each, each(pixels).pooler_output.square().sum()) for each in (quick, plain)))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only GNU OpenMP is limited")
+def test_photos_are_prepared_by_threads_without_workers_and_the_callers_are_kept(task, tmp_path, monkeypatch):
+    monkeypatch.setenv("ZOO_CACHE", str(tmp_path))
+    model, seen, before = zoo.build("resnet18+gru+coattn+classifier", tiny=True), {}, torch.get_num_threads()
+
+    def preprocess(photo, real=model.image.preprocess):
+        seen[threading.current_thread() is threading.main_thread()] = torch.get_num_threads()
+        return real(photo)
+
+    model.image.preprocess = preprocess
+    torch.set_num_threads(2)
+    try:
+        model.cache_photos(zoo.read(task).photos())
+        assert seen[False] == 1 and torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(before)
 
 
 def test_an_encoder_in_bf16_gives_nearly_the_features_of_float32(task):

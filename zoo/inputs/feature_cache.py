@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import closing, suppress
 from typing import Any
 
@@ -17,6 +17,7 @@ from zoo.inputs.cache_directory import cache_root
 from zoo.inputs.feature_store import DiskStore, MemoryStore
 from zoo.inputs.fingerprint import Fingerprint, compact
 from zoo.inputs.looking_ahead import ahead
+from zoo.inputs.threads import helper_threads
 from zoo.network.devices import is_out_of_memory, release_memory
 from zoo.network.matmul import fast_matmul
 from zoo.parts.image import ImageEncoder
@@ -85,7 +86,7 @@ class FeatureCache:
         coming = ahead(self.encoder.preprocess, (photos[each] for each in digests), count=count, budget=2 * BATCH_BYTES)
         with (
             closing(coming),
-            ThreadPoolExecutor(1) as writer,
+            helper_threads(1) as writer,
             progress_bar("Encoding photos", len(digests), show=large) as advance,
         ):
             done, inputs = 0, list[Any]()

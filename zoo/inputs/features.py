@@ -1,7 +1,6 @@
 """The one owner of where a photo's features come from: the encoder, the disk or memory."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, cast
@@ -11,6 +10,7 @@ from torch.utils.data import get_worker_info
 
 from zoo.inputs.feature_cache import BATCH_BYTES, FeatureCache
 from zoo.inputs.fingerprint import is_fixed
+from zoo.inputs.threads import helper_threads
 from zoo.network.batch import ResidentRows
 from zoo.network.network import Network
 from zoo.parts.memory import free_bytes
@@ -82,7 +82,7 @@ class PhotoFeed:
             return self.cache.read([(self.digests[photo.key], photo) for photo in photos], self.device)
         if not self.encoder.traits_of(self.encoder.spec).needs_pixels:
             return [self.encoder.preprocess(photo) for photo in photos]
-        with ThreadPoolExecutor() as pool:
+        with helper_threads() as pool:
             return list(pool.map(self.encoder.preprocess, photos))
 
     def keep_on_device(self, budget: int | None = None) -> None:

@@ -2,12 +2,13 @@
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from threading import Condition
 from typing import Any
 
 import psutil
 
+from zoo.inputs.threads import helper_threads
 from zoo.parts.memory import bytes_of
 from zoo.parts.rows import tensors_in
 
@@ -45,7 +46,7 @@ def ahead(work: Callable[[Any], Any], items: Iterable[Any], *, count: int, budge
         return result
 
     coming: deque[Future[Any]] = deque()
-    with ThreadPoolExecutor(psutil.cpu_count() or 1) as pool:
+    with helper_threads(psutil.cpu_count() or 1) as pool:
         try:
             for place, item in enumerate(items):
                 coming.append(pool.submit(run, place, item))

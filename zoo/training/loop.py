@@ -6,7 +6,6 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
@@ -22,6 +21,7 @@ from zoo.errors import ZooError
 from zoo.files import write_text
 from zoo.inputs.buckets import Buckets, Shape
 from zoo.inputs.collator import Collator
+from zoo.inputs.threads import helper_threads
 from zoo.model.model import Model
 from zoo.network.batch import Batch
 from zoo.network.devices import is_out_of_memory, release_memory
@@ -29,13 +29,14 @@ from zoo.progress import progress_bar, say
 from zoo.training import memory
 from zoo.training.checkpoints import Checkpoints, Progress
 from zoo.training.cpu_tuning import trim_memory
+from zoo.training.messages import describe_epoch, verdict
 from zoo.training.optimiser import Optimiser, StepLosses
 from zoo.training.plot import plot_progress
 from zoo.training.run import CHECKPOINT, LOG, PLOT
 from zoo.training.sampler import epoch_size, epoch_steps
 from zoo.training.schedule import schedule
 from zoo.training.settings import LOSS, Settings
-from zoo.training.stopping import Epoch, choosing_metric, kept_epoch, out_of_patience
+from zoo.training.stopping import kept_epoch, out_of_patience
 from zoo.training.trackers import Log
 from zoo.training.validation import Validation, calibrations_of
 
@@ -91,7 +92,7 @@ class Loop:
                 while not self._finished():
                     self._train_epoch(advance)
             if self.leads and self.validation.val:
-                say(self._verdict())
+                say(verdict(self.progress.epochs, self.settings, self.validation.metric, self.steps_per_epoch))
             return self.progress
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error) or self.processes.num_processes > 1:
@@ -181,7 +182,7 @@ class Loop:
             batches = map(self.collator, self._batches(share or step[:1]))
             return share, list(map(self.buckets.pad, batches) if self.buckets else batches)
 
-        with ThreadPoolExecutor(1) as pool:
+        with helper_threads(1) as pool:
             coming = pool.submit(collate, steps[0])
             for step in steps[1:]:
                 ready, coming = coming.result(), pool.submit(collate, step)
@@ -238,33 +239,13 @@ class Loop:
         if not self.leads:
             return
         kept = kept_epoch(progress.epochs, self.settings) is line
-        say(self._describe(line) + " (worse)" * (not kept))
+        say(describe_epoch(line, self.epochs, self.steps_per_epoch) + " (worse)" * (not kept))
         wait = min(self.save_seconds / _SAVING_SHARE, 60 * self.settings.checkpoint_minutes)
         # The start is only held: a run whose first step fails must leave its folder free for other settings.
         if self._finished() or (progress.step and time.monotonic() - self.saved_at >= wait):
             self._checkpoint(*["best"] * kept, "last")
         elif kept:
             self.checkpoints.hold_best()
-
-    def _describe(self, line: Epoch) -> str:
-        losses = {"loss": line["loss"], "validation loss": line.get("validation_loss")}
-        figures = [f"{name} {value:.3f}" for name, value in losses.items() if value is not None]
-        if line["metrics"] and (metric := line["metric"]) != LOSS:
-            figures.append(f"{metric} {line['metrics'][metric]:.2f}")
-        step = f", step {line['step']:,}" if line["step"] % self.steps_per_epoch else ""
-        return f"Epoch {line['epoch']} of {self.epochs}{step}: {', '.join(figures) or 'the start is kept'}"
-
-    def _verdict(self) -> str:
-        """Say what chose the epoch and why, and whether training did harm."""
-        epochs = self.progress.epochs
-        metric, kept = choosing_metric(epochs, self.settings), kept_epoch(epochs, self.settings)
-        reason = ""
-        if metric == LOSS and not self.settings.metric:
-            scored = self.validation.metric
-            reason = ", since the answers are long" if scored == LOSS else f", since {scored} was 0 in every epoch"
-        step = f" at step {kept['step']:,}" if kept["step"] % self.steps_per_epoch else ""
-        harm = " Training made the model clearly worse, so its start is kept as the best. Try lower learning rates."
-        return f"Validation {metric} chose epoch {kept['epoch']}{step}{reason}.{harm * (not kept['step'])}"
 
     def _checkpoint(self, *models: str) -> None:
         start = time.monotonic()
