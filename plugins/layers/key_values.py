@@ -106,7 +106,7 @@ class _Shared(DynamicLayer):
         return self.common[0].shape[2] + self.keys.shape[2]
 
     def reorder_cache(self, rows: Any) -> None:
-        self.rows, self.keys, self.values = self.rows[rows], self.keys[rows], self.values[rows]
+        self.rows, self.keys, self.values = (each.index_select(0, rows) for each in (self.rows, self.keys, self.values))
 
 
 class _Preallocated(DynamicLayer):

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 _RECORD = "checksums_as_loaded"
-_ROW, _ROWS = 256, 2**14
-"""Words that are summed together, and the rows that are widened at once."""
+_ROW, _ROWS = 256, 2**10
+"""Words that are summed together, and the rows that are widened at once, which then fit a processor's cache."""
 
 
 def record_as_loaded(network: nn.Module) -> None:
@@ -34,6 +34,7 @@ def _checksum(tensor: Tensor) -> tuple[str, tuple[int, ...], int]:
     raw = raw.clone() if raw.storage_offset() % 4 else raw
     whole = len(raw) - len(raw) % (4 * _ROW)
     crc = zlib.crc32(raw[whole:].cpu().numpy().data)
-    for rows in raw[:whole].view(torch.int32).view(-1, _ROW).split(_ROWS) if whole else ():
-        crc = zlib.crc32(rows.sum(1).cpu().numpy().data, crc)
+    if whole:
+        sums = torch.cat([rows.sum(1) for rows in raw[:whole].view(torch.int32).view(-1, _ROW).split(_ROWS)])
+        crc = zlib.crc32(sums.cpu().numpy().data, crc)
     return str(tensor.dtype), tuple(tensor.shape), crc

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import torch
@@ -60,7 +61,9 @@ class Sources:
 
     def digests(self) -> dict[str, str]:
         """Return the digest of each slot's fixed tensors, where it has any."""
-        return {slot: self._digest(slot, fixed) for slot, part in self._parts.items() if (fixed := fixed_tensors(part))}
+        fixed = {slot: tensors for slot, part in self._parts.items() if (tensors := fixed_tensors(part))}
+        with ThreadPoolExecutor() as pool:
+            return dict(zip(fixed, pool.map(self._digest, fixed, fixed.values()), strict=True))
 
     def reference(self, slot: str, base: Collection[str]) -> Reference:
         part = self._parts[slot]
