@@ -110,8 +110,6 @@ def _accuracy_credit(prediction: str, example: zoo.Example) -> float:
 
 def _official_credit(prediction: str, example: zoo.Example) -> float:
     answers = example.references
-    if answers.count(prediction) >= _FEWEST_TO_LEAVE_OUT:
-        return 100.0
     if len(answers) < _FEWEST_TO_LEAVE_OUT:
         return 100.0 * (_matches(prediction, answers, _official) > 0)
     matches = _matches(prediction, answers, _official)
