@@ -1,12 +1,14 @@
 """A calibration is kept only where it helps on photos that neither it nor the model has seen."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from faults import write_task
 
 import zoo
+from zoo.evaluation.calibrating import calibrate
 from zoo.evaluation.reliability import helpful_calibration
 from zoo.inference.calibration import Calibration
 
@@ -23,6 +25,25 @@ def test_honest_confidence_is_seldom_calibrated_and_overconfidence_always():
 
 
 @pytest.mark.filterwarnings("ignore::zoo.ZooWarning")
+def test_each_kind_of_question_keeps_its_calibration_which_serves_no_other_prompt(tmp_path, monkeypatch):
+    data, fitted = zoo.read(write_task(tmp_path, photos=30)), Calibration(a=0.5, b=0.3, offset=-1.0)
+    monkeypatch.setattr("zoo.evaluation.calibrating.helpful_calibration", lambda *_: (fitted, 0.0))
+    model, row = zoo.build("resnet18+embed+product+classifier", tiny=True), data[0]
+    model.prepare(data)
+    model.trained, model.seen, choices = True, None, tuple(model.answers)
+
+    def ask(**options):
+        return zoo.load(tmp_path / "model").ask(row.photo, row.question, **options)
+
+    calibrate(model.save(tmp_path / "model"), data)
+    assert ask().calibrated is not None and ask(choices=choices).calibrated is None
+    calibrate(tmp_path / "model", zoo.Dataset([replace(each, choices=choices) for each in data]))
+    for answer in (ask(), ask(choices=choices)):
+        assert answer.calibrated == pytest.approx(fitted(answer.confidence))
+    assert ask(prompt="Say: {question}").calibrated is None
+    assert ask().text == model.ask(row.photo, row.question).text
+
+
 def test_the_training_file_cannot_calibrate(tmp_path, cli):
     task = write_task(tmp_path, photos=32)
     zoo.train("none+embed+none+classifier", task, val=task, out=tmp_path / "run", tiny=True, epochs=1)

@@ -1,10 +1,12 @@
 """`zoo ask MODEL FOLDER QUESTION... --out FILE`."""
 
+import base64
 import csv
 import json
 import shutil
 import zlib
 
+import numpy as np
 import pytest
 import small_vlms
 import torch
@@ -85,6 +87,28 @@ def test_unreadable_files_are_listed_and_spoil_nothing(ask, photos, tmp_path):
     for name in ("noise.png", "empty.jpg", "notes.txt"):
         (photos / name).unlink()
     assert ask()["reused"] == 8 and not (tmp_path / "answers.skipped.csv").exists()
+
+
+def test_a_linked_subfolder_is_said_to_be_left_out(ask, photos, tmp_path):
+    (photos / "linked").symlink_to(shutil.copytree(photos / "more", tmp_path / "elsewhere"))
+    assert ask()["answers"] == 8
+    (row,) = cells(tmp_path / "answers.skipped.csv")
+    assert row["image"] == str(photos / "linked") and "link to another folder" in row["reason"]
+
+
+def test_answers_from_a_features_file_that_has_changed_are_not_reused(photos, tmp_path):
+    def ask_with(value):
+        blobs = "\t".join(base64.b64encode(np.float32(each)).decode() for each in ([0, 0, 8, 8], [value] * 4))
+        (tmp_path / "f.tsv").write_text("".join(f"{name}\t8\t8\t1\t{blobs}\n" for name in COLOURS))
+        torch.manual_seed(0)
+        model = zoo.build(f"features(path={tmp_path / 'f.tsv'})+embed+product+classifier", tiny=True)
+        model.prepare([zoo.Example(id=0, photo=zoo.Photo(photos / "red.png"), question="Hue?", answers=("red",))])
+        model.trained = True
+        return zoo.ask_folder(model, photos, ["Hue?"], out=tmp_path / "answers.csv")
+
+    assert ask_with(0).answers == ask_with(0).reused == 4
+    with pytest.raises(zoo.ZooError, match=r"the content of .*f\.tsv was"):
+        ask_with(1)
 
 
 def test_a_killed_run_goes_on_from_its_last_whole_answer(ask, tmp_path):
