@@ -63,19 +63,19 @@ class KeyValues:
         forked.entries.reorder_cache(rows)
         return KeyValues(forked.entries, self.mask[rows], None if self.shift is None else self.shift[rows])
 
-    def shared_by(self, rows: Tensor) -> "KeyValues":
-        """Return a cache for these rows, which may repeat, that holds each entry so far only once."""
+    def shared_by(self, rows: Tensor, size: int | None = None) -> "KeyValues":
+        """Return a cache for these rows, which may repeat, that holds each entry, or the first `size`, only once."""
         entries = copy.copy(self.entries)
-        entries.layers = [_Shared(layer.keys, layer.values, rows) for layer in entries.layers]
-        return KeyValues(entries, self.mask[rows], None if self.shift is None else self.shift[rows])
+        entries.layers = [_Shared(each.keys[:, :, :size], each.values[:, :, :size], rows) for each in entries.layers]
+        return KeyValues(entries, self.mask[rows, :size], None if self.shift is None else self.shift[rows])
 
     def branched(self, size: int, rows: Tensor, places: Tensor, mask: Tensor) -> "KeyValues":
         """Return a cache in which each of these rows has the first `size` entries, and then those at `places` [B,T]."""
-        entries = copy.copy(self.entries)
-        entries.layers = [_Shared(each.keys[:, :, :size], each.values[:, :, :size], rows) for each in entries.layers]
-        for new, old in zip(entries.layers, self.entries.layers, strict=True):
+        shared = self.shared_by(rows, size)
+        for new, old in zip(shared.entries.layers, self.entries.layers, strict=True):
             new.keys, new.values = (each[rows[:, None], :, places].transpose(1, 2) for each in (old.keys, old.values))
-        return KeyValues(entries, torch.cat([self.mask[rows, :size], mask], dim=1))
+        shared.mask = torch.cat([shared.mask, mask], dim=1)
+        return shared
 
     @property
     def can_share(self) -> bool:

@@ -11,7 +11,7 @@ def quicken(network: nn.Module) -> None:
     module: Any
     for module in list(network.modules()):
         if hasattr(module, "patch_embedding") and hasattr(module, "position_embedding"):
-            module.register_forward_hook(_token_by_token)
+            module.register_forward_hook(_contiguous)
         elif _is_gelu_mlp(getattr(module, "mlp", None)):
             module.mlp = FusedMlp(module.mlp)
 
@@ -41,6 +41,6 @@ def _is_gelu_mlp(mlp: Any) -> bool:
     return activation == "gelu_pytorch_tanh" and list(dict(mlp.named_children())) == ["activation_fn", "fc1", "fc2"]
 
 
-def _token_by_token(embeddings: nn.Module, inputs: Any, states: Any) -> Any:
+def _contiguous(embeddings: nn.Module, inputs: Any, states: Any) -> Any:
     """A convolution stores its output channel by channel, and every later norm and sum would copy it or stride."""
     return states.contiguous() if isinstance(states, Tensor) else states
