@@ -77,21 +77,24 @@ def many_about_one(model: zoo.Model, rows: list[zoo.Example]) -> None:
         print(f"{count} questions about one photo: {peak_gigabytes():.2f} GB at the peak", flush=True)
 
 
-def race(model_id: str, rows: list[zoo.Example], side: int, batch: int) -> tuple[float, float]:
-    """Time the zoo, and then transformers."""
+def race(model_id: str, rows: list[zoo.Example], side: int, batches: tuple[int, ...]) -> list[float]:
+    """Return the seconds of the zoo, and then those of transformers at each batch size."""
     with cold(model_id, side) as model:
         start = time.perf_counter()
         ours = [each.text for each in model.ask_many(rows, prompt=PROMPT, max_tokens=TOKENS)]
-        own = time.perf_counter() - start
+        times = [time.perf_counter() - start]
+    print(f"the zoo: {times[0]:.1f} s for {len(rows)} questions", flush=True)
     network = AutoModelForImageTextToText.from_pretrained(model_id, dtype=torch.float32)
     processor = AutoProcessor.from_pretrained(model_id)
-    start = time.perf_counter()
-    theirs = [
-        text for n in range(0, len(rows), batch) for text in generate(network, processor, rows[n : n + batch], side)
-    ]
-    taken, same = time.perf_counter() - start, sum(map(str.__eq__, ours, theirs))
-    print(f"the zoo: {own:.1f} s; transformers: {taken:.1f} s; {same} of {len(rows)} answers the same", flush=True)
-    return own, taken
+    for size in batches:
+        start = time.perf_counter()
+        theirs = [
+            text for n in range(0, len(rows), size) for text in generate(network, processor, rows[n : n + size], side)
+        ]
+        times.append(time.perf_counter() - start)
+        same = sum(map(str.__eq__, ours, theirs))
+        print(f"transformers, {size} at a time: {times[-1]:.1f} s; {same} answers the same", flush=True)
+    return times
 
 
 def main() -> None:
@@ -101,7 +104,7 @@ def main() -> None:
     parser.add_argument("--photos", type=int, default=3)
     parser.add_argument("--each", type=int, default=8, help="questions a photo")
     parser.add_argument("--side", type=int, default=1, help="tiles a side; 1 is no tiling")
-    parser.add_argument("--batch", type=int, default=1, help="questions that transformers takes at a time")
+    parser.add_argument("--batched", action="store_true", help="time transformers in batches of eight too")
     parser.add_argument("--rounds", type=int, default=3, help="turns for each side, since a machine's speed drifts")
     parser.add_argument("--memory", action="store_true", help="only compare peaks, at 8 and 80 questions about a photo")
     arguments = parser.parse_args()
@@ -111,9 +114,11 @@ def main() -> None:
         with cold(arguments.model, side) as model:
             many_about_one(model, rows)
         return
-    rounds = [race(arguments.model, rows, side, arguments.batch) for _ in range(arguments.rounds)]
-    own, taken = map(median, zip(*rounds, strict=True))
-    print(f"medians: {own:.1f} s and {taken:.1f} s, which is {taken / own:.2f} times as long")
+    batches = (1, 8) if arguments.batched else (1,)
+    rounds = [race(arguments.model, rows, side, batches) for _ in range(arguments.rounds)]
+    own, *theirs = map(median, zip(*rounds, strict=True))
+    for size, taken in zip(batches, theirs, strict=True):
+        print(f"medians, {size} at a time: {own:.1f} s and {taken:.1f} s, which is {taken / own:.2f} times as long")
 
 
 if __name__ == "__main__":
