@@ -1,8 +1,12 @@
 import sys
+from importlib.metadata import requires
 
 import numpy as np
 import pytest
 import torch
+from packaging.requirements import Requirement
+from packaging.version import Version
+from transformers.integrations.peft import MIN_PEFT_VERSION
 
 import zoo
 
@@ -65,6 +69,12 @@ def test_of_gpt2s_table_only_the_four_marks_learn():
     moved = ids[(before != after).any(1)].tolist()
     assert text.tokenizer.tokenizer.convert_ids_to_tokens(moved) == ["<pad>", "<bos>", "<eos>", "<sep>"]
     torch.testing.assert_close(text.output_layer().weight, after)
+
+
+def test_the_oldest_peft_that_the_extra_allows_is_one_that_transformers_accepts():
+    (wanted,) = (each for each in map(Requirement, requires("vqa-zoo")) if each.name == "peft")
+    (oldest,) = (Version(each.version) for each in wanted.specifier if each.operator == ">=")
+    assert oldest >= Version(MIN_PEFT_VERSION)
 
 
 def test_without_peft_the_message_names_the_extra(monkeypatch):

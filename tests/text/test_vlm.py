@@ -69,6 +69,14 @@ def test_each_family_gives_transformers_logits_answers_and_loss(family, tmp_path
     torch.testing.assert_close(loss.totals / loss.counts, torch.stack(losses), atol=1e-4, rtol=0)
 
 
+def test_the_route_for_transformers_before_5_18_gives_the_same_logits(tmp_path, monkeypatch):
+    small_vlms.write("Qwen2-VL", tmp_path)  # whose features have one layout in both, unlike Qwen3-VL's deeper ones
+    ids = torch.full((len(PAIRS), 2), 70)
+    expected = decoded_logits(zoo.load(tmp_path), PAIRS, ids)
+    monkeypatch.setattr("zoo_plugins.loading.vlm._HAS_SEAM", False)
+    torch.testing.assert_close(decoded_logits(zoo.load(tmp_path), PAIRS, ids), expected)
+
+
 def test_a_photos_tokens_are_read_once_for_all_its_questions_and_choices(qwen):
     model, read = zoo.load(qwen), []
     model.ask(PHOTOS[0], "?", max_tokens=1)
